@@ -1,0 +1,47 @@
+"""The one place that says what to do about a missing package."""
+
+from importlib.util import find_spec
+
+from NoduleLogic.errors import MissingPackageError
+
+# Import name -> pip requirement, by the extra that provides it. Slicer itself has numpy, scipy, SimpleITK,
+# pydicom, highdicom, Pillow and charset-normalizer, so they are not listed.
+PACKAGES = {
+    "core": {
+        "filelock": "filelock>=3.12",
+        "jinja2": "Jinja2>=3.1",
+        "onnxruntime": "onnxruntime>=1.20",
+        "openpyxl": "openpyxl>=3.1",
+        "platformdirs": "platformdirs>=4",
+        "tqdm": "tqdm>=4.66",
+    },
+    "evaluation": {"matplotlib": "matplotlib>=3.8", "shap": "shap>=0.46", "sklearn": "scikit-learn>=1.8"},
+    "deep": {
+        "einops": "einops>=0.7",
+        "monai": "monai>=1.4",
+        "onnx": "onnx>=1.17",
+        "onnxscript": "onnxscript>=0.5",
+        "torch": "torch>=2.9",
+        "torch_geometric": "torch-geometric>=2.6",
+    },
+    "dask": {"distributed": "dask[distributed]>=2025.1"},
+}
+
+
+def missing(extra: str) -> list[str]:
+    """The pip requirements of an extra that cannot be imported here."""
+    return [requirement for module, requirement in PACKAGES[extra].items() if find_spec(module) is None]
+
+
+def require(extra: str, purpose: str) -> None:
+    if lacking := missing(extra):
+        quoted = " ".join(f'"{requirement}"' for requirement in lacking)
+        raise MissingPackageError(f"{purpose} needs packages that are not installed. Run: pip install {quoted}")
+
+
+def require_radiomics() -> None:
+    if find_spec("radiomics") is None:
+        raise MissingPackageError(
+            "PyRadiomics is not installed. In Slicer, install the SlicerRadiomics extension; "
+            "elsewhere run: pip install pyradiomics-bhklab"
+        )
