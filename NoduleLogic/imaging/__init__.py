@@ -1,0 +1,1 @@
+"""Images and outlines in, `Nodule`s and their measurements out."""
