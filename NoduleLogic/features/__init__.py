@@ -1,0 +1,1 @@
+"""Radiomics features of a nodule. The only importer of PyRadiomics."""

@@ -1,0 +1,49 @@
+"""Features kept on disk, found again by a hash of the voxels and settings that gave them."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from NoduleLogic.files import digest, read_stored_json, write_json
+
+Features = dict[str, float | None]
+
+_folder: ContextVar[Path | None] = ContextVar("feature_cache", default=None)
+
+
+def default_folder() -> Path:
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("NODULESUITE_CACHE") or user_cache_path("NoduleSuite", appauthor=False)) / "features"
+
+
+@contextmanager
+def caching() -> Iterator[None]:
+    """Keep and reuse the features extracted inside the block."""
+    token = _folder.set(default_folder())
+    try:
+        yield
+    finally:
+        _folder.reset(token)
+
+
+@cache
+def _own_code() -> str:
+    return digest(*(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))))
+
+
+def remembered(compute: Callable[[], Features], *inputs: Any) -> Features:
+    folder = _folder.get()
+    if folder is None:
+        return compute()
+    key = digest(_own_code(), *inputs)
+    path = folder / key[:2] / f"{key}.json"
+    features: Features | None = read_stored_json(path)
+    if features is None:
+        features = compute()
+        write_json(path, features)
+    return features

@@ -1,0 +1,1 @@
+"""The model folder and what every analysis has in common. Knows no paper."""
