@@ -1,0 +1,1 @@
+"""Arrays in: splits, metrics, intervals and plots."""

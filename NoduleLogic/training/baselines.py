@@ -1,0 +1,34 @@
+"""Plain logistic regressions that a model has to beat."""
+
+import numpy as np
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from NoduleLogic.imaging.volume import Array
+from NoduleLogic.training.dataset import Dataset
+from NoduleLogic.training.experiment import Plan
+
+VOLUME, COUNT = "Volume alone", "Nodule count alone"
+
+
+def logistic_probability(inputs: Array, labels: Array, train: Array, test: Array) -> Array:
+    model = make_pipeline(SimpleImputer(strategy="median"), StandardScaler(), LogisticRegression(max_iter=5000))
+    return np.asarray(model.fit(inputs[train], labels[train]).predict_proba(inputs[test]))
+
+
+def shortcut_inputs(data: Dataset) -> dict[str, Array]:
+    """What predicts a label with no look at the image's content. A plain table has neither."""
+    if "volume_mm3" not in data.columns:
+        return {}
+    return {VOLUME: np.log(data.columns["volume_mm3"])[:, None], COUNT: data.columns["nodules_in_scan"][:, None]}
+
+
+def baseline_probability(inputs: Array, data: Dataset, plan: Plan) -> Array:
+    """Nodules x classes, from the same folds and sets as the model's."""
+    probability = np.full((len(data), len(data.classes)), np.nan)
+    fits = [(np.setdiff1d(plan.train, fold), fold) for fold in plan.folds]
+    for train, test in [*fits, *((plan.train, index) for index in plan.held_out.values())]:
+        probability[test] = logistic_probability(inputs, data.labels, data.labelled(train), test)
+    return probability
