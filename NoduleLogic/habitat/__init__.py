@@ -1,0 +1,1 @@
+"""Local Moran's I habitats."""

@@ -1,0 +1,68 @@
+"""From a nodule to its habitats at 1 mm, and their features."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from NoduleLogic.errors import InputError
+from NoduleLogic.features.cache import Features
+from NoduleLogic.features.extraction import extract
+from NoduleLogic.features.names import ORIGINAL_107
+from NoduleLogic.habitat.moran import local_moran
+from NoduleLogic.imaging.admission import MIN_VOXELS
+from NoduleLogic.imaging.nodule import Margin, Nodule
+from NoduleLogic.imaging.resampling import resample
+from NoduleLogic.imaging.volume import Array, Volume, bounding_box
+
+SPACING_MM = 1.0
+DEFAULT_RADIUS_MM = 1.8
+MAX_RADIUS_MM = 6.0
+# Linear interpolation at the nodule's rim reads one voxel beyond it.
+MARGIN = Margin(voxels=1)
+
+# Okabe and Ito's colour-blind-safe palette: vermilion, blue, yellow, bluish green.
+COLOURS = {1: (0.835, 0.369, 0.0), 2: (0.0, 0.447, 0.698), 3: (0.941, 0.894, 0.259), 4: (0.0, 0.62, 0.451)}
+
+
+@dataclass(frozen=True)
+class HabitatMap:
+    """All on one 1 mm grid, cut to the nodule."""
+
+    hu: Volume
+    labels_zyx: Array
+    moran_zyx: Array
+
+    @property
+    def labels(self) -> Volume:
+        return replace(self.hu, array_zyx=self.labels_zyx)
+
+    @property
+    def is_uniform(self) -> bool:
+        return bool(np.ptp(self.hu.array_zyx[self.labels_zyx > 0]) == 0)
+
+
+def check_radius(radius_mm: float) -> None:
+    if not SPACING_MM <= radius_mm <= MAX_RADIUS_MM:
+        raise InputError(f"The habitat radius is {radius_mm:g} mm. Use {SPACING_MM:g} to {MAX_RADIUS_MM:g} mm.")
+
+
+def map_habitats(nodule: Nodule, *, radius_mm: float = DEFAULT_RADIUS_MM) -> HabitatMap:
+    cut = nodule.with_margin(MARGIN.in_voxels(nodule.hu.spacing_mm))
+    image, mask_zyx = resample(cut.hu, cut.mask_zyx, spacing_mm=SPACING_MM, order=1)
+    if not mask_zyx.any():
+        raise InputError("The outline is too thin to hold a voxel at 1 mm. Outline the whole nodule.")
+    box = bounding_box(mask_zyx)
+    image = image.crop(box)
+    moran = local_moran(image.array_zyx, mask_zyx[box], radius_voxels=radius_mm / SPACING_MM)
+    return HabitatMap(image, moran.habitats_zyx, moran.statistic_zyx)
+
+
+def region_names(region: str) -> list[str]:
+    return [f"{region}_{name}" for name in ORIGINAL_107]
+
+
+def region_features(image: Volume, mask_zyx: Array, region: str) -> Features:
+    """The 107 features of one region, under its name; all None if it is too small to have a texture."""
+    if np.count_nonzero(mask_zyx) < MIN_VOXELS:
+        return dict.fromkeys(region_names(region))
+    return {f"{region}_{name}": value for name, value in extract(image, mask_zyx, ORIGINAL_107).items()}

@@ -1,0 +1,38 @@
+"""Local Moran's I on a voxel grid."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from NoduleLogic.imaging.volume import Array
+
+HIGH_HIGH, LOW_LOW, HIGH_LOW, LOW_HIGH = 1, 2, 3, 4
+
+
+@dataclass(frozen=True)
+class LocalMoran:
+    """Both are zero outside the mask."""
+
+    statistic_zyx: Array
+    habitats_zyx: Array
+
+
+def local_moran(values_zyx: Array, mask_zyx: Array, *, radius_voxels: float) -> LocalMoran:
+    """``I = (n - 1) * z * lag / sum(z ** 2)``, and the quadrant of ``(z, lag)``.
+
+    ``z`` is a voxel's deviation from the mean of the mask. ``lag`` is the mean ``z`` of the other mask voxels within
+    the radius (row-standardised distance-band weights), or 0 if there are none. High means above 0.
+    """
+    reach = int(radius_voxels + 1e-9)
+    distances = np.linalg.norm(np.indices((2 * reach + 1,) * 3) - reach, axis=0)
+    kernel = ((distances > 0) & (distances <= radius_voxels + 1e-9)).astype(float)
+
+    deviation = np.where(mask_zyx, values_zyx - values_zyx[mask_zyx].mean(), 0.0)
+    neighbours = ndimage.correlate(mask_zyx.astype(float), kernel, mode="constant")
+    lag = ndimage.correlate(deviation, kernel, mode="constant") / np.maximum(neighbours, 1)
+    statistic = (np.count_nonzero(mask_zyx) - 1) * deviation * lag / max(float(np.sum(deviation**2)), 1e-12)
+
+    high, high_around = deviation > 1e-9, lag > 1e-9
+    quadrants = np.where(high, np.where(high_around, HIGH_HIGH, HIGH_LOW), np.where(high_around, LOW_HIGH, LOW_LOW))
+    return LocalMoran(statistic, (quadrants * mask_zyx).astype(np.uint8))

@@ -1,0 +1,1 @@
+"""RGGA-Net: a gated graph attention network over the nodules of a scan."""

@@ -1,0 +1,1 @@
+"""Decision rules: the published ones, and mining new ones."""

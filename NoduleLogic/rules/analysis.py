@@ -1,0 +1,84 @@
+"""Applying a rule model to nodules."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from scipy.special import expit
+
+from NoduleLogic.features.extraction import all_defined, is_feature
+from NoduleLogic.imaging.findings import FIELDS
+from NoduleLogic.imaging.measurements import measure
+from NoduleLogic.imaging.nodule import Margin, Nodule
+from NoduleLogic.models.analysis import OUT_OF_SCOPE, Cell, Failure, Outcome, attempt
+from NoduleLogic.models.folder import ModelFolder
+from NoduleLogic.rules.features import SHORT_MARGIN, has_enough_image, rule_features
+from NoduleLogic.rules.ruleset import RuleSet
+from NoduleLogic.rules.wording import Term, explain
+
+SHIPPED_MODEL = Path(__file__).parent / "published"
+
+
+class RulesAnalysis:
+    needs_radiomics = True
+
+    def __init__(self, folder: ModelFolder, *, ignore_scope: bool = False) -> None:
+        self.folder = folder
+        self.ignore_scope = ignore_scope
+        with folder.reading():
+            parameters, preprocessing = folder.model.parameters, folder.model.preprocessing
+            self.ruleset = RuleSet.from_json(parameters)
+            self.terms = {name: Term(**parameters["terms"][name]) for name in self.ruleset.features}
+            self.findings = [name for name in self.ruleset.features if name in FIELDS]
+            self.features = [name for name in parameters["terms"] if name in self.terms and name not in self.findings]
+            if strange := [name for name in self.features if not is_feature(name)]:
+                raise ValueError(f"'{strange[0]}' is neither a feature nor a finding")
+            self.bin_width = float(preprocessing["bin_width"])
+            self.margin = Margin(voxels=int(preprocessing["margin_voxels"]))
+            self.column = str(parameters["probability_column"])
+            self.title = str(parameters["probability_title"])
+
+    @property
+    def columns(self) -> list[str]:
+        scores = [f"{name}_{end}" for name in ("rule_score", self.column) for end in ("low", "high")]
+        return [*scores, "rules_fired", "rules_undecided", "rules_scope", *self.features]
+
+    def describe(self) -> dict[str, Any]:
+        shown = {"probability_column": self.column, "probability_title": self.title}
+        return {"settings": {"ignore_scope": self.ignore_scope}, "model": self.folder.summary() | shown}
+
+    def run(self, nodules: Sequence[Nodule], wanted: Sequence[int]) -> list[Outcome | Failure]:
+        return [attempt(self._analyse, nodules[index]) for index in wanted]
+
+    def probabilities(self, row: Mapping[str, Cell]) -> list[float] | str:
+        low, high = row[f"{self.column}_low"], row[f"{self.column}_high"]
+        if low is None:
+            return OUT_OF_SCOPE
+        return [1 - float(low), float(low)] if low == high else f"Unknown finding ({' or '.join(self.findings)})"
+
+    def _analyse(self, nodule: Nodule) -> Outcome:
+        margin = self.margin.voxels
+        features = all_defined(rule_features(nodule, self.features, bin_width=self.bin_width, margin_voxels=margin))
+        findings = {name: {"yes": 1.0, "no": 0.0}.get(str(nodule.findings.get(name))) for name in self.findings}
+        values = {**features, **findings}
+        low, high = self.ruleset.score_range(values)
+        fired = [rule.fires(values) for rule in self.ruleset.rules]
+
+        verdict = self.folder.model.scope.judge(measure(nodule), nodule.findings)
+        if not has_enough_image(nodule, self.features, margin_voxels=margin):
+            verdict = verdict.but([SHORT_MARGIN])
+        withheld = verdict.withholds(ignore_scope=self.ignore_scope)
+        return Outcome(
+            values={
+                "rule_score_low": low,
+                "rule_score_high": high,
+                f"{self.column}_low": None if withheld else float(expit(low)),
+                f"{self.column}_high": None if withheld else float(expit(high)),
+                "rules_fired": " ".join(f"R{n}" for n, state in enumerate(fired, 1) if state),
+                "rules_undecided": " ".join(f"R{n}" for n, state in enumerate(fired, 1) if state is None),
+                "rules_scope": str(verdict),
+                **features,
+            },
+            notes=verdict.notes(self.title, ignore_scope=self.ignore_scope),
+            details={"intercept": self.ruleset.intercept, "rules": explain(self.ruleset, self.terms, values)},
+        )

@@ -1,0 +1,112 @@
+"""A logistic model over rules, and its score when some findings are unknown."""
+
+import itertools
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+Values = Mapping[str, float | None]
+
+
+@dataclass(frozen=True)
+class Condition:
+    """``above < value <= at_most``; either limit may be absent. A yes-or-no finding is 1 or 0."""
+
+    feature: str
+    above: float | None = None
+    at_most: float | None = None
+
+    def __post_init__(self) -> None:
+        if not self.limits or not all(map(math.isfinite, self.limits)):
+            raise ValueError(f"the condition on {self.feature} has no finite limit")
+
+    @property
+    def limits(self) -> list[float]:
+        return [limit for limit in (self.above, self.at_most) if limit is not None]
+
+    def holds(self, value: float | None) -> bool | None:
+        if value is None:
+            return None
+        return (self.above is None or value > self.above) and (self.at_most is None or value <= self.at_most)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Adds `coefficient` to the score when all its conditions hold. `support` is its share of training nodules."""
+
+    conditions: tuple[Condition, ...]
+    coefficient: float
+    source: str = ""
+    support: float | None = None
+    note: str = ""
+
+    def fires(self, values: Values) -> bool | None:
+        results = [condition.holds(values[condition.feature]) for condition in self.conditions]
+        return False if False in results else None if None in results else True
+
+
+@dataclass(frozen=True)
+class LinearTerm:
+    """Adds ``coefficient * (value - centre)``, with the value first limited to `low`..`high`."""
+
+    feature: str
+    coefficient: float
+    centre: float
+    low: float
+    high: float
+
+    def contribution(self, value: float) -> float:
+        return self.coefficient * (min(max(value, self.low), self.high) - self.centre)
+
+
+@dataclass(frozen=True)
+class RuleSet:
+    intercept: float
+    rules: tuple[Rule, ...]
+    linear: tuple[LinearTerm, ...] = field(default=())
+
+    def __post_init__(self) -> None:
+        numbers = [self.intercept, *(rule.coefficient for rule in self.rules), *(t.coefficient for t in self.linear)]
+        if not all(map(math.isfinite, numbers)):
+            raise ValueError("a coefficient is not finite")
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any]) -> "RuleSet":
+        rules = [
+            Rule(**rule | {"conditions": tuple(Condition(**condition) for condition in rule["conditions"])})
+            for rule in fields["rules"]
+        ]
+        return cls(fields["intercept"], tuple(rules), tuple(LinearTerm(**term) for term in fields["linear"]))
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @property
+    def features(self) -> list[str]:
+        used = [condition.feature for rule in self.rules for condition in rule.conditions]
+        return list(dict.fromkeys([*used, *(term.feature for term in self.linear)]))
+
+    def score(self, values: Mapping[str, float]) -> float:
+        """The log-odds of the positive class."""
+        from_rules = (rule.coefficient for rule in self.rules if rule.fires(values))
+        # The plain sum rounds differently in Python 3.11 and 3.12.
+        return math.fsum([self.intercept, *from_rules, *(t.contribution(values[t.feature]) for t in self.linear)])
+
+    def score_range(self, values: Values) -> tuple[float, float]:
+        """The lowest and highest score over all values that the unknown (None) features could have."""
+        known = {name: value for name, value in values.items() if value is not None}
+        unknown = [name for name in self.features if name not in known]
+        scores = [
+            self.score(known | dict(zip(unknown, guess, strict=True)))
+            for guess in itertools.product(*map(self._telling_values, unknown))
+        ]
+        return min(scores), max(scores)
+
+    def _telling_values(self, feature: str) -> set[float]:
+        """A value on each side of every limit: the score has its extremes among them."""
+        limits = {x for rule in self.rules for c in rule.conditions if c.feature == feature for x in c.limits}
+        ends = {end for term in self.linear if term.feature == feature for end in (term.low, term.high)}
+        if ends == {0, 1} and limits <= {0.5}:
+            return ends
+        return limits | {math.nextafter(limit, math.inf) for limit in limits} | ends

@@ -1,0 +1,78 @@
+"""Rules in plain words, with a nodule's own values beside their thresholds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from NoduleLogic.rules.ruleset import Condition, RuleSet, Values
+
+
+@dataclass(frozen=True)
+class Term:
+    """How to speak of one feature."""
+
+    title: str
+    unit: str = ""
+    yes_no: bool = False
+
+    def amount(self, value: float | None, *, beside: tuple[float, ...] = ()) -> str:
+        """With as many digits as it takes to tell the value from the limits `beside` it."""
+        if value is None:
+            return "unknown"
+        if self.yes_no:
+            return "yes" if value else "no"
+        for digits in range(max(4, len(f"{abs(value):.0f}")), 18):
+            shown = float(f"{value:.{digits}g}")
+            if all((shown > x, shown < x) == (value > x, value < x) for x in beside):
+                break
+        return f"{shown:.{digits}g} {self.unit}".strip()
+
+    def phrase(self, condition: Condition) -> str:
+        if self.yes_no:
+            return f"{self.title} {'present' if condition.holds(1) else 'absent'}"
+        limits = [
+            f"{word} {limit:.10g}"
+            for word, limit in (("above", condition.above), ("at most", condition.at_most))
+            if limit is not None
+        ]
+        return f"{self.title} {' and '.join(limits)} {self.unit}".strip()
+
+
+def explain(ruleset: RuleSet, terms: Mapping[str, Term], values: Values) -> list[dict[str, Any]]:
+    """For each rule and linear term: its words, whether it fired (None: unknown) and what it added to the score."""
+    explained: list[dict[str, Any]] = []
+    for number, rule in enumerate(ruleset.rules, 1):
+        fired = rule.fires(values)
+        conditions = [
+            {
+                "text": terms[condition.feature].phrase(condition),
+                "value": terms[condition.feature].amount(values[condition.feature], beside=tuple(condition.limits)),
+                "met": condition.holds(values[condition.feature]),
+            }
+            for condition in rule.conditions
+        ]
+        explained.append(
+            {
+                "name": f"Rule {number}",
+                "fired": fired,
+                "coefficient": rule.coefficient,
+                "contribution": None if fired is None else rule.coefficient if fired else 0.0,
+                "conditions": conditions,
+                "note": rule.note,
+            }
+        )
+    for linear in ruleset.linear:
+        term, value = terms[linear.feature], values[linear.feature]
+        text = f"{term.title}, for each unit above {linear.centre:.4g} (within {linear.low:.4g} to {linear.high:.4g})"
+        known = None if value is None else True
+        explained.append(
+            {
+                "name": "Linear term",
+                "fired": known,
+                "coefficient": linear.coefficient,
+                "contribution": None if value is None else linear.contribution(value),
+                "conditions": [{"text": text, "value": term.amount(value), "met": known}],
+                "note": "",
+            }
+        )
+    return explained
