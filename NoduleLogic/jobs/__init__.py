@@ -1,0 +1,1 @@
+"""What users run: reading cohorts, analysing, training, evaluating and reporting."""

@@ -1,0 +1,105 @@
+"""Which analyses a job runs, and with which models."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import reduce
+from operator import or_
+from pathlib import Path
+
+from NoduleLogic.errors import InputError
+from NoduleLogic.habitat.analysis import HabitatAnalysis
+from NoduleLogic.habitat.mapping import DEFAULT_RADIUS_MM
+from NoduleLogic.imaging.nodule import Margin
+from NoduleLogic.models.analysis import Analysis, ModelAnalysis
+from NoduleLogic.models.folder import ModelFolder, open_model
+from NoduleLogic.optional import require_radiomics
+from NoduleLogic.risk import analysis as risk
+from NoduleLogic.rules import analysis as rules
+
+MODULES = ("risk", "habitat", "rules")
+SHIPPED = {"risk": risk.SHIPPED_MODEL, "rules": rules.SHIPPED_MODEL}
+# The module that applies each kind of model.
+MODULE_OF_KIND = {"risk": "risk", "rules": "rules"}
+
+Analyses = Mapping[str, Analysis]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """A model in `models` takes the place of the shipped one of its kind."""
+
+    only: tuple[str, ...] = MODULES
+    models: tuple[Path, ...] = ()
+    ignore_scope: bool = False
+    radius_mm: float = DEFAULT_RADIUS_MM
+    habitat_features: bool = False
+    moran_map: bool = False
+    explain: bool = False
+
+    def __post_init__(self) -> None:
+        if not self.only or not set(self.only) <= set(MODULES):
+            raise InputError(f"--only is '{','.join(self.only)}'. Choose among {', '.join(MODULES)}.")
+
+    @property
+    def extras(self) -> list[str]:
+        """The package groups that these settings need."""
+        return ["core", *["evaluation"] * self.explain]
+
+
+def build_analyses(settings: Settings) -> Analyses:
+    models = _chosen_models(settings)
+    analyses: dict[str, Analysis] = {}
+    for module in (module for module in MODULES if module in settings.only):
+        if module == "habitat":
+            analyses[module] = HabitatAnalysis(
+                radius_mm=settings.radius_mm, with_features=settings.habitat_features, with_moran_map=settings.moran_map
+            )
+        else:
+            folder = models.get(module) or open_model(SHIPPED[module])
+            analyses[module] = analysis_of(folder, settings)
+    return analyses
+
+
+def analysis_of(folder: ModelFolder, settings: Settings) -> ModelAnalysis:
+    if folder.model.kind == "risk":
+        return risk.RiskAnalysis(folder, ignore_scope=settings.ignore_scope, explain=settings.explain)
+    return rules.RulesAnalysis(folder, ignore_scope=settings.ignore_scope)
+
+
+def open_known_model(path: Path) -> ModelFolder:
+    folder = open_model(path)
+    if folder.model.kind not in MODULE_OF_KIND:
+        raise InputError(
+            f"{path} is a model of kind '{folder.model.kind}', which this release lacks. Update NoduleSuite."
+        )
+    return folder
+
+
+def margin_of(analyses: Analyses) -> Margin:
+    return reduce(or_, (analysis.margin for analysis in analyses.values()), Margin())
+
+
+def needs_radiomics(analyses: Analyses) -> bool:
+    return any(analysis.needs_radiomics for analysis in analyses.values())
+
+
+def check_packages(analyses: Analyses) -> None:
+    if needs_radiomics(analyses):
+        require_radiomics()
+
+
+def _chosen_models(settings: Settings) -> dict[str, ModelFolder]:
+    models: dict[str, ModelFolder] = {}
+    for path in settings.models:
+        folder = open_known_model(path)
+        kind = folder.model.kind
+        if kind in models:
+            raise InputError(
+                f"{models[kind].path} and {path} are both {kind} models. Give one, and run again for the other."
+            )
+        if MODULE_OF_KIND[kind] not in settings.only:
+            raise InputError(
+                f"{path} is a {kind} model, which would not be used. Add {MODULE_OF_KIND[kind]} to --only."
+            )
+        models[kind] = folder
+    return models

@@ -1,0 +1,80 @@
+"""`nodulesuite analyze` and `demo`: one scan."""
+
+import itertools
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from NoduleLogic.errors import InputError
+from NoduleLogic.files import require_unused, write_json
+from NoduleLogic.imaging.outline import find_outlines
+from NoduleLogic.imaging.phantom import write_phantom
+from NoduleLogic.imaging.reading import read_case, stem_of
+from NoduleLogic.jobs.analyses import Analyses, Settings, build_analyses, check_packages, margin_of
+from NoduleLogic.jobs.entries import EMPTY_MASK, Entry, Pick, cut_entries
+from NoduleLogic.jobs.findings_file import read_findings
+from NoduleLogic.jobs.provenance import RUN_FILE, describe_run
+from NoduleLogic.jobs.records import TABLE_FILE, Record, analyse_entries, columns_of
+from NoduleLogic.jobs.report.pictures import three_planes
+from NoduleLogic.jobs.report.results import Tally, write_scan_report
+from NoduleLogic.jobs.summary import Summary
+from NoduleLogic.jobs.tables import write_table
+from NoduleLogic.progress import Progress, silent
+
+
+def analyze(
+    image: Path,
+    mask: Path,
+    out: Path,
+    settings: Settings,
+    *,
+    segments: Sequence[str] = (),
+    findings: Path | None = None,
+    split_pieces: bool = False,
+    progress: Progress = silent,
+) -> Summary:
+    """`segments` only picks the rows; every nodule of the scan is in the graph."""
+    require_unused(out)
+    analyses = build_analyses(settings)
+    check_packages(analyses)
+    case = read_case(image, mask, split_pieces=split_pieces)
+    if not case.outlines:
+        raise InputError(EMPTY_MASK)
+    known = read_findings(findings, case.outlines) if findings else {}
+    chosen = {outline.id for key in segments for outline in find_outlines(case.outlines, key)}
+    picks = {o.id: Pick(0 if o.id in chosen or not segments else None, "", known.get(o.id, {})) for o in case.outlines}
+    entries = cut_entries(case, picks, margin_of(analyses))
+    run = describe_run("analyze", analyses, split_pieces=split_pieces)
+    tally = Tally()
+    for record in write_results(entries, analyses, stem_of(image.absolute()), run, out, progress):
+        tally.add(record.row)
+    return tally.summary(out)
+
+
+def write_results(
+    entries: Sequence[Entry], analyses: Analyses, scan: str, run: dict[str, Any], out: Path, progress: Progress
+) -> list[Record]:
+    """The step that the command line and the panels share."""
+    result = analyse_entries(entries, analyses, scan=scan, draw=three_planes, progress=progress)
+    result.write_maps(out)
+    write_json(out / RUN_FILE, run, indent=1)
+    write_scan_report(out, scan, run, result.records)
+    write_table(out / TABLE_FILE, columns_of(analyses), (record.row for record in result.records))
+    return result.records
+
+
+def demo(out: Path | None, progress: Progress = silent) -> Summary:
+    """Analyse the phantom, and keep its files so that they can be opened in Slicer."""
+    names = itertools.chain(["nodulesuite-demo"], (f"nodulesuite-demo-{n}" for n in itertools.count(2)))
+    out = out or next(path for name in names if not (path := Path(name)).exists())
+    require_unused(out)
+    with tempfile.TemporaryDirectory() as scratch:
+        files = write_phantom(Path(scratch))
+        summary = analyze(*files, out, Settings(), progress=progress)
+        for file in files:
+            shutil.move(file, out / file.name)
+    return Summary(
+        ["The scan is a synthetic phantom; its numbers say nothing about patients.", *summary.lines], summary.failed
+    )

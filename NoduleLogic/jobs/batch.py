@@ -1,0 +1,106 @@
+"""`nodulesuite batch` and `features`: a cohort, resumed from wherever it stopped."""
+
+import datetime
+import logging
+from pathlib import Path
+from typing import Any
+
+from NoduleLogic.errors import InputError
+from NoduleLogic.files import read_stored_json, write_json
+from NoduleLogic.jobs.analyses import Settings, build_analyses, check_packages
+from NoduleLogic.jobs.cohort import read_cohort
+from NoduleLogic.jobs.feature_sets import feature_set
+from NoduleLogic.jobs.pool import Workers
+from NoduleLogic.jobs.provenance import RUN_FILE, describe_run
+from NoduleLogic.jobs.records import FIRST_COLUMNS, TABLE_FILE, columns_of
+from NoduleLogic.jobs.report.page import REPORT_FILE
+from NoduleLogic.jobs.report.pictures import thumbnail
+from NoduleLogic.jobs.report.results import Tally, write_cohort_report
+from NoduleLogic.jobs.runner import ScanTask, records_by_row, run_cohort
+from NoduleLogic.jobs.store import STATE_FOLDER, Store, claimed
+from NoduleLogic.jobs.summary import Summary
+from NoduleLogic.jobs.tables import write_table
+from NoduleLogic.progress import Progress, silent
+
+log = logging.getLogger(__name__)
+
+
+def batch(
+    path: Path,
+    out: Path,
+    settings: Settings,
+    *,
+    split_pieces: bool = False,
+    workers: Workers = Workers(),
+    progress: Progress = silent,
+) -> Summary:
+    analyses = build_analyses(settings)
+    check_packages(analyses)
+    cohort = read_cohort(path, split_pieces=split_pieces)
+    run = describe_run("batch", analyses, split_pieces=split_pieces)
+    store = Store(out, out / STATE_FOLDER)
+    outputs = Outputs(store.state, [out / TABLE_FILE, out / REPORT_FILE, out / RUN_FILE], out / "earlier")
+    with claimed(out, store.state, "batch", path):
+        version = run_cohort(cohort, ScanTask(analyses, thumbnail), run, store, workers, progress, outputs.set_aside)
+        tally = Tally()
+        write_table(
+            out / TABLE_FILE, columns_of(analyses), (tally.add(r.row) for _, r in records_by_row(cohort, store))
+        )
+        write_json(out / RUN_FILE, run, indent=1)
+        records = (record for _, record in records_by_row(cohort, store))
+        write_cohort_report(out, path.name, run, tally, len(cohort.scans), records)
+        outputs.finished(version)
+    return tally.summary(out)
+
+
+def features(
+    path: Path,
+    out: Path,
+    set_name: str,
+    *,
+    split_pieces: bool = False,
+    workers: Workers = Workers(),
+    progress: Progress = silent,
+) -> Summary:
+    if out.suffix.lower() not in (".csv", ".xlsx"):
+        raise InputError(f"{out} is not a table's name. End it in .csv or .xlsx.")
+    analyses = {"features": feature_set(set_name)}
+    cohort = read_cohort(path, split_pieces=split_pieces)
+    run = describe_run("features", analyses, split_pieces=split_pieces)
+    state, run_file = out.with_name(f".{out.name}{STATE_FOLDER}"), out.with_name(f"{out.name}.{RUN_FILE}")
+    store, outputs = Store(state, state), Outputs(state, [out, run_file], out.with_name(f"{out.name}.earlier"))
+    with claimed(out, state, "features", path):
+        version = run_cohort(cohort, ScanTask(analyses), run, store, workers, progress, outputs.set_aside)
+        tally = Tally()
+        rows = (tally.add(record.row) for _, record in records_by_row(cohort, store))
+        write_table(out, [*FIRST_COLUMNS, *analyses["features"].columns], rows)
+        write_json(run_file, run, indent=1)
+        outputs.finished(version)
+    return tally.summary(out)
+
+
+class Outputs:
+    """A run's finished files. They are only overwritten by their equals; otherwise they move under `earlier`."""
+
+    def __init__(self, state: Path, files: list[Path], earlier: Path) -> None:
+        self.marker, self.files, self.earlier = state / "finished.json", files, earlier
+
+    def set_aside(self, version: str) -> None:
+        """Called before any work, so that an interrupted run never leaves a table that looks current."""
+        present = [file for file in self.files if file.exists()]
+        if present and read_stored_json(self.marker) != self._state(version):
+            folder = self.earlier / datetime.datetime.now().strftime("%Y-%m-%d-%H%M%S-%f")
+            folder.mkdir(parents=True)
+            for file in present:
+                file.rename(folder / file.name)
+            log.warning(
+                "The inputs, settings or table have changed since the last run; its table is kept in %s", folder
+            )
+
+    def finished(self, version: str) -> None:
+        write_json(self.marker, self._state(version))
+
+    def _state(self, version: str) -> list[Any]:
+        """The table's stamp is part of it, as the user may have added columns of their own."""
+        table = self.files[0]
+        return [version, table.stat().st_mtime_ns if table.exists() else None]

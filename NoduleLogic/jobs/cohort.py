@@ -1,0 +1,132 @@
+"""The cohort file: which nodules of which scans to analyse."""
+
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from NoduleLogic.errors import InputError
+from NoduleLogic.imaging.findings import FIELDS, Findings, parse_findings
+from NoduleLogic.imaging.outline import loose_key
+from NoduleLogic.jobs.sheet import Problems, Row, Sheet, read_sheet
+
+
+@dataclass(frozen=True)
+class Request:
+    """What one row asks for. A blank `segment` means every segment; a blank `nodule`, the segment's own name."""
+
+    image: Path
+    mask: Path
+    segment: str = ""
+    nodule: str = ""
+    findings: Findings = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ScanSpec:
+    """The rows that form one graph."""
+
+    patient: str
+    scan: str
+    requests: tuple[Request, ...]
+    split_pieces: bool = False
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """`places` gives, for each row of the sheet, the position of its scan and of its request there."""
+
+    sheet: Sheet
+    scans: list[ScanSpec]
+    places: list[tuple[int, int]]
+
+
+def read_cohort(
+    path: Path, *, split_pieces: bool = False, also_check: Callable[[Sheet, Problems], object] | None = None
+) -> Cohort:
+    """Read and check the whole file. Every fault, those found by `also_check` too, is reported at once."""
+    sheet = read_sheet(path, {"image", "mask"}.issubset, "the columns 'image' and 'mask'")
+    problems = Problems(path)
+    groups: dict[tuple[str, str], list[tuple[Row, Request]]] = defaultdict(list)
+    scan_of_image: dict[Path, str] = {}
+    places = []
+    for row in sheet.rows:
+        request = _request(row, path.parent, problems)
+        scan = row["scan"] or scan_of_image.get(request.image) or row["image"].replace("\\", "/")
+        scan_of_image.setdefault(request.image, scan)
+        places.append(((row["patient"], scan), len(groups[row["patient"], scan])))
+        groups[row["patient"], scan].append((row, request))
+    _check_repeats(groups, problems)
+    scans = [ScanSpec(*key, _shared_findings(members, problems), split_pieces) for key, members in groups.items()]
+    if also_check:
+        also_check(sheet, problems)
+    problems.check()
+    positions = {key: position for position, key in enumerate(groups)}
+    return Cohort(sheet, scans, [(positions[key], index) for key, index in places])
+
+
+def _request(row: Row, folder: Path, problems: Problems) -> Request:
+    paths = {}
+    for column in ("image", "mask"):
+        paths[column] = _located(row[column], folder)
+        if not row[column]:
+            problems.add(row, f"{column} is blank. Give a path, or remove the row.")
+        elif not os.path.exists(paths[column]):
+            problems.add(row, f"{column} '{row[column]}' does not exist. Paths start at the cohort file's folder.")
+    try:
+        findings = parse_findings(row.cells)
+    except InputError as error:
+        problems.add(row, error)
+        findings = {}
+    return Request(paths["image"], paths["mask"], row["segment"], row["nodule"], findings)
+
+
+def _located(text: str, folder: Path) -> Path:
+    # Windows' "Copy as path" adds quotes; macOS stores accents as separate characters.
+    typed = text.strip('"').replace("\\", "/").replace("\0", "")
+    paths = [folder / os.path.expanduser(unicodedata.normalize(form, typed)) for form in ("NFC", "NFD")]
+    return Path(os.path.abspath(next((path for path in paths if os.path.exists(path)), paths[0])))
+
+
+def _check_repeats(groups: dict[tuple[str, str], list[tuple[Row, Request]]], problems: Problems) -> None:
+    owners: dict[Path, Row] = {}
+    asked: dict[tuple[Path, Path], dict[str, Row]] = defaultdict(dict)
+    for members in groups.values():
+        names: dict[str, Row] = {}
+        for row, request in members:
+            if not row["image"] or not row["mask"]:
+                continue
+            owner = owners.setdefault(request.image, row)
+            segments, segment = asked[request.image, request.mask], loose_key(request.segment)
+            earlier = next((r for key, r in segments.items() if key == segment or "" in (key, segment)), None)
+            segments.setdefault(segment, row)
+            if earlier:
+                problems.add(
+                    row, f"It repeats a nodule of row {earlier.number}. Remove one, or name each row's segment."
+                )
+            elif owner["patient"] != row["patient"]:
+                problems.add(
+                    row, f"Row {owner.number} gives this image the patient '{owner['patient']}'. Make them agree."
+                )
+            elif request.nodule and names.setdefault(request.nodule, row) is not row:
+                first = names[request.nodule].number
+                problems.add(row, f"Row {first} also has a nodule '{request.nodule}' in this scan. Rename one.")
+
+
+def _shared_findings(members: list[tuple[Row, Request]], problems: Problems) -> tuple[Request, ...]:
+    """What one row says about the scan, such as contrast, holds for all its rows."""
+    shared = scan_findings([(row, request.findings) for row, request in members], problems)
+    return tuple(replace(request, findings=request.findings | shared) for _, request in members)
+
+
+def scan_findings(rows: list[tuple[Row, Findings]], problems: Problems) -> Findings:
+    shared: Findings = {}
+    for row, findings in rows:
+        for name, value in findings.items():
+            if name in FIELDS and FIELDS[name].of_scan and shared.setdefault(name, value) != value:
+                problems.add(
+                    row, f"{name} is {value} here and {shared[name]} in another row of this scan. Make them agree."
+                )
+    return shared

@@ -1,0 +1,126 @@
+"""From parsed words to jobs. Each job is imported only when it runs, as some import torch."""
+
+from argparse import Namespace
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from NoduleLogic.jobs.arguments import extras_needed
+from NoduleLogic.jobs.pool import Workers
+from NoduleLogic.jobs.summary import Summary
+from NoduleLogic.optional import require
+from NoduleLogic.progress import Progress
+
+if TYPE_CHECKING:
+    from NoduleLogic.jobs.analyses import Settings
+    from NoduleLogic.jobs.experiments import Experiment
+    from NoduleLogic.jobs.labelled import Source
+
+
+def run_command(options: Namespace, progress: Progress) -> Summary:
+    for extra in extras_needed(options):
+        require(extra, f"'{options.command}'")
+    out = options.output
+    match options.command:
+        case "demo":
+            from NoduleLogic.jobs.analyze import demo
+
+            return demo(out)
+        case "analyze":
+            from NoduleLogic.jobs.analyze import analyze
+
+            given = {"segments": options.segment, "findings": options.findings, "split_pieces": options.split_pieces}
+            return analyze(options.image, options.mask, out, settings_of(options), **given)
+        case "batch":
+            from NoduleLogic.jobs.batch import batch
+
+            return batch(options.cohort, out, settings_of(options), **_running(options, progress))
+        case "features":
+            from NoduleLogic.jobs.batch import features
+
+            return features(options.cohort, out, options.set, **_running(options, progress))
+        case "cohort":
+            from NoduleLogic.jobs.drafting.draft import draft_cohort
+
+            return draft_cohort(
+                options.folder, out or Path("cohort.csv"), progress, labels=options.labels, id_column=options.id_column
+            )
+        case "evaluate":
+            from NoduleLogic.jobs.evaluate import evaluate
+
+            return evaluate(
+                options.model, _source(options), out, _workers(options), progress, ignore_scope=options.ignore_scope
+            )
+        case "train":
+            from NoduleLogic.jobs.train import Description, train
+
+            return train(
+                _experiment(options),
+                out,
+                progress,
+                Description(options.name, options.meaning, options.about, options.caveat),
+            )
+        case _:
+            from NoduleLogic.jobs.study import study
+
+            return study(_experiment(options), out, progress)
+
+
+def uses_radiomics(options: Namespace) -> bool:
+    """Drafting a cohort and plain habitat maps do without it."""
+    from NoduleLogic.jobs.analyses import build_analyses, needs_radiomics
+
+    return needs_radiomics(build_analyses(settings_of(options))) if "only" in options else options.command != "cohort"
+
+
+def settings_of(options: Namespace) -> "Settings":
+    from NoduleLogic.jobs.analyses import Settings
+
+    radius = {} if options.habitat_radius is None else {"radius_mm": options.habitat_radius}
+    return Settings(
+        only=options.only,
+        models=tuple(options.model),
+        ignore_scope=options.ignore_scope,
+        habitat_features=options.habitat_features,
+        moran_map=options.moran_map,
+        explain=getattr(options, "explain", False),
+        **radius,
+    )
+
+
+def _workers(options: Namespace) -> Workers:
+    return Workers(options.jobs, options.scheduler)
+
+
+def _running(options: Namespace, progress: Progress) -> dict[str, Any]:
+    return {"split_pieces": options.split_pieces, "workers": _workers(options), "progress": progress}
+
+
+def _source(options: Namespace) -> "Source":
+    from NoduleLogic.jobs.labelled import Source
+    from NoduleLogic.jobs.labels import Labelling
+
+    low, high = getattr(options, "soft_range", (0.0, 1.0))
+    return Source(
+        path=options.cohort,
+        labelling=Labelling(
+            column=options.label, positive=options.positive, merge=tuple(options.merge), exclude=tuple(options.exclude)
+        ),
+        soft_label=getattr(options, "soft_label", ""),
+        soft_range=(low, high),
+        scans_are_patients=options.scans_are_patients,
+        split_pieces=options.split_pieces,
+    )
+
+
+def _experiment(options: Namespace) -> "Experiment":
+    from NoduleLogic.jobs.experiments import Experiment
+    from NoduleLogic.jobs.recipes.risk import RiskRecipe
+
+    kind: Any = {"risk": RiskRecipe}[options.kind]
+    recipe = kind(
+        **{item.name: getattr(options, item.name) for item in fields(kind) if item.init and item.name in options}
+    )
+    return Experiment(
+        recipe=recipe, source=_source(options), folds=options.folds, seed=options.seed, workers=_workers(options)
+    )

@@ -1,0 +1,94 @@
+"""Results rounded for reading. Panels and reports share this, so they show the same."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from NoduleLogic.imaging.admission import HABITAT_NAMES
+
+Row = Mapping[str, Any]
+MISSING = "\u2013"
+
+
+def number(value: float | None, digits: int = 0) -> str:
+    return MISSING if value is None else f"{value:z.{digits}f}"
+
+
+def signed(value: float | None, digits: int = 2) -> str:
+    return MISSING if value is None else f"{value:+z.{digits}f}"
+
+
+def percent(value: float | None) -> str:
+    return MISSING if value is None else f"{value:.0%}"
+
+
+def probability(value: float | None) -> str:
+    """Never 0.00 or 1.00, which would read as certainty."""
+    if value is None:
+        return MISSING
+    return "<0.01" if value < 0.005 else ">0.99" if value >= 0.995 else f"{value:.2f}"
+
+
+def size(row: Row) -> str:
+    if row.get("long_axis_mm") is None:
+        return MISSING
+    return f"{row['long_axis_mm']:.1f} \u00d7 {row['short_axis_mm']:.1f}"
+
+
+def nodule_type(row: Row) -> str:
+    return str(row.get("nodule_type") or MISSING) + (" (est.)" if row.get("nodule_type_source") == "estimated" else "")
+
+
+def _between(low: str, high: str) -> str:
+    return low if low == high else f"{low} to {high}"
+
+
+def _withheld(row: Row, scope_column: str) -> str:
+    return "withheld" if row.get(scope_column) else MISSING
+
+
+def risk_score(row: Row, column: str = "risk_score") -> str:
+    return _withheld(row, "risk_scope") if row.get(column) is None else probability(row[column])
+
+
+def rule_score(row: Row) -> str:
+    return _between(signed(row.get("rule_score_low")), signed(row.get("rule_score_high")))
+
+
+def rule_probability(row: Row, column: str) -> str:
+    if row.get(f"{column}_low") is None:
+        return _withheld(row, "rules_scope")
+    return _between(probability(row[f"{column}_low"]), probability(row[f"{column}_high"]))
+
+
+def fired(state: bool | None) -> str:
+    return "unknown" if state is None else "yes" if state else "no"
+
+
+def contribution(rule: Row) -> str:
+    if rule["contribution"] is None:
+        return f"0 or {signed(rule['coefficient'])}" if rule["name"].startswith("Rule") else "unknown"
+    return signed(rule["contribution"]) if rule["fired"] else "0"
+
+
+def habitats(row: Row) -> list[tuple[int, str, str, str, str]]:
+    """For each habitat: its number, name, share, volume in mm³ and mean HU."""
+    return [
+        (
+            n,
+            name,
+            percent(row.get(f"habitat{n}_fraction")),
+            number(row.get(f"habitat{n}_volume_mm3")),
+            number(row.get(f"habitat{n}_mean_hu")),
+        )
+        for n, name in HABITAT_NAMES.items()
+    ]
+
+
+def with_interval(figures: Row, name: str, digits: int = 3) -> str:
+    interval = figures.get(f"{name}_ci")
+    text = number(figures.get(name), digits)
+    return f"{text} ({number(interval[0], digits)} to {number(interval[1], digits)})" if interval else text
+
+
+def p_value(value: float | None) -> str:
+    return MISSING if value is None else "<0.001" if value < 0.001 else f"{value:.3f}"

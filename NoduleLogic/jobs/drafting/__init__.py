@@ -1,0 +1,1 @@
+"""`nodulesuite cohort`: drafting a cohort file from a folder."""

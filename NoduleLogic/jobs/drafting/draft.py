@@ -1,0 +1,73 @@
+"""Writing the drafted cohort file."""
+
+import os
+from pathlib import Path
+
+from NoduleLogic.errors import InputError, listed
+from NoduleLogic.files import require_unused
+from NoduleLogic.jobs.drafting.joining import Joined, join_labels
+from NoduleLogic.jobs.drafting.pairs import Pair, pair_up
+from NoduleLogic.jobs.sheet import Row
+from NoduleLogic.jobs.summary import Summary
+from NoduleLogic.jobs.tables import write_table
+from NoduleLogic.progress import Progress
+
+PATIENT_COLUMNS = ("patient", "patient_id", "patientid", "subject", "subject_id")
+
+
+def draft_cohort(
+    folder: Path, out: Path, progress: Progress, *, labels: Path | None = None, id_column: str = ""
+) -> Summary:
+    require_unused(out)
+    folder = folder.absolute()
+    pairing = pair_up(folder, progress)
+    lines = [f"Not paired: {path.relative_to(folder)}. {reason}" for path, reason in pairing.unpaired]
+    if not pairing.pairs:
+        advice = (
+            f"No scan in {folder} could be paired with a segmentation. Name files like case1.nii.gz and "
+            "case1_mask.nii.gz, "
+            "or put them in folders called images and masks; DICOM needs a SEG or RTSTRUCT."
+        )
+        raise InputError("\n".join([advice, *lines]))
+    joined = join_labels(labels, pairing.pairs, id_column) if labels else None
+    rows = []
+    for position, pair in enumerate(pairing.pairs):
+        row = _row(pair, out.absolute().parent)
+        rows += _labelled(row, joined.rows[position], joined) if joined and joined.rows.get(position) else [row]
+    columns = [
+        column for column in dict.fromkeys(key for row in rows for key in row) if any(row.get(column) for row in rows)
+    ]
+    write_table(out, columns, rows)
+    if joined:
+        lines += [f"Not matched to a scan: {row} of {joined.sheet.path.name}." for row in joined.unmatched]
+        if unlabelled := [pair.scan for position, pair in enumerate(pairing.pairs) if not joined.rows.get(position)]:
+            lines.append(f"No row of {joined.sheet.path.name} describes: {listed(unlabelled, 50)}.")
+    if "patient" not in columns:
+        lines.append("File names do not say which scans are of one patient; add a 'patient' column before training.")
+    return Summary([*lines, f"Wrote {len(rows)} rows to {out}. Check them before you run it."])
+
+
+def _row(pair: Pair, base: Path) -> dict[str, str]:
+    image, mask = (
+        Path(os.path.relpath(p, base) if p.anchor == base.anchor else p).as_posix() for p in (pair.image, pair.mask)
+    )
+    return {
+        "patient": pair.patient,
+        "scan": pair.scan,
+        "nodule": "",
+        "image": image,
+        "mask": mask,
+        "segment": "",
+        "scanner": pair.scanner,
+    }
+
+
+def _labelled(row: dict[str, str], labels: list[Row], joined: Joined) -> list[dict[str, str]]:
+    """Where a mask has several rows, the sheet's `nodule` can only mean a segment."""
+    return [
+        row
+        | {key if key in row else title: one[key] for key, title in joined.columns.items()}
+        | {"patient": row["patient"] or next((one[column] for column in PATIENT_COLUMNS if one[column]), "")}
+        | {"segment": one["segment"] or (one["nodule"] if len(labels) > 1 else "")}
+        for one in labels
+    ]

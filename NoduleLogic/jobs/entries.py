@@ -1,0 +1,103 @@
+"""From a scan's files to its nodules, with the reason for each segment that is none."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from NoduleLogic.errors import InputError, NotANoduleError
+from NoduleLogic.imaging.cutting import cut_nodule
+from NoduleLogic.imaging.findings import FIELDS, Findings
+from NoduleLogic.imaging.fingerprints import fingerprints
+from NoduleLogic.imaging.nodule import Margin, Nodule
+from NoduleLogic.imaging.outline import find_outline
+from NoduleLogic.imaging.reading import Case, read_case
+from NoduleLogic.jobs.cohort import Request, ScanSpec
+
+OK, FAILED, SKIPPED = "ok", "failed", "skipped"
+EMPTY_MASK = "The mask is empty: it has 0 voxels marked, and a nodule needs 10. Check that the outline was saved."
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One segment. `request` is the position of what asked for it; None if it is only a neighbour in the graph."""
+
+    name: str
+    segment_id: str
+    request: int | None
+    nodule: Nodule | None = None
+    status: str = OK
+    message: str = ""
+    fingerprints: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Pick:
+    """What is known about one segment beyond its outline."""
+
+    request: int | None = None
+    name: str = ""
+    findings: Findings = field(default_factory=dict)
+
+
+def cut_entries(case: Case, picks: Mapping[str, Pick], margin: Margin) -> list[Entry]:
+    """An entry for every outline of the case; `picks` is keyed by segment id."""
+    entries = []
+    for outline in case.outlines:
+        pick = picks.get(outline.id, Pick())
+        entry = Entry(pick.name or outline.name, outline.id, pick.request)
+        try:
+            nodule = cut_nodule(case.scan, outline, margin, case.findings | pick.findings)
+        except InputError as error:
+            entry = replace(entry, status=SKIPPED if isinstance(error, NotANoduleError) else FAILED, message=str(error))
+        else:
+            entry = replace(
+                entry, nodule=replace(nodule, name=entry.name), fingerprints=fingerprints(case.scan, nodule)
+            )
+        entries.append(entry)
+    return entries
+
+
+def load_entries(spec: ScanSpec, margin: Margin) -> list[Entry]:
+    """Every request gets at least one entry, also when its files cannot be read."""
+    by_files: dict[tuple[Path, Path], dict[int, Request]] = defaultdict(dict)
+    for index, request in enumerate(spec.requests):
+        by_files[request.image, request.mask][index] = request
+    entries = []
+    case: Case | None = None
+    last_image = None
+    for (image, mask), requests in by_files.items():
+        try:
+            same_scan = case if image == last_image else None
+            case = read_case(image, mask, split_pieces=spec.split_pieces, same_scan_as=same_scan)
+            last_image = image
+        except (InputError, OSError) as error:
+            entries += [failed_entry(index, request, str(error)) for index, request in requests.items()]
+            continue
+        picks, failures = _picks(case, requests)
+        of_scan = {k: v for r in requests.values() for k, v in r.findings.items() if k in FIELDS and FIELDS[k].of_scan}
+        entries += cut_entries(replace(case, findings=case.findings | of_scan), picks, margin) + failures
+    return entries
+
+
+def failed_entry(index: int, request: Request, message: str) -> Entry:
+    return Entry(request.nodule or request.segment, request.segment, index, status=FAILED, message=message)
+
+
+def _picks(case: Case, requests: Mapping[int, Request]) -> tuple[dict[str, Pick], list[Entry]]:
+    picks: dict[str, Pick] = {}
+    failures = []
+    for index, request in requests.items():
+        try:
+            if not case.outlines:
+                raise InputError(EMPTY_MASK)
+            outlines = [find_outline(case.outlines, request.segment)] if request.segment else case.outlines
+            if any(outline.id in picks for outline in outlines):
+                raise InputError(f"Another row already asks for segment '{outlines[0].name}'. Remove one of them.")
+        except InputError as error:
+            failures.append(failed_entry(index, request, str(error)))
+            continue
+        for outline in outlines:
+            name = f"{request.nodule} {outline.name}" if request.nodule and len(outlines) > 1 else request.nodule
+            picks[outline.id] = Pick(index, name, request.findings)
+    return picks, failures

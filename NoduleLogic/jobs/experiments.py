@@ -1,0 +1,117 @@
+"""What `train` and `study` share: preparing the cohort, a workplace to resume from, and judging the trials."""
+
+import logging
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from NoduleLogic.errors import InputError
+from NoduleLogic.files import require_unused
+from NoduleLogic.jobs.judging import Judged
+from NoduleLogic.jobs.labelled import Labelled, Source
+from NoduleLogic.jobs.pool import Workers
+from NoduleLogic.jobs.provenance import FORMAT_VERSION, LIBRARIES, library_versions
+from NoduleLogic.jobs.recipes.recipe import Recipe
+from NoduleLogic.jobs.report.evaluation import cohort_section, methods_section, set_section
+from NoduleLogic.jobs.report.page import Section
+from NoduleLogic.jobs.store import claimed
+from NoduleLogic.progress import Progress
+from NoduleLogic.training.baselines import baseline_probability, shortcut_inputs
+from NoduleLogic.training.experiment import CROSS_VALIDATION, VALIDATION, Plan, Trial, make_plan
+
+NOTES = {
+    CROSS_VALIDATION: "Each nodule was scored by a model that never saw its patient, and judged by the calibration "
+    "and thresholds of the other folds.",
+    VALIDATION: "Calibration and thresholds were chosen on this set, so those figures flatter the model.",
+}
+HELD_OUT_NOTE = "Nothing was fitted or chosen on this set."
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Experiment:
+    recipe: Recipe
+    source: Source
+    folds: int = 5
+    seed: int = 0
+    workers: Workers = Workers()
+
+    def __post_init__(self) -> None:
+        if self.folds < 2:
+            raise InputError(f"--folds is {self.folds}. Give 2 or more.")
+
+    def prepare(self, work: Path, progress: Progress) -> tuple[Labelled, Plan]:
+        labelled = self.recipe.load(self.source, work, self.workers, progress)
+        for failure in labelled.failures:
+            log.warning("Left out %s", failure)
+        return labelled, make_plan(labelled.data, labelled.splits, folds=self.folds, seed=self.seed)
+
+    def judge(self, labelled: Labelled, plan: Plan, trial: Trial, others: Mapping[str, Trial]) -> dict[str, Judged]:
+        """`trial` on each set, beside the baselines and the `others`."""
+        data = labelled.data
+        inputs = shortcut_inputs(data) | self.recipe.rival_inputs(data)
+        rivals = {name: baseline_probability(columns, data, plan) for name, columns in inputs.items()}
+        rivals |= {name: other.probability for name, other in others.items()}
+        known = {name: data.labelled(index) for name, index in plan.sets.items()}
+        return {
+            name: Judged(data, index, trial.scored(data, index), {n: p[index] for n, p in rivals.items()})
+            for name, index in known.items()
+        }
+
+    def metrics(self, labelled: Labelled, plan: Plan, trial: Trial, sets: Mapping[str, Judged]) -> dict[str, Any]:
+        """The top level repeats the first set that nothing was tuned on."""
+        return {
+            "format_version": FORMAT_VERSION,
+            "model": trial.title,
+            "set": plan.headline_set,
+            "classes": labelled.data.classes,
+            **sets[plan.headline_set].figures,
+            "sets": {name: judged.figures for name, judged in sets.items()},
+            "excluded": dict(labelled.excluded),
+        }
+
+    def set_sections(self, title: str, sets: Mapping[str, Judged]) -> list[Section]:
+        return [set_section(name, title, judged, NOTES.get(name, HELD_OUT_NOTE)) for name, judged in sets.items()]
+
+    def closing_sections(self, labelled: Labelled, plan: Plan, settings: Mapping[str, object]) -> list[Section]:
+        source, data = self.source, labelled.data
+        tuning = f"{self.folds}-fold cross-validation, stratified and grouped by patient (seed {self.seed})"
+        soft = f" Training used '{source.soft_label}' as a soft label." if source.soft_label else ""
+        description = (
+            f"The label was '{source.labelling.column}', with the classes {', '.join(data.classes)}.{soft} "
+            f"{self.recipe.method()} Thresholds came from {tuning if plan.folds else 'the validation set'}. "
+            "Baselines are logistic regressions fitted on the same training nodules."
+        )
+        return [cohort_section(labelled, plan.sets), methods_section(description, settings, self.versions())]
+
+    def versions(self) -> dict[str, str]:
+        return library_versions((*LIBRARIES, *self.recipe.libraries))
+
+
+@contextmanager
+def workplace(target: Path, command: str, source: Path) -> Iterator[tuple[Path, Path]]:
+    """A folder for checkpoints beside `target`, and one to fill that becomes `target` when the block succeeds.
+
+    After an interruption the same command finds its checkpoints again; `target` never exists half made.
+    """
+    require_unused(target)
+    target = target.absolute()
+    work = target.with_name(f"{target.name}.unfinished")
+    try:
+        with claimed(work, work / "state", command, source):
+            staged = work / "result"
+            shutil.rmtree(staged, ignore_errors=True)
+            staged.mkdir()
+            yield work / "state", staged
+            if target.is_dir():
+                target.rmdir()
+            staged.rename(target)
+    except InputError:
+        # A cohort that was refused before any work leaves nothing behind.
+        if (work / "result").is_dir() and not (work / "state" / "scans").exists():
+            shutil.rmtree(work)
+        raise
+    shutil.rmtree(work)

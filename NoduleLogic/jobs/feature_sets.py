@@ -1,0 +1,100 @@
+"""The named feature sets, each computed exactly as its paper's model computes it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from NoduleLogic.errors import InputError, listed
+from NoduleLogic.features.cache import Features
+from NoduleLogic.features.extraction import BIN_WIDTH_HU
+from NoduleLogic.features.names import FILTERED, ORIGINAL_107, RGGA_56
+from NoduleLogic.features.parameters import ParameterFile
+from NoduleLogic.habitat import mapping
+from NoduleLogic.imaging.admission import HABITAT_NAMES
+from NoduleLogic.imaging.nodule import Margin, Nodule
+from NoduleLogic.models.analysis import Analysis, Failure, Outcome, attempt
+from NoduleLogic.risk.inputs import Preprocessing
+from NoduleLogic.rules.features import MARGIN_VOXELS, rule_features
+
+RULE_SET = (*ORIGINAL_107, *FILTERED)
+
+
+@dataclass(frozen=True)
+class FeatureSet:
+    """`filter_margin` is the real image without which filtered features carry edge effects."""
+
+    settings: dict[str, Any]
+    columns: list[str]
+    margin: Margin
+    compute: Callable[[Nodule], Features]
+    filter_margin: Margin = Margin()
+    needs_radiomics = True
+
+    def describe(self) -> dict[str, Any]:
+        return {"settings": self.settings}
+
+    def run(self, nodules: Sequence[Nodule], wanted: Sequence[int]) -> list[Outcome | Failure]:
+        return [attempt(self._extract, nodules[index]) for index in wanted]
+
+    def _extract(self, nodule: Nodule) -> Outcome:
+        features = self.compute(nodule)
+        outcome = Outcome(dict(features))
+        if missing := [name for name, value in features.items() if value is None]:
+            outcome.notes.append(f"{len(missing)} features are undefined and left blank: {listed(missing, 2)}.")
+        if self.filter_margin != Margin() and not nodule.has_margin(self.filter_margin.in_voxels(nodule.hu.spacing_mm)):
+            outcome.notes.append("There is too little image round it, so filtered features carry edge effects.")
+        return outcome
+
+
+def _rgga(nodule: Nodule) -> Features:
+    return dict(Preprocessing().prepare(nodule)[1])
+
+
+def _original(nodule: Nodule) -> Features:
+    return rule_features(nodule, ORIGINAL_107)
+
+
+def _rules(nodule: Nodule) -> Features:
+    return rule_features(nodule, RULE_SET)
+
+
+def _habitats(nodule: Nodule) -> Features:
+    found = mapping.map_habitats(nodule)
+    labels = np.zeros_like(found.labels_zyx) if found.is_uniform else found.labels_zyx
+    regions = [mapping.region_features(found.hu, labels == number, f"habitat{number}") for number in HABITAT_NAMES]
+    return {name: value for region in regions for name, value in region.items()}
+
+
+def _named(name: str, columns: Sequence[str], margin: Margin, compute: Callable[[Nodule], Features]) -> FeatureSet:
+    filter_margin = margin if name == "rules" else Margin()
+    return FeatureSet({"set": name, "bin_width": BIN_WIDTH_HU}, list(columns), margin, compute, filter_margin)
+
+
+FEATURE_SETS = {
+    "rgga": _named("rgga", RGGA_56, Preprocessing().margin, _rgga),
+    "original": _named("original", ORIGINAL_107, Margin(), _original),
+    "habitat": _named(
+        "habitat",
+        [n for number in HABITAT_NAMES for n in mapping.region_names(f"habitat{number}")],
+        mapping.MARGIN,
+        _habitats,
+    ),
+    "rules": _named("rules", RULE_SET, Margin(voxels=MARGIN_VOXELS), _rules),
+}
+
+
+def feature_set(name: str) -> Analysis:
+    """A set by its name, or by the path of a PyRadiomics parameter file."""
+    if name in FEATURE_SETS:
+        return FEATURE_SETS[name]
+    if not Path(name).is_file():
+        raise InputError(
+            f"--set is '{name}'. Choose among {', '.join(FEATURE_SETS)}, or give a PyRadiomics parameter file."
+        )
+    file = ParameterFile(Path(name))
+    return FeatureSet(
+        file.parameters, file.names, file.margin, file.extract, file.margin if file.reads_surroundings else Margin()
+    )

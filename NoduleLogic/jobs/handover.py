@@ -1,0 +1,67 @@
+"""Passing nodules from the application to a worker, and results back, as plain files in a folder."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from NoduleLogic.files import read_json, write_json
+from NoduleLogic.imaging.nodule import Nodule
+from NoduleLogic.imaging.volume import Volume
+from NoduleLogic.jobs.analyses import Settings, build_analyses, check_packages
+from NoduleLogic.jobs.analyze import write_results
+from NoduleLogic.jobs.entries import Entry
+from NoduleLogic.jobs.provenance import describe_run
+from NoduleLogic.jobs.records import columns_of
+from NoduleLogic.jobs.report.page import REPORT_FILE
+from NoduleLogic.jobs.summary import Summary
+from NoduleLogic.optional import require
+from NoduleLogic.progress import Progress
+
+JOB_FILE, ARRAY_FILE, RESULT_FILE = "job.json", "nodules.npz", "results.json"
+
+
+def settings_as_json(settings: Settings) -> dict[str, Any]:
+    return asdict(settings) | {"only": list(settings.only), "models": [str(path) for path in settings.models]}
+
+
+def write_job(folder: Path, entries: Sequence[Entry], settings: Settings, scan: str) -> None:
+    arrays: dict[str, Any] = {}
+    described = []
+    for n, entry in enumerate(entries):
+        described.append(asdict(replace(entry, nodule=None)))
+        if nodule := entry.nodule:
+            arrays |= {f"hu{n}": nodule.hu.array_zyx, f"matrix{n}": nodule.hu.ijk_to_lps, f"mask{n}": nodule.mask_zyx}
+            described[-1]["nodule"] = {"volume_mm3": nodule.volume_mm3, "findings": nodule.findings}
+    np.savez(folder / ARRAY_FILE, **arrays)
+    write_json(folder / JOB_FILE, {"scan": scan, "settings": settings_as_json(settings), "entries": described})
+
+
+def run_job(folder: Path, progress: Progress) -> Summary:
+    job = read_json(folder / JOB_FILE)
+    given = job["settings"]
+    settings = Settings(**given | {"only": tuple(given["only"]), "models": tuple(map(Path, given["models"]))})
+    for extra in settings.extras:
+        require(extra, "The analysis")
+    analyses = build_analyses(settings)
+    check_packages(analyses)
+    entries = []
+    with np.load(folder / ARRAY_FILE) as arrays:
+        for n, fields in enumerate(job["entries"]):
+            if fields["nodule"]:
+                hu = Volume(arrays[f"hu{n}"], arrays[f"matrix{n}"])
+                fields["nodule"] = Nodule(fields["name"], hu, arrays[f"mask{n}"], **fields["nodule"])
+            entries.append(Entry(**fields))
+    run = describe_run("panel", analyses)
+    records = write_results(entries, analyses, job["scan"], run, folder, progress)
+    results = {
+        "run": run,
+        "settings": given,
+        "columns": columns_of(analyses),
+        "records": [{"row": record.row, "details": record.details} for record in records],
+        "report": (folder / REPORT_FILE).read_text(encoding="utf-8"),
+    }
+    write_json(folder / RESULT_FILE, results)
+    return Summary([])

@@ -1,0 +1,72 @@
+"""Judging one set of predictions: its metrics, beside the baselines and within subgroups."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from NoduleLogic.evaluation.splits import MIN_TEST_PATIENTS, matched_by_size
+from NoduleLogic.evaluation.summary import Figures, Scored, compare, counts, discrimination, summarise
+from NoduleLogic.imaging.volume import Array
+from NoduleLogic.jobs.labelled import Labelled
+from NoduleLogic.jobs.tables import write_table
+from NoduleLogic.training.dataset import Dataset
+
+SIZE_BAND_MM = (6.0, 15.0)
+SIZE_BAND = "3D diameter 6-15 mm"
+
+
+@dataclass(frozen=True)
+class Judged:
+    """`index` places the nodules of `scored` in `data`; `rivals` holds other models' probabilities for them."""
+
+    data: Dataset
+    index: Array
+    scored: Scored
+    rivals: Mapping[str, Array]
+
+    @cached_property
+    def figures(self) -> Figures:
+        figures = summarise(self.scored) | {"compared": _compared(self.scored, self.rivals), "subgroups": {}}
+        for name, members in self._subgroups().items():
+            part = self.scored.subset(members)
+            found = counts(part)
+            if min(found["class_counts"].values()) >= MIN_TEST_PATIENTS:
+                rivals = {rival: probability[members] for rival, probability in self.rivals.items()}
+                found |= discrimination(part) | {"compared": _compared(part, rivals)}
+            figures["subgroups"][name] = found
+        return figures
+
+    def _subgroups(self) -> dict[str, Array]:
+        if "volume_mm3" not in self.data.columns:
+            return {}
+        columns = {name: values[self.index] for name, values in self.data.columns.items()}
+        diameter = columns["diameter_3d_mm"]
+        return {
+            SIZE_BAND: np.flatnonzero((diameter >= SIZE_BAND_MM[0]) & (diameter <= SIZE_BAND_MM[1])),
+            "Matched by volume": matched_by_size(self.scored.labels, columns["volume_mm3"]),
+            "Two nodules in the scan": np.flatnonzero(columns["nodules_in_scan"] == 2),
+        }
+
+
+def _compared(scored: Scored, rivals: Mapping[str, Array]) -> Figures:
+    return {name: compare(scored, probability) for name, probability in rivals.items()}
+
+
+def write_predictions(path: Path, labelled: Labelled, sets: Mapping[str, Judged], folds: list[Array]) -> None:
+    """One row for each judged nodule, from which every figure in the report can be computed again."""
+    fold_of = {int(position): number for number, fold in enumerate(folds, 1) for position in fold}
+    rows = []
+    for name, judged in sets.items():
+        classes, calls = judged.scored.classes, judged.scored.calls()
+        for n, position in enumerate(judged.index):
+            row = labelled.names[position] | {"set": name, "fold": fold_of.get(position)}
+            row |= {"label": classes[judged.scored.labels[n]], "called": classes[calls[n]]}
+            for prefix, probability in {"": judged.scored.probability, **judged.rivals}.items():
+                for c in judged.scored.judged:
+                    column = "probability" if len(classes) == 2 else f"probability_{classes[c]}"
+                    row[f"{prefix}: {column}" if prefix else column] = float(probability[n, c])
+            rows.append(row)
+    write_table(path, list(rows[0]), rows)

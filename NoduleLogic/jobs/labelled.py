@@ -1,0 +1,207 @@
+"""From a cohort file with labels to a `Dataset`."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from NoduleLogic.errors import InputError
+from NoduleLogic.imaging.findings import UNKNOWN_WORDS, parse_number, plain_words
+from NoduleLogic.imaging.volume import Array
+from NoduleLogic.jobs.cohort import Cohort, read_cohort
+from NoduleLogic.jobs.entries import FAILED, OK
+from NoduleLogic.jobs.labels import UNLABELLED, Labelling
+from NoduleLogic.jobs.records import Record
+from NoduleLogic.jobs.sheet import Problems, Row, Sheet
+from NoduleLogic.jobs.store import Store
+from NoduleLogic.models.analysis import Cell
+from NoduleLogic.training.dataset import Dataset
+from NoduleLogic.training.experiment import TRAIN, VALIDATION
+
+MEASURED = ("volume_mm3", "long_axis_mm", "diameter_3d_mm", "mean_hu", "slice_mm")
+SPLIT_SPELLINGS = {"training": TRAIN, "val": VALIDATION, "valid": VALIDATION, "testing": "test"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    """A labelled cohort file and how to read it. A soft label is scaled from `soft_range` to 0-1."""
+
+    path: Path
+    labelling: Labelling
+    soft_label: str = ""
+    soft_range: tuple[float, float] = (0.0, 1.0)
+    scans_are_patients: bool = False
+    split_pieces: bool = False
+
+    def read(self, *, binary: bool, with_splits: bool = True) -> tuple[Cohort, list[str]]:
+        """The cohort and its classes, with all faults of its files, labels, patients and splits reported at once."""
+        classes: list[str] = []
+        cohort = read_cohort(
+            self.path,
+            split_pieces=self.split_pieces,
+            also_check=lambda sheet, problems: classes.extend(
+                self.check(sheet, problems, binary=binary, with_splits=with_splits)
+            ),
+        )
+        return cohort, classes
+
+    def check(self, sheet: Sheet, problems: Problems, *, binary: bool, with_splits: bool) -> list[str]:
+        if "patient" not in sheet and "image" in sheet and not self.scans_are_patients:
+            raise InputError(
+                f"{sheet.path.name} has no 'patient' column, so one patient could be both trained and tested on. "
+                "Add it, or give --scans-are-patients if every scan is of another patient."
+            )
+        if self.soft_label:
+            sheet.require(self.soft_label)
+        first_rows: dict[str, Row] = {}
+        for row in sheet.rows:
+            if "patient" in sheet and not row["patient"]:
+                problems.add(row, "patient is blank. Fill it in on every row.")
+            first = first_rows.setdefault(self.patient(row), row)
+            if with_splits and "split" in sheet and not row["split"]:
+                problems.add(row, "split is blank. Use train, validation, or the name of a test set.")
+            elif with_splits and first["split"] and split_of(first) != split_of(row):
+                problems.add(
+                    row, f"This patient is also in the {split_of(first)} set (row {first.number}). Keep to one set."
+                )
+            try:
+                self.soft_target(row)
+            except InputError as error:
+                problems.add(row, error)
+        return self.labelling.find_classes(sheet, problems, binary=binary)
+
+    def patient(self, row: Row) -> str:
+        """Ids that differ only in case or leading zeros are kept together, which is the safe side."""
+        return (row["patient"] or row["scan"] or row["image"] or f"row {row.number}").casefold().lstrip("0")
+
+    def soft_target(self, row: Row) -> float | None:
+        text = row[self.soft_label] if self.soft_label else ""
+        if plain_words(text) in UNKNOWN_WORDS:
+            return None
+        number, (low, high) = parse_number(text), self.soft_range
+        if number is None or low == high or not min(low, high) <= number <= max(low, high):
+            raise InputError(
+                f"{self.soft_label} is '{text}', outside --soft-range {low:g} {high:g}. Correct one of them."
+            )
+        return (number - low) / (high - low)
+
+
+@dataclass
+class Labelled:
+    """A data set with what only the jobs need. `rows` is None for a nodule that no row of the file asks for."""
+
+    data: Dataset
+    names: list[dict[str, str]]
+    rows: list[Row | None]
+    splits: Array
+    fingerprints: list[list[str]] = field(default_factory=list)
+    excluded: Counter[str] = field(default_factory=Counter)
+    failures: list[str] = field(default_factory=list)
+
+    def cells(self, column: str) -> Array:
+        return np.array([row[column] if row else "" for row in self.rows])
+
+    def with_columns(self, **columns: Array) -> "Labelled":
+        return replace(self, data=replace(self.data, columns=self.data.columns | columns))
+
+
+def split_of(row: Row) -> str:
+    word = plain_words(row["split"]).removesuffix(" set") or TRAIN
+    return SPLIT_SPELLINGS.get(word, word)
+
+
+def collect(
+    source: Source,
+    cohort: Cohort,
+    classes: list[str],
+    store: Store,
+    feature_names: Sequence[str],
+    *,
+    values_of: Callable[[Mapping[str, Cell]], Sequence[Cell] | str] | None = None,
+) -> Labelled:
+    """Gather the stored records. The features are the named columns of each, unless `values_of` finds them.
+
+    That may instead give, as text, the reason to leave a nodule out.
+    """
+    rows_at = dict(zip(cohort.places, cohort.sheet.rows, strict=True))
+    excluded: Counter[str] = Counter()
+    failures = []
+    parts: dict[str, list[Any]] = defaultdict(list)
+    for scan, spec in enumerate(cohort.scans):
+        records = store.records(spec)
+        sound = [record for record in records if record.row["status"] == OK]
+        _check_one_nodule_a_label(source, sound, {n: rows_at[scan, n] for n in range(len(spec.requests))}, classes)
+        nodes: dict[int, int] = {}
+        for record in records:
+            row = None if record.request is None else rows_at[scan, record.request]
+            values: Sequence[Cell] | str = str(record.row["status"]).capitalize()
+            if record.row["status"] == OK:
+                values = values_of(record.row) if values_of else [record.row[name] for name in feature_names]
+            if row and record.row["status"] == FAILED:
+                failures.append(f"row {row.number}, nodule '{record.row['nodule']}': {record.row['message']}")
+            if isinstance(values, str):
+                excluded[values] += row is not None
+                continue
+            graph = record.details.get("prepare", {})
+            nodes[graph.get("node", -1)] = position = len(parts["rows"])
+            parts["overlaps"] += [(nodes[other], position) for other in graph.get("overlaps", ()) if other in nodes]
+            label = source.labelling.label(row, classes) if row else UNLABELLED
+            soft = source.soft_target(row) if row else None
+            excluded["No label"] += row is not None and label == UNLABELLED
+            facts = {
+                "rows": row,
+                "names": {column: str(record.row[column]) for column in ("patient", "scan", "nodule")},
+                "labels": label,
+                "targets": soft if soft is not None else np.nan if label == UNLABELLED else label,
+                "patients": source.patient(rows_at[scan, 0]),
+                "splits": split_of(rows_at[scan, 0]),
+                "scans": scan,
+                "features": np.array(values, float),
+                "fingerprints": record.details["fingerprints"],
+                "nodules_in_scan": len(sound),
+                "subsolid": record.row["nodule_type"] != "solid",
+                **{name: record.row[name] for name in MEASURED},
+                **({"patches": store.root / str(record.row["patch"])} if "patch" in record.row else {}),
+            }
+            for name, value in facts.items():
+                parts[name].append(value)
+    if not parts["rows"]:
+        reasons = ", ".join(f"{reason.lower()}: {count}" for reason, count in (+excluded).items())
+        raise InputError(f"No nodule of the cohort can be used ({reasons}). {' '.join(failures[:3])}")
+    data = Dataset(
+        classes=classes,
+        **{name: np.array(parts[name]) for name in ("labels", "patients", "scans", "features")},
+        targets=np.array(parts["targets"], float),
+        feature_names=list(feature_names),
+        patches=parts["patches"],
+        overlaps=parts["overlaps"],
+        columns={name: np.array(parts[name], float) for name in (*MEASURED, "nodules_in_scan", "subsolid")},
+    )
+    labelled = Labelled(
+        data, parts["names"], parts["rows"], np.array(parts["splits"]), parts["fingerprints"], +excluded, failures
+    )
+    _check_distinct_patients(labelled)
+    return labelled
+
+
+def _check_one_nodule_a_label(source: Source, sound: list[Record], rows: dict[int, Row], classes: list[str]) -> None:
+    for request, count in Counter(record.request for record in sound).items():
+        if request is not None and count > 1 and source.labelling.label(rows[request], classes) != UNLABELLED:
+            raise InputError(
+                f"Row {rows[request].number} gives one label to a mask with {count} nodules. "
+                "Give each nodule a row of its own, with its 'segment'."
+            )
+
+
+def _check_distinct_patients(labelled: Labelled) -> None:
+    """The same image under two ids would put one patient on both sides of a split."""
+    owners: dict[str, int] = {}
+    patients = labelled.data.patients
+    for position, hashes in enumerate(labelled.fingerprints):
+        for first in (owners.setdefault(found, position) for found in hashes):
+            if patients[first] != patients[position]:
+                one, other = (labelled.names[n]["patient"] or labelled.names[n]["scan"] for n in (first, position))
+                raise InputError(f"'{one}' and '{other}' have the same image. Give them one patient id, or remove one.")

@@ -1,0 +1,79 @@
+"""What `train` and `study` need to know of one kind of model."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+from NoduleLogic.imaging.volume import Array
+from NoduleLogic.jobs.cohort import Cohort
+from NoduleLogic.jobs.labelled import Labelled, Source, collect
+from NoduleLogic.jobs.pool import Workers
+from NoduleLogic.jobs.provenance import describe_run
+from NoduleLogic.jobs.report.page import Section
+from NoduleLogic.jobs.runner import ScanTask, run_cohort
+from NoduleLogic.jobs.store import Store
+from NoduleLogic.models.analysis import Analysis
+from NoduleLogic.models.scope import Scope
+from NoduleLogic.progress import Progress
+from NoduleLogic.training.dataset import Dataset
+from NoduleLogic.training.experiment import Plan, Trial
+from NoduleLogic.training.learner import Learner
+
+# A trained model's scope reaches this much beyond the sizes it has seen.
+ALLOWANCE = 1.2
+
+
+class Recipe(ABC):
+    kind: ClassVar[str]
+    extra: ClassVar[str]
+    libraries: ClassVar[tuple[str, ...]]
+    binary: ClassVar[bool] = True
+    # Whether nodules that no row asks for are needed, as neighbours in the graph.
+    with_neighbours: ClassVar[bool] = False
+    # Whether `sections` needs the first model as fitted on the whole training set.
+    explains: ClassVar[bool] = False
+
+    def load(self, source: Source, work: Path, workers: Workers, progress: Progress) -> Labelled:
+        cohort, classes = source.read(binary=self.binary)
+        analyses = {"prepare": self.preparation(cohort)}
+        store = Store(work, work)
+        task = ScanTask(analyses, with_neighbours=self.with_neighbours)
+        run_cohort(cohort, task, describe_run("prepare", analyses), store, workers, progress)
+        return collect(source, cohort, classes, store, analyses["prepare"].columns)
+
+    @abstractmethod
+    def preparation(self, cohort: Cohort) -> Analysis:
+        """Called once, before any learner is asked for."""
+
+    @abstractmethod
+    def learner(self) -> Learner: ...
+
+    @abstractmethod
+    def study(self) -> list[Learner]:
+        """The learners that the paper compares, its own model first."""
+
+    @abstractmethod
+    def method(self) -> str:
+        """Sentences for the methods paragraph."""
+
+    def rival_inputs(self, data: Dataset) -> dict[str, Array]:
+        """Inputs of further logistic regressions to print beside the model."""
+        return {}
+
+    def sections(
+        self, labelled: Labelled, plan: Plan, trials: Mapping[str, Trial]
+    ) -> tuple[list[Section], dict[str, Any]]:
+        """What this paper adds to the report and to ``metrics.json``."""
+        return [], {}
+
+    def scope(self, data: Dataset, train: Array) -> Scope:
+        if "long_axis_mm" not in data.columns:
+            return Scope()
+        lengths, slices = data.columns["long_axis_mm"][train], data.columns["slice_mm"][train]
+        return Scope(
+            long_axis_from_mm=math.floor(lengths.min() / ALLOWANCE),
+            long_axis_below_mm=math.ceil(lengths.max() * ALLOWANCE),
+            slice_up_to_mm=round(float(slices.max()) * ALLOWANCE, 2),
+        )
