@@ -1,0 +1,109 @@
+"""The Batch section: the `batch` job, with the panel's own options, and opening a row's case."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import slicer
+from slicer.i18n import tr as _
+
+from NoduleLogic.errors import InputError
+from NoduleLogic.files import read_json
+from NoduleLogic.imaging.findings import parse_number
+from NoduleLogic.jobs.analyses import MODULES, Settings
+from NoduleLogic.jobs.process import Worker
+from NoduleLogic.jobs.provenance import RUN_FILE
+from NoduleLogic.jobs.records import FIRST_COLUMNS, TABLE_FILE
+from NoduleLogic.jobs.report.page import REPORT_FILE
+from NoduleLogic.jobs.tables import read_rows
+from NoduleLogic.panels import views
+from NoduleLogic.panels.job_box import JobBox
+from NoduleLogic.panels.logic import open_batch_case
+from NoduleLogic.panels.widgets import Form, fill_table, load_ui, open_in_browser
+from NoduleLogic.scene.settings import SceneSettings
+
+
+class BatchSection:
+    def __init__(
+        self,
+        module: str,
+        settings: Callable[[], Settings],
+        summarise: Callable[[dict[str, Any], dict[str, Any]], dict[str, str]],
+        case_opened: Callable[[], None],
+    ) -> None:
+        self.widget, self.ui = load_ui("batch")
+        self.module, self.settings, self.summarise, self.case_opened = module, settings, summarise, case_opened
+        self.job = JobBox(_("Run or resume"), self.run)
+        self.ui.jobArea.layout().addWidget(self.job.widget)
+        self.form = Form(
+            "batch", [self.ui.cohort, self.ui.output, self.ui.all_analyses, self.ui.split_pieces], self.refresh
+        )
+        self._rows: list[dict[str, str]] = []
+        self._shown: object = None
+        self._opened: list[Any] = []
+        self.ui.table.connect("cellDoubleClicked(int,int)", self.job.guarded(self.open_case))
+        self.ui.open_case.connect("clicked()", self.job.guarded(self.open_case))
+        self.ui.report.connect("clicked()", lambda: open_in_browser(self.out / REPORT_FILE))
+
+    @property
+    def out(self) -> Path:
+        return Path(self.ui.output.currentPath)
+
+    def run(self) -> None:
+        if not self.ui.cohort.currentPath or not self.ui.output.currentPath:
+            raise InputError(_("Choose a cohort file and a folder for the results."))
+        settings = self.settings()
+        words = ["batch", str(Path(self.ui.cohort.currentPath).absolute()), f"--output={self.out.absolute()}"]
+        words += [f"--only={','.join(MODULES if self.ui.all_analyses.checked else settings.only)}"]
+        words += [f"--habitat-radius={settings.radius_mm}", *(f"--model={path}" for path in settings.models)]
+        flags = {
+            "--ignore-scope": settings.ignore_scope,
+            "--habitat-features": settings.habitat_features,
+            "--moran-map": settings.moran_map,
+            "--split-pieces": self.ui.split_pieces.checked,
+        }
+        self.job.start_command([*words, *(flag for flag, wanted in flags.items() if wanted)], self._finished)
+
+    def refresh(self) -> None:
+        self.form.restore()
+        table = self.out / TABLE_FILE
+        present = bool(self.ui.output.currentPath) and table.is_file() and (self.out / RUN_FILE).is_file()
+        self.ui.resultArea.visible = present
+        if present and (table, table.stat().st_mtime_ns) != self._shown:
+            self._shown = (table, table.stat().st_mtime_ns)
+            self.job.guarded(self._fill)()
+
+    def open_case(self) -> None:
+        position = self.ui.table.currentRow()
+        if position < 0:
+            raise InputError(_("Select a row first."))
+        with slicer.util.WaitCursor():
+            volume, segmentation, record = open_batch_case(slicer.mrmlScene, self.out, self._rows[position])
+        # Earlier cases stay, as they may have been edited, but their outlines must not be drawn over this scan.
+        for node in (*self._opened, SceneSettings(slicer.mrmlScene).inputs[1]):
+            if node and node.GetDisplayNode():
+                node.GetDisplayNode().SetVisibility(False)
+        self._opened = [segmentation]
+        SceneSettings(slicer.mrmlScene).choose(volume, segmentation)
+        slicer.util.setSliceViewerLayers(background=volume, label=None, fit=True)
+        if "centre_lps" in record["details"]:
+            views.show_nodule(volume, record["details"]["centre_lps"], record["row"]["diameter_3d_mm"])
+        self.case_opened()
+
+    def _finished(self, worker: Worker) -> str:
+        self.refresh()
+        return worker.result()
+
+    def _fill(self) -> None:
+        run = read_json(self.out / RUN_FILE)
+        self._rows, cells, tips = [], [], []
+        for row in read_rows(self.out / TABLE_FILE):
+            typed = {
+                k: v if k in FIRST_COLUMNS else parse_number(v) if parse_number(v) is not None else v or None
+                for k, v in row.items()
+            }
+            names = {_("Case"): row["patient"] or row["scan"], _("Nodule"): row["nodule"], _("Status"): row["status"]}
+            self._rows.append({key: row[key] for key in ("patient", "scan", "nodule", "segment_id")})
+            cells.append(names | (self.summarise(typed, run) if self.module in run["settings"] else {}))
+            tips.append(row["message"])
+        fill_table(self.ui.table, list(cells[0]) if cells else [], [list(line.values()) for line in cells], tips=tips)

@@ -1,0 +1,98 @@
+"""The parts of a scripted module that Slicer loads at start-up. The rest is imported when first used."""
+
+import importlib
+import math
+import tempfile
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import slicer
+from slicer.i18n import tr as _
+from slicer.i18n import translate
+from slicer.ScriptedLoadableModule import (
+    ScriptedLoadableModule,
+    ScriptedLoadableModuleLogic,
+    ScriptedLoadableModuleTest,
+    ScriptedLoadableModuleWidget,
+)
+
+from NoduleLogic.panels.watcher import watcher
+
+
+class Module(ScriptedLoadableModule):
+    def __init__(self, parent: Any, title: str, purpose: str) -> None:
+        super().__init__(parent)
+        parent.title = title
+        parent.categories = [translate("qSlicerAbstractCoreModule", "Chest Imaging Platform")]
+        parent.dependencies = ["Segmentations", "Tables", "Volumes"]
+        parent.contributors = ["NoduleSuite contributors"]
+        parent.helpText = purpose + " " + _("For research use only.")
+        parent.acknowledgementText = _(
+            "The shipped risk model was trained on LIDC-IDRI (Armato et al. 2011, CC BY 3.0)."
+        )
+        # Results in an opened scene must go stale even if no panel is ever shown.
+        slicer.app.connect("startupCompleted()", watcher)
+
+
+class ModuleLogic(ScriptedLoadableModuleLogic):
+    analysis: str
+
+    def process(
+        self, volumeNode: Any, segmentationNode: Any, segmentIds: Collection[str] | None = None, **options: Any
+    ) -> Any:
+        """Analyse the nodules, wait for the result, and return the table node.
+
+        `segmentIds` picks rows; all nodules stay in the graph. `options` are `models` (a list of folders),
+        `ignore_scope`, `explain`, `radius_mm`, `habitat_features` and `moran_map`.
+        """
+        from NoduleLogic.jobs.analyses import Settings
+        from NoduleLogic.panels import application
+        from NoduleLogic.panels.logic import NodeAnalysis
+
+        models = tuple(Path(path).absolute() for path in options.pop("models", ()))
+        settings = Settings(only=(self.analysis,), models=models, **options)
+        analysis = NodeAnalysis(volumeNode, segmentationNode, settings, segmentIds)
+        application.ensure_packages(settings.extras, radiomics=analysis.needs_radiomics)
+        table = analysis.run(application.worker_python())
+        watcher().check()
+        return table
+
+
+class ModuleWidget(ScriptedLoadableModuleWidget):
+    analysis: str
+
+    def setup(self) -> None:
+        super().setup()
+        panel_class = importlib.import_module(f"NoduleLogic.panels.{self.analysis}").PANEL
+        self.panel = panel_class(Path(self.resourcePath(f"UI/{self.moduleName}.ui")))
+        self.layout.addWidget(self.panel.widget)
+
+    def enter(self) -> None:
+        self.panel.enter()
+
+    def exit(self) -> None:
+        self.panel.leave()
+
+    def cleanup(self) -> None:
+        self.panel.close()
+
+
+class ModuleTest(ScriptedLoadableModuleTest):
+    """The self-test: analyse the synthetic phantom, and compare its volumes with those of the ellipsoids drawn."""
+
+    logic: type[ModuleLogic]
+
+    def runTest(self) -> None:
+        from NoduleLogic.imaging.phantom import LESIONS, write_phantom
+        from NoduleLogic.scene.results import results_of
+
+        with tempfile.TemporaryDirectory() as folder:
+            image, mask = write_phantom(Path(folder))
+            nodes = slicer.util.loadVolume(str(image)), slicer.util.loadSegmentation(str(mask))
+        records = results_of(self.logic().process(*nodes))["records"]
+        for record, lesion in zip(records, LESIONS, strict=True):
+            self.assertEqual(record["row"]["status"], "ok", record["row"]["message"])
+            self.assertAlmostEqual(
+                record["row"]["volume_mm3"] / (4 / 3 * math.pi * math.prod(lesion.radii_mm)), 1, delta=0.05
+            )

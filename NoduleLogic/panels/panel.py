@@ -1,0 +1,174 @@
+"""What a module's panel is made of, and how the parts are tied together."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any, ClassVar
+
+import slicer
+from slicer.i18n import tr as _
+
+from NoduleLogic.errors import InputError
+from NoduleLogic.jobs.analyses import SHIPPED, Settings, open_known_model
+from NoduleLogic.jobs.entries import FAILED, SKIPPED
+from NoduleLogic.jobs.handover import settings_as_json
+from NoduleLogic.jobs.process import Worker
+from NoduleLogic.panels import application
+from NoduleLogic.panels.batch_section import BatchSection
+from NoduleLogic.panels.inputs import InputsSection
+from NoduleLogic.panels.job_box import JobBox
+from NoduleLogic.panels.logic import NodeAnalysis
+from NoduleLogic.panels.results import Record, ResultsSection
+from NoduleLogic.panels.train_section import TrainSection
+from NoduleLogic.panels.watcher import watcher
+from NoduleLogic.panels.widgets import Form, load_ui, show_png, show_text
+from NoduleLogic.scene import marks, results
+
+PLOT_WIDTH = 430
+
+
+class Panel(ABC):
+    """`own_form` holds the module's `options`, named after the fields of `Settings`, and its `details`."""
+
+    module: ClassVar[str]
+    findings: ClassVar[tuple[str, ...]] = ("nodule_type",)
+    # By title, the words that choose each kind of model that the module can train.
+    methods: ClassVar[Mapping[str, list[str]]] = {}
+
+    def __init__(self, own_form: Path) -> None:
+        self.widget, self.ui = load_ui("panel")
+        self._own_widget, self.own = load_ui(own_form)
+        self.inputs = InputsSection(watcher().check)
+        self.job = JobBox(_("Apply"), self.apply)
+        self.results = ResultsSection(self.job, self.summarise, self._show_record)
+        self.batch = BatchSection(self.module, self.settings, self.summarise, watcher().check)
+        self.train = TrainSection(self.module, self.methods, self.ui.model, self._model_path)
+        if not self.methods:
+            self.train.widget.hide()
+        options = [getattr(self.own, item.name) for item in fields(Settings) if hasattr(self.own, item.name)]
+        self.form = Form(self.module, [self.ui.model, self.ui.ignore_scope, *options], self.refresh)
+        self._card_of: str | None = None
+
+        self.ui.optionArea.layout().addWidget(self.own.options)
+        self.results.ui.detailArea.layout().addWidget(self.own.details)
+        self.ui.top.layout().addWidget(self.inputs.widget)
+        for part in (self.job, self.results):
+            self.ui.middle.layout().addWidget(part.widget)
+        for section in (self.batch, self.train):
+            self.ui.bottom.layout().addWidget(section.widget)
+        self.ui.python.currentPath = application.other_python()
+        self.ui.python.connect("currentPathChanged(QString)", application.set_other_python)
+        self.results.ui.explain.connect("clicked()", self.job.guarded(self.explain))
+
+    @abstractmethod
+    def summarise(self, row: dict[str, Any], run: dict[str, Any]) -> dict[str, str]:
+        """A row's cells in the short table, by heading."""
+
+    @abstractmethod
+    def show_details(self, record: Record) -> None: ...
+
+    def can_explain(self, record: Record) -> bool:
+        return False
+
+    def show_outputs(self, table: Any) -> None:
+        """Bring new results into the slice views."""
+        self.results.show_in_views()
+
+    def enter(self) -> None:
+        if self.refresh not in watcher().listeners:
+            watcher().listeners.append(self.refresh)
+        self.ui.python.currentPath = application.other_python()
+        watcher().check()
+
+    def leave(self) -> None:
+        if self.refresh in watcher().listeners:
+            watcher().listeners.remove(self.refresh)
+
+    def close(self) -> None:
+        self.leave()
+        for job in (self.job, self.batch.job, self.train.job):
+            job.cancel()
+
+    def settings(self) -> Settings:
+        values = self.form.values()
+        model = values.pop("model")
+        return Settings(only=(self.module,), models=(Path(model).absolute(),) if model else (), **values)
+
+    def refresh(self) -> None:
+        self.inputs.choose_defaults()
+        self.form.restore()
+        self._show_card()
+        self.inputs.refresh(self.findings)
+        table = marks.find_table(slicer.mrmlScene, self.module, *self.inputs.settings.inputs)
+        self.job.guarded(lambda: self.results.refresh(table, settings_as_json(self.settings())))()
+        for section in (self.batch, self.train):
+            section.refresh()
+
+    def apply(self) -> None:
+        analysis = self._start(self.settings(), self.inputs.segment_ids())
+
+        def finished(worker: Worker) -> str:
+            table = analysis.publish(worker)
+            watcher().check()
+            if table is self.results.node:
+                self.show_outputs(table)
+            statuses = [record["row"]["status"] for record in results.results_of(table)["records"]]
+            counts = [f"{statuses.count(status)} {status}" for status in (FAILED, SKIPPED) if status in statuses]
+            return _("Segments {}: select the row to see why.").format(", ".join(counts)) if counts else ""
+
+        self.job.start(lambda worker: analysis.start(application.worker_python(), worker), finished)
+
+    def explain(self) -> None:
+        """Analyse the chosen nodule again, with SHAP values, and keep those with the results."""
+        table, record = self.results.node, self.results.record
+        if record is None or self.results.ui.stale.text:
+            raise InputError(_("Apply first, then select a nodule to explain."))
+        segment_id = record["row"]["segment_id"]
+        analysis = self._start(replace(self.settings(), explain=True), [segment_id])
+
+        def finished(worker: Worker) -> str:
+            explained, stored = analysis.collect(worker), results.results_of(table)
+            if explained["run"]["models"] != stored["run"]["models"] or analysis.fingerprint != table.GetAttribute(
+                results.INPUTS
+            ):
+                raise InputError(_("The model or the inputs have changed since these results. Apply again."))
+            for one in stored["records"]:
+                if one["row"]["segment_id"] == segment_id:
+                    one["details"] = explained["records"][0]["details"]
+            results.store_results(table, stored)
+            self.refresh()
+            return ""
+
+        self.job.start(lambda worker: analysis.start(application.worker_python(), worker), finished)
+
+    def _start(self, settings: Settings, segment_ids: list[str]) -> NodeAnalysis:
+        with slicer.util.WaitCursor():
+            analysis = NodeAnalysis(*self.inputs.settings.inputs, settings, segment_ids)
+        application.ensure_packages(settings.extras, radiomics=analysis.needs_radiomics)
+        return analysis
+
+    def _show_record(self, record: Record) -> None:
+        plot = record["details"].get(self.module, {}).get("explanation", {}).get("png", "")
+        show_png(self.results.ui.plot, plot, PLOT_WIDTH)
+        self.results.ui.explain.visible = self.can_explain(record)
+        self.show_details(record)
+
+    def _model_path(self) -> Path:
+        path = next(iter(self.settings().models), SHIPPED.get(self.module))
+        if path is None:
+            raise InputError(_("No model is chosen. Choose a model folder under Model."))
+        return path
+
+    def _show_card(self) -> None:
+        if self.ui.model.currentPath == self._card_of:
+            return
+        self._card_of = self.ui.model.currentPath
+        try:
+            summary = open_known_model(self._model_path()).summary()
+        except (InputError, OSError) as error:
+            self.ui.modelSection.text = _("Model: none")
+            show_text(self.ui.card, str(error))
+        else:
+            self.ui.modelSection.text = _("Model: {}").format(summary["name"][:50].replace("&", "&&"))
+            show_text(self.ui.card, "\n\n".join(f"{heading}: {text}" for heading, text in summary["card"].items()))

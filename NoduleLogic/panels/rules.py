@@ -1,0 +1,65 @@
+"""The NoduleRules panel."""
+
+from typing import Any
+
+import qt
+from slicer.i18n import tr as _
+
+from NoduleLogic.jobs import display
+from NoduleLogic.panels.panel import Panel
+from NoduleLogic.panels.results import Record
+from NoduleLogic.panels.widgets import show_text, tooltip
+
+
+class RulesPanel(Panel):
+    module = "rules"
+    findings = ("nodule_type", "spiculation", "pleural_indentation", "contrast")
+
+    def summarise(self, row: dict[str, Any], run: dict[str, Any]) -> dict[str, str]:
+        model = run["models"]["rules"]
+        return {
+            _("Size, mm"): display.size(row),
+            _("Score"): display.rule_score(row),
+            model["probability_title"]: display.rule_probability(row, model["probability_column"]),
+        }
+
+    def show_details(self, record: Record) -> None:
+        tree, explained = self.own.rules, record["details"].get("rules")
+        tree.clear()
+        tree.visible = bool(explained)
+        card = self.results.results["run"]["models"]["rules"]["card"]
+        notes = [f"{rule['name']}: {rule['note']}" for rule in (explained or {}).get("rules", []) if rule["note"]]
+        show_text(self.own.caveat, "\n".join([card.get("What it is", ""), *notes]))
+        if not explained:
+            return
+        _add_item(tree, [_("Start"), "", "", display.signed(explained["intercept"])])
+        # The rules that count come first.
+        for rule in sorted(explained["rules"], key=lambda rule: rule["fired"] is False):
+            title = f"{rule['name']} ({display.signed(rule['coefficient'])})"
+            item = _add_item(
+                tree,
+                [title, "", display.fired(rule["fired"]), display.contribution(rule)],
+                bold=rule["fired"] is not False,
+            )
+            for condition in rule["conditions"]:
+                _add_item(item, [condition["text"], condition["value"], display.fired(condition["met"]), ""])
+            item.setExpanded(rule["fired"] is not False)
+        tree.header().setStretchLastSection(False)
+        for column in range(tree.columnCount):
+            tree.header().setSectionResizeMode(
+                column, qt.QHeaderView.ResizeToContents if column else qt.QHeaderView.Stretch
+            )
+
+
+def _add_item(parent: Any, cells: list[str], *, bold: bool = False) -> Any:
+    item = qt.QTreeWidgetItem(parent)
+    for column, text in enumerate(cells):
+        font = item.font(column)
+        font.setBold(bold)
+        item.setFont(column, font)
+        item.setText(column, text)
+        item.setToolTip(column, tooltip(text))
+    return item
+
+
+PANEL = RulesPanel

@@ -1,0 +1,36 @@
+"""Showing a nodule in the slice views."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import slicer
+
+from NoduleLogic.jobs.report.pictures import LEVEL_HU, WINDOW_HU
+from NoduleLogic.scene.marks import nodes_of
+
+MIN_VIEW_MM = 50.0
+OVERLAY_OPACITY = 0.5
+
+
+def show_nodule(volume_node: Any, centre_lps: Sequence[float], diameter_mm: float) -> None:
+    """Centre and zoom every slice view on it, in a lung window."""
+    slicer.util.setSliceViewerLayers(background=volume_node)
+    if display := volume_node.GetDisplayNode():
+        display.AutoWindowLevelOff()
+        display.SetWindowLevel(WINDOW_HU, LEVEL_HU)
+    side_mm = max(MIN_VIEW_MM, 3 * diameter_mm)
+    for view in nodes_of(slicer.mrmlScene, "vtkMRMLSliceNode"):
+        width, height = view.GetDimensions()[:2]
+        scale = side_mm / max(1, min(width, height))
+        view.SetFieldOfView(width * scale, height * scale, view.GetFieldOfView()[2])
+        view.SetXYZOrigin(0, 0, 0)
+        view.JumpSliceByCentering(-centre_lps[0], -centre_lps[1], centre_lps[2])
+
+
+def show_overlay(label_node: Any, segmentation_node: Any) -> None:
+    """The segments' own fill would tint the habitats, so only their outlines stay."""
+    slicer.util.setSliceViewerLayers(label=label_node, labelOpacity=OVERLAY_OPACITY)
+    for view in nodes_of(slicer.mrmlScene, "vtkMRMLSliceNode"):
+        view.SetUseLabelOutline(False)
+    if display := segmentation_node.GetDisplayNode():
+        display.SetVisibility2DFill(False)

@@ -1,0 +1,122 @@
+"""Small helpers for Qt. Users' text always goes in as plain text."""
+
+import base64
+import html
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import qt
+import slicer
+
+from NoduleLogic.scene.settings import SceneSettings
+
+UI_FOLDER = Path(__file__).with_name("ui")
+# For each class of input widget: the property that holds its value, and the signal of a change.
+VALUES = {
+    "QCheckBox": ("checked", "toggled(bool)"),
+    "QSpinBox": ("value", "valueChanged(int)"),
+    "QDoubleSpinBox": ("value", "valueChanged(double)"),
+    "QComboBox": ("currentText", "currentTextChanged(QString)"),
+    "QLineEdit": ("text", "textChanged(QString)"),
+    "ctkPathLineEdit": ("currentPath", "currentPathChanged(QString)"),
+}
+
+
+def load_ui(path: Path | str) -> tuple[Any, Any]:
+    """The widget, and its children as attributes by name. A bare name is one of the shared forms."""
+    widget = slicer.util.loadUI(str(UI_FOLDER / f"{path}.ui" if isinstance(path, str) else path))
+    return widget, slicer.util.childWidgetVariables(widget)
+
+
+@contextmanager
+def silenced(*widgets: Any) -> Iterator[None]:
+    before = [widget.blockSignals(True) for widget in widgets]
+    try:
+        yield
+    finally:
+        for widget, blocked in zip(widgets, before, strict=True):
+            widget.blockSignals(blocked)
+
+
+class Form:
+    """Input widgets whose values are kept with the scene, under `key` and their own names."""
+
+    def __init__(self, key: str, widgets: Sequence[Any], changed: Callable[[], None] = lambda: None) -> None:
+        self.key, self.changed = key, changed
+        self.widgets = {widget.objectName: widget for widget in widgets}
+        self.defaults = self.values()
+        for widget in widgets:
+            widget.connect(VALUES[widget.className()][1], self._store)
+
+    def values(self) -> dict[str, Any]:
+        return {name: getattr(widget, VALUES[widget.className()][0]) for name, widget in self.widgets.items()}
+
+    def restore(self) -> None:
+        current = self.values()
+        for name, value in (self.defaults | SceneSettings(slicer.mrmlScene).get(self.key, {})).items():
+            if name in current and value != current[name]:
+                with silenced(self.widgets[name]):
+                    setattr(self.widgets[name], VALUES[self.widgets[name].className()][0], value)
+
+    def _store(self, *_: Any) -> None:
+        SceneSettings(slicer.mrmlScene).set(self.key, self.values())
+        self.changed()
+
+
+def tooltip(text: str) -> str:
+    """Qt takes a tooltip for HTML if it looks like it."""
+    return f"<qt>{html.escape(text)}</qt>" if text else ""
+
+
+def show_text(label: Any, text: str) -> None:
+    label.textFormat = qt.Qt.PlainText
+    label.text = text
+    label.visible = bool(text)
+
+
+def show_png(label: Any, encoded: str, width: int) -> None:
+    image = qt.QImage()
+    if encoded:
+        image.loadFromData(qt.QByteArray(base64.b64decode(encoded)), "PNG")
+        label.setPixmap(qt.QPixmap.fromImage(image.scaledToWidth(width, qt.Qt.SmoothTransformation)))
+    label.visible = bool(encoded)
+
+
+def swatch(rgb: Sequence[float]) -> Any:
+    pixmap = qt.QPixmap(12, 12)
+    pixmap.fill(qt.QColor.fromRgbF(*rgb))
+    return qt.QIcon(pixmap)
+
+
+def fill_table(table: Any, header: Sequence[str], rows: Sequence[Sequence[str]], *, tips: Sequence[str] = ()) -> None:
+    with silenced(table):
+        table.clear()
+        table.setColumnCount(len(header))
+        table.setRowCount(len(rows))
+        table.setHorizontalHeaderLabels(list(header))
+        for row, cells in enumerate(rows):
+            for column, text in enumerate(cells):
+                item = qt.QTableWidgetItem(text)
+                item.setToolTip(tooltip(tips[row] if tips and tips[row] else text))
+                table.setItem(row, column, item)
+    fit_table(table)
+
+
+def fit_table(table: Any, *, max_rows: int = 10, max_column_width: int = 170) -> None:
+    """As tall as its rows, so that the panel scrolls as one."""
+    height = table.fontMetrics().height() + 7
+    table.verticalHeader().setMinimumSectionSize(height)
+    table.verticalHeader().setDefaultSectionSize(height)
+    table.verticalHeader().hide()
+    table.resizeColumnsToContents()
+    for column in range(table.columnCount):
+        table.setColumnWidth(column, min(table.columnWidth(column), max_column_width))
+    table.horizontalHeader().setStretchLastSection(True)
+    bars = table.horizontalHeader().sizeHint.height() + table.horizontalScrollBar().sizeHint.height()
+    table.setFixedHeight(min(table.rowCount, max_rows) * height + bars + 2 * table.frameWidth)
+
+
+def open_in_browser(path: Path) -> None:
+    qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(path)))

@@ -1,0 +1,1 @@
+"""MRML nodes in, MRML nodes out. Works on any scene, with or without the desktop application."""
