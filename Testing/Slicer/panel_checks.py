@@ -1,0 +1,231 @@
+"""Uses the three panels as a reader would. test_desktop.py runs this inside Slicer.
+
+Screenshots go to NODULESUITE_SCREENSHOTS, if that is set.
+"""
+
+import csv
+import os
+import sys
+import time
+import traceback
+from pathlib import Path
+
+import numpy as np
+import qt
+import slicer
+
+from NoduleLogic.scene import habitats, results
+
+CASE = Path(os.environ["NODULESUITE_DATA"]) / "lidc-0012"
+FOLDER = Path(os.environ["NODULESUITE_TEST_FOLDER"])
+
+
+def pause(seconds=0.4):
+    """Let the application run. Returns how many turns its event loop made."""
+    end, turns = time.monotonic() + seconds, 0
+    while time.monotonic() < end:
+        slicer.app.processEvents()
+        time.sleep(0.005)
+        turns += 1
+    return turns
+
+
+def open_panel(name):
+    slicer.util.selectModule(name)
+    pause()
+    return slicer.util.getModuleWidget(name).panel
+
+
+def finish(job):
+    """Wait for a job that has been started, and give its message."""
+    assert job.worker, job.ui.message.text
+    turns = 0
+    while job.worker:
+        turns += pause(0.05)
+    assert turns > 5, "the window froze"
+    pause()
+    assert not job.ui.message.styleSheet, job.ui.message.text
+    return job.ui.message.text
+
+
+def press(job):
+    job.ui.run.click()
+    return finish(job)
+
+
+def click_row(table, row):
+    table.selectRow(row)
+    table.cellClicked(row, 0)
+    pause()
+
+
+def screenshot(name):
+    if folder := os.environ.get("NODULESUITE_SCREENSHOTS"):
+        slicer.util.forceRenderAllViews()
+        pause()
+        slicer.util.mainWindow().grab().save(f"{folder}/{name}.png")
+
+
+def read_csv(path):
+    with path.open(encoding="utf-8", newline="") as stream:
+        return list(csv.DictReader(stream))
+
+
+def load_case():
+    slicer.mrmlScene.Clear()
+    return slicer.util.loadVolume(str(CASE / "ct.nii.gz")), slicer.util.loadSegmentation(str(CASE / "nodules.nii.gz"))
+
+
+def check_each_panel_equals_the_command_line():
+    load_case()
+    expected = read_csv(FOLDER / "expected" / "nodules.csv")
+    for name, column in (
+        ("NoduleRisk", "risk_score"),
+        ("NoduleRules", "rule_score_low"),
+        ("NoduleHabitat", "habitat1_fraction"),
+    ):
+        panel = open_panel(name)
+        press(panel.job)
+        assert panel.results.ui.table.rowCount == 8
+        panel.results.export(FOLDER / f"{name}.csv")
+        exported = read_csv(FOLDER / f"{name}.csv")
+        assert column in exported[0]
+        for row, wanted in zip(exported, expected, strict=True):
+            for key in row.keys() - {"nodule", "message"}:
+                assert row[key].replace("Segment_", "") == wanted[key].replace("Segment_", ""), (
+                    key,
+                    row[key],
+                    wanted[key],
+                )
+        assert "Segment_4" in panel.results.write_report().read_text(encoding="utf-8")
+        panel.job.say("")
+        click_row(panel.results.ui.table, 3)
+        screenshot(name)
+
+
+def check_a_row_centres_its_nodule_in_a_lung_window_under_the_overlay():
+    panel = open_panel("NoduleHabitat")
+    click_row(panel.results.ui.table, 6)
+    volume, segmentation = panel.inputs.settings.inputs
+    view = slicer.app.layoutManager().sliceWidget("Red")
+    centre = slicer.util.arrayFromVTKMatrix(view.mrmlSliceNode().GetSliceToRAS())[:3, 3]
+    assert np.allclose(centre, segmentation.GetSegmentCenterRAS("Segment_9"), atol=2.6), centre
+    assert min(view.mrmlSliceNode().GetFieldOfView()[:2]) < 60
+    assert (volume.GetDisplayNode().GetWindow(), volume.GetDisplayNode().GetLevel()) == (1500, -600)
+    assert (
+        view.mrmlSliceCompositeNode().GetLabelVolumeID() == habitats.outputs_of(panel.results.node)["overlay"].GetID()
+    )
+    panel.own.convert.click()
+    pause()
+    assert len(slicer.util.getNodesByClass("vtkMRMLSegmentationNode")) == 9
+    assert panel.inputs.settings.inputs == (volume, segmentation)
+
+
+def check_findings_and_contours_make_results_stale_until_applied_again():
+    panel = open_panel("NoduleRules")
+    table, count = panel.results.node, slicer.mrmlScene.GetNumberOfNodes()
+    assert not panel.results.ui.stale.visible
+    panel.inputs.ui.segments.cellWidget(3, 2).currentText = "yes"
+    pause()
+    assert panel.results.ui.stale.visible
+    assert table.GetName().endswith("(out of date)")
+    press(panel.job)
+    assert (panel.results.node, slicer.mrmlScene.GetNumberOfNodes()) == (table, count)
+    assert "R5" in results.results_of(table)["records"][3]["row"]["rules_fired"]
+    assert not panel.results.ui.stale.visible
+
+    panel.inputs.ui.edit.click()
+    pause()
+    assert slicer.util.selectedModule() == "SegmentEditor"
+    volume, segmentation = panel.inputs.settings.inputs
+    voxels = slicer.util.arrayFromSegmentBinaryLabelmap(segmentation, "Segment_1", volume)
+    slicer.util.updateSegmentBinaryLabelmapFromArray(voxels | np.roll(voxels, 1, 2), segmentation, "Segment_1", volume)
+    pause(0.8)
+    assert results.is_stale(table)
+
+
+def check_a_saved_scene_keeps_settings_and_results():
+    panel = open_panel("NoduleHabitat")
+    panel.own.radius_mm.value = 2.5
+    panel.inputs.ui.segments.item(0, 0).setCheckState(qt.Qt.Unchecked)
+    panel.inputs.settings.inputs[1].GetSegmentation().GetSegment("Segment_2").SetName("<b>=1+1</b>")
+    press(panel.job)
+    before = results.results_of(panel.results.node)
+    assert slicer.util.saveScene(str(FOLDER / "scene.mrb"))
+    slicer.mrmlScene.Clear()
+    pause()
+    assert (panel.own.radius_mm.value, panel.results.widget.visible) == (1.8, False)
+    slicer.util.loadScene(str(FOLDER / "scene.mrb"))
+    pause(1)
+    assert panel.own.radius_mm.value == 2.5
+    assert (results.results_of(panel.results.node), panel.results.ui.stale.visible) == (before, False)
+    assert (panel.results.ui.table.rowCount, panel.results.ui.table.item(0, 0).text()) == (7, "<b>=1+1</b>")
+    assert panel.inputs.ui.segments.item(0, 0).checkState() == qt.Qt.Unchecked
+    assert open_panel("NoduleRules").inputs.ui.segments.cellWidget(3, 2).currentText == "yes"
+
+
+def check_cancel_stops_the_worker_and_errors_are_plain():
+    load_case()
+    panel = open_panel("NoduleRisk")
+    panel.job.ui.run.click()
+    worker = panel.job.worker
+    pause(0.2)
+    panel.job.ui.cancel.click()
+    pause()
+    assert (worker.is_running, worker.folder.exists(), panel.results.node) == (False, False, None)
+    slicer.mrmlScene.Clear()
+    pause()
+    panel.job.ui.run.click()
+    assert panel.job.ui.message.text == "Choose a CT volume."
+
+
+def check_a_batch_runs_and_a_row_opens_its_case():
+    panel = open_panel("NoduleRules")
+    batch = panel.batch
+    batch.ui.section.collapsed = False
+    batch.ui.cohort.currentPath, batch.ui.output.currentPath = str(FOLDER / "cohort.csv"), str(FOLDER / "batch")
+    assert "32 ok" in press(batch.job)
+    batch.ui.table.selectRow(1)
+    batch.ui.open_case.click()
+    pause()
+    screenshot("Batch")
+    press(panel.job)
+    row, wanted = (
+        results.results_of(panel.results.node)["records"][1]["row"],
+        read_csv(FOLDER / "batch" / "nodules.csv")[1],
+    )
+    assert (row["nodule"], row["rule_score_low"]) == (wanted["nodule"], float(wanted["rule_score_low"]))
+
+
+def check_the_logic_classes_and_self_tests():
+    import NoduleHabitat
+    import NoduleRisk
+    import NoduleRules
+
+    nodes = load_case()
+    assert NoduleRisk.NoduleRiskLogic().process(*nodes, ["Segment_4"]).GetNumberOfRows() == 1
+    slicer.mrmlScene.Clear()
+    for test in (NoduleRisk.NoduleRiskTest, NoduleHabitat.NoduleHabitatTest, NoduleRules.NoduleRulesTest):
+        test().runTest()
+
+
+def main():
+    window = slicer.util.mainWindow()
+    window.resize(1500, 1000)
+    window.resizeDocks([window.findChild("QDockWidget", "PanelDockWidget")], [540], qt.Qt.Horizontal)
+    slicer.util.setDataProbeVisible(False)
+    slicer.util.setApplicationLogoVisible(False)
+    only = os.environ.get("NODULESUITE_CHECKS", "")
+    try:
+        for name, check in list(globals().items()):
+            if name.startswith("check_") and only in name:
+                print(name, flush=True)
+                check()
+    except Exception:
+        traceback.print_exc()
+        screenshot("Failure")
+        return 1
+    return 0
+
+
+sys.exit(main())

@@ -1,0 +1,45 @@
+"""Starts the desktop application named by SLICER_EXECUTABLE, which needs a display and PyRadiomics."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from support import DATA, ROOT, make_cohort, read_csv, run, write_csv
+
+SLICER = os.environ.get("SLICER_EXECUTABLE")
+MODULES = [ROOT / name for name in ("NoduleRisk", "NoduleHabitat", "NoduleRules")]
+pytestmark = pytest.mark.skipif(not SLICER, reason="SLICER_EXECUTABLE is not set")
+
+
+def slicer(*words, **variables):
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"} | variables
+    return subprocess.run([SLICER, "--no-splash", *words], env=environment, capture_output=True, text=True, timeout=480)
+
+
+def headless(*words):
+    return slicer("--no-main-window", "--python-script", ROOT / "NoduleLogic" / "batch.py", "--", *words)
+
+
+def test_a_batch_in_slicer_gives_the_command_lines_table_and_exit_status(tmp_path):
+    cohort = make_cohort(tmp_path, 3)
+    finished = headless("batch", cohort, "-o", tmp_path / "slicer", "--install")
+    assert finished.returncode == 0, finished.stderr
+    assert run("batch", cohort, "-o", tmp_path / "plain") == 0
+    assert read_csv(tmp_path / "slicer" / "nodules.csv") == read_csv(tmp_path / "plain" / "nodules.csv")
+
+    write_csv(cohort, [*read_csv(cohort), read_csv(cohort)[0] | {"segment": "9", "nodule": "absent"}])
+    assert headless("batch", cohort, "-o", tmp_path / "slicer").returncode == 1
+    assert headless("batch", tmp_path / "none.csv", "-o", tmp_path / "x").returncode == 2
+    assert headless("batch", "--no-such-option").returncode == 2
+
+
+def test_the_panels(tmp_path, data):
+    case = data / "lidc-0012"
+    assert run("analyze", case / "ct.nii.gz", case / "nodules.nii.gz", "-o", tmp_path / "expected") == 0
+    make_cohort(tmp_path, 24)
+    script = Path(__file__).with_name("panel_checks.py")
+    words = ["--testing", "--additional-module-paths", *MODULES, "--python-script", script]
+    finished = slicer(*words, NODULESUITE_DATA=str(DATA), NODULESUITE_TEST_FOLDER=str(tmp_path))
+    assert finished.returncode == 0, finished.stdout + finished.stderr
+    assert "Traceback" not in finished.stdout + finished.stderr

@@ -1,0 +1,25 @@
+import os
+
+import pytest
+from support import DATA, make_scan
+
+# Two test processes share the machine.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_feature_cache(tmp_path_factory):
+    os.environ["NODULESUITE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not DATA.is_dir():
+        pytest.skip("the public data is not at NODULESUITE_DATA")
+    return DATA
+
+
+@pytest.fixture
+def chest():
+    """A scan and its label map, with a subsolid, a solid and a small nodule."""
+    return make_scan()

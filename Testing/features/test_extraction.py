@@ -1,0 +1,141 @@
+import csv
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from scipy import special, stats
+from support import cut, with_voxels
+
+from NoduleLogic.errors import InputError
+from NoduleLogic.features import extraction, lbp, names
+from NoduleLogic.features.cache import caching
+from NoduleLogic.features.extraction import all_defined, extract
+from NoduleLogic.features.library import radiomics
+from NoduleLogic.features.parameters import ParameterFile
+from NoduleLogic.imaging.cutting import cut_nodule
+from NoduleLogic.imaging.itk import read_image, to_sitk
+from NoduleLogic.imaging.nodule import Margin
+from NoduleLogic.imaging.reading import read_case
+from NoduleLogic.rules.features import NEEDED_VOXELS, rule_features
+
+IBSI = {
+    "firstorder_Mean": "stat_mean",
+    "firstorder_Variance": "stat_var",
+    "firstorder_Skewness": "stat_skew",
+    "shape_MeshVolume": "morph_volume",
+    "shape_SurfaceArea": "morph_area_mesh",
+    "glcm_JointEntropy": "cm_joint_entr_3D_avg",
+    "glcm_Imc2": "cm_info_corr2_3D_avg",
+    "glrlm_LongRunEmphasis": "rlm_lre_3D_avg",
+    "glszm_LargeAreaHighGrayLevelEmphasis": "szm_lzhge_3D",
+    "ngtdm_Busyness": "ngt_busyness_3D",
+}
+
+
+def plain_extractor(*parameters):
+    radiomics()
+    from radiomics.featureextractor import RadiomicsFeatureExtractor
+
+    return RadiomicsFeatureExtractor(*parameters)
+
+
+def test_the_sets_have_the_papers_sizes():
+    assert [len(names.RGGA_56), len(names.ORIGINAL_107), len(names.ORIGINAL_107 + names.FILTERED)] == [56, 107, 1595]
+
+
+def test_features_equal_a_plain_pyradiomics_run_with_every_filter(chest):
+    nodule = cut(*chest, 3)
+    extractor = plain_extractor()
+    for kind in ("Wavelet", "Square", "SquareRoot", "Logarithm", "Exponential", "Gradient"):
+        extractor.enableImageTypeByName(kind)
+    result = extractor.execute(to_sitk(nodule.hu), to_sitk(with_voxels(nodule.hu, nodule.mask_zyx.astype(np.uint8))))
+    expected = {name: float(np.real(value)) for name, value in result.items() if not name.startswith("diagnostics")}
+    assert set(expected) == {name for name in names.ORIGINAL_107 + names.FILTERED if not name.startswith("lbp")}
+    assert extract(nodule.hu, nodule.mask_zyx, list(expected)) == pytest.approx(expected, rel=1e-6, abs=1e-6)
+
+
+@pytest.mark.parametrize("margin", [10, NEEDED_VOXELS])
+def test_the_rule_features_equal_pyradiomics_3_0_1_on_the_whole_scan(data, margin):
+    case = read_case(data / "lidc-0012" / "ct.nii.gz", data / "lidc-0012" / "nodules.nii.gz")
+    rows = list(csv.DictReader((data / "lidc-0012" / "rule_features.csv").read_text().splitlines()))
+    for outline, row in zip(case.outlines, rows, strict=True):
+        assert row.pop("label") == outline.name
+        found = rule_features(cut_nodule(case.scan, outline, Margin(voxels=10)), list(row), margin_voxels=margin)
+        assert found == pytest.approx({name: float(value) for name, value in row.items()}, rel=1e-6)
+
+
+def test_features_match_the_ibsi_reference_values(data):
+    image, mask = (read_image(next((data / "ibsi").glob(f"*{word}*"))).layers[0] for word in ("phantom", "mask"))
+    table = {
+        row["tag"]: row
+        for row in csv.DictReader((data / "ibsi" / "expected.csv").read_text().splitlines(), delimiter=";")
+    }
+    found = extract(image, mask.array_zyx > 0, [f"original_{name}" for name in IBSI], bin_width=1)
+    assert list(found.values()) == pytest.approx(
+        [float(table[tag]["reference value"]) for tag in IBSI.values()], rel=0.005
+    )
+
+
+def test_the_lbp_harmonics_and_kurtosis_are_scipys():
+    vertices = lbp._sphere()
+    azimuth, polar = np.arccos(vertices[:, 2]), np.abs(np.arctan2(vertices[:, 1], vertices[:, 0]))
+    for degree, basis in enumerate(lbp._harmonics()):
+        expected = [special.sph_harm_y(degree, order, polar, azimuth) for order in range(-degree, degree + 1)]
+        assert np.allclose(basis, np.column_stack(expected))
+    ramp, centre = np.indices((31, 31, 31))[0].astype(float), np.pad([[[True]]], 15)
+    assert lbp.lbp_3d(ramp, centre)["lbp-3D-k"][centre] == pytest.approx(stats.kurtosis(vertices[:, 0]))
+
+
+def test_an_undefined_feature_is_missing_never_nan(chest):
+    mask = np.zeros(chest[0].array_zyx.shape, bool)
+    mask[5, 5, 5] = mask[9, 9, 9] = True
+    found = extract(chest[0], mask, names.RGGA_56)
+    assert found["original_glcm_Contrast"] is None
+    with pytest.raises(InputError, match="undefined"):
+        all_defined(found)
+
+
+def test_the_cache_answers_only_for_the_same_voxels_and_settings(chest, monkeypatch):
+    calls, compute = [], extraction._compute
+    monkeypatch.setattr(extraction, "_compute", lambda *arguments: calls.append(1) or compute(*arguments))
+    nodule, wanted = cut(*chest), ["original_firstorder_Mean", "original_firstorder_Entropy"]
+    with caching():
+        first = extract(nodule.hu, nodule.mask_zyx, wanted)
+        assert extract(nodule.hu, nodule.mask_zyx, wanted) == first
+        assert len(calls) == 1
+        assert extract(nodule.hu, nodule.mask_zyx, wanted, bin_width=10) != first
+        assert extract(with_voxels(nodule.hu, nodule.hu.array_zyx + 1), nodule.mask_zyx, wanted) != first
+
+
+def test_a_parameter_file_gives_what_pyradiomics_gives_and_lbp_too(tmp_path, chest):
+    text = (
+        "setting: {binWidth: 20, label: 7}\nfeatureClass: {firstorder: [Mean], glcm: [Idm]}\nimageType: "
+        "{Original: {}, Wavelet: {}%s}\n"
+    )
+    (tmp_path / "plain.yaml").write_text(text % "")
+    (tmp_path / "lbp.yaml").write_text(text % ", LBP3D: {}")
+    whole = plain_extractor(str(tmp_path / "plain.yaml")).execute(
+        to_sitk(chest[0]), sitk.Cast(to_sitk(chest[1]), sitk.sitkUInt8), 1
+    )
+    expected = {name: float(value) for name, value in whole.items() if not name.startswith("diagnostics")}
+    patterns = [f"{image}_{feature}" for image in lbp.NAMES for feature in ("firstorder_Mean", "glcm_Idm")]
+    expected |= rule_features(cut(*chest), patterns, bin_width=20)
+    assert ParameterFile(tmp_path / "lbp.yaml").extract(cut(*chest)) == pytest.approx(expected, rel=1e-6)
+
+
+def test_a_resampling_parameter_file_is_sound_on_two_slices(tmp_path, chest):
+    (tmp_path / "p.yaml").write_text(
+        "setting: {resampledPixelSpacing: [1, 1, 1]}\nfeatureClass: {firstorder: [Mean]}\n"
+    )
+    nodule = cut(*(volume.crop((slice(14, 16), slice(0, 62), slice(0, 66))) for volume in chest))
+    (mean,) = ParameterFile(tmp_path / "p.yaml").extract(nodule).values()
+    assert mean == pytest.approx(nodule.values_hu.mean(), abs=15)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("setting: {normalize: true}", "normalize"), ("setting: {binwidth: 5}", "not a valid")]
+)
+def test_a_parameter_file_that_would_mislead_is_refused(tmp_path, text, message):
+    (tmp_path / "p.yaml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        ParameterFile(tmp_path / "p.yaml")

@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+from dicom_files import write_series, write_structures
+from support import read_csv, run
+
+
+def touch(folder, names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+
+
+def drafted(tmp_path, *options):
+    assert run("cohort", tmp_path / "d", "-o", tmp_path / "cohort.csv", *options) == 0
+    return read_csv(tmp_path / "cohort.csv")
+
+
+@pytest.mark.parametrize(
+    ("image", "mask"),
+    [
+        ("{}.nii.gz", "{}_mask.nii.gz"),
+        ("{}_ct.nrrd", "{}-label.nrrd"),
+        ("{}.nrrd", "{}.seg.nrrd"),
+        ("images/{}.mha", "masks/{}.mha"),
+        ("images/scan_{}.mha", "labels/scan_{}.mha"),
+        ("imagesTr/{}_0000.nii.gz", "labelsTr/{}.nii.gz"),
+        ("{}/CT.nii", "{}/Segmentation.seg.nrrd"),
+        ("{}/image.nii", "{}/nodule 1 mask.nii"),
+    ],
+)
+def test_common_layouts_are_paired_without_confusing_1_and_10(tmp_path, image, mask):
+    cases = ["case-1", "case-10"]
+    touch(tmp_path / "d", [pattern.format(case) for case in cases for pattern in (image, mask)])
+    expected = [{"scan": case, "image": f"d/{image.format(case)}", "mask": f"d/{mask.format(case)}"} for case in cases]
+    assert drafted(tmp_path) == expected
+
+
+def test_what_cannot_be_paired_is_listed(tmp_path, capsys):
+    touch(tmp_path / "d", ["a.nii", "a_mask.nii", "b.nii", "c_mask.nii", "e.nii", "e.nrrd", "e_mask.nii"])
+    assert [row["scan"] for row in drafted(tmp_path)] == ["a"]
+    said = capsys.readouterr().out
+    assert all(part in said for part in ("b.nii. No mask", "c_mask.nii. No image", "e_mask.nii. 2 images"))
+
+
+def test_dicom_studies_are_paired_by_reference_and_the_draft_runs(tmp_path, chest, capsys):
+    ring = [
+        chest[0].to_lps(np.array([(16, 14, k), (24, 14, k), (24, 22, k), (16, 22, k)], float)) for k in (13, 14, 15)
+    ]
+    for patient in ("007", "008"):
+        slices = write_series(tmp_path / "d" / patient / "ct", chest[0], PatientID=patient)
+        write_structures(tmp_path / "d" / "structures" / f"{9 - int(patient)}.dcm", slices, {"GTV": ring})
+    write_series(tmp_path / "d" / "009", chest[0])
+    (tmp_path / "pathology.csv").write_text("Patient ID;Histology\n7;IAC\n11;MIA\n")
+    rows = drafted(tmp_path, "--labels", tmp_path / "pathology.csv")
+    assert [(row["patient"], row["mask"], row["Histology"]) for row in rows] == [
+        ("007", "d/structures/2.dcm", "IAC"),
+        ("008", "d/structures/1.dcm", ""),
+    ]
+    said = capsys.readouterr().out
+    assert all(part in said for part in ("009. No SEG or RTSTRUCT", "row 3 ('11')", "describes: 008/ct"))
+    assert run("batch", tmp_path / "cohort.csv", "-o", tmp_path / "out", "--only", "habitat", "--jobs", "1") == 0
+    assert [float(row["volume_mm3"]) for row in read_csv(tmp_path / "out" / "nodules.csv")] == pytest.approx(
+        [243 * 0.8] * 2
+    )
+
+
+def test_a_sheet_with_a_row_for_each_segment_gives_each_its_own_row(tmp_path):
+    touch(tmp_path / "d", ["a.nii", "a_mask.nii"])
+    (tmp_path / "s.csv").write_text("scan,patient,segment,type\na,P1,1,IAC\na,P1,2,MIA\n")
+    rows = drafted(tmp_path, "--labels", tmp_path / "s.csv")
+    assert [(row["patient"], row["segment"], row["type"]) for row in rows] == [("P1", "1", "IAC"), ("P1", "2", "MIA")]
+
+
+@pytest.mark.parametrize(
+    ("sheet", "message"), [("a,IAC\na,MIA", "Row 2 also describes 'a'"), ("b,IAC", "'b' fits 2 masks")]
+)
+def test_an_ambiguous_label_is_refused(tmp_path, capsys, sheet, message):
+    touch(tmp_path / "d", ["a.nii", "a_mask.nii", "b.nii", "b_mask1.nii", "b_1_mask.nii", "b_2_mask.nii"])
+    (tmp_path / "s.csv").write_text(f"id,type\n{sheet}\n")
+    assert run("cohort", tmp_path / "d", "-o", tmp_path / "cohort.csv", "--labels", tmp_path / "s.csv") == 2
+    assert message in capsys.readouterr().err
+    assert not (tmp_path / "cohort.csv").exists()

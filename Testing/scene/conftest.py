@@ -1,0 +1,36 @@
+"""These tests use the real MRML classes of the slicer-core wheel, which ./run test puts first on the path."""
+
+import os
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+from NoduleLogic.jobs.process import Python
+
+_spec = find_spec("slicer")
+HAS_MRML = bool(_spec and _spec.origin and Path(_spec.origin).with_name("slicer_core.py").exists())
+
+
+class _Skipped(pytest.File):
+    def collect(self):
+        pytest.skip("slicer-core is not first on the path; ./run test puts it there")
+
+
+def pytest_pycollect_makemodule(module_path, parent):
+    return None if HAS_MRML else _Skipped.from_parent(parent, path=module_path)
+
+
+@pytest.fixture
+def scene():
+    import slicer
+
+    scene = slicer.vtkMRMLScene()
+    yield scene
+    scene.Clear()
+
+
+@pytest.fixture
+def python():
+    return Python(sys.executable, os.environ)
