@@ -15,6 +15,7 @@ from NoduleLogic.imaging.nodule import Margin
 from NoduleLogic.imaging.outline import Outline, tight_mask
 from NoduleLogic.imaging.volume import Volume, affine
 from NoduleLogic.jobs.cli import main
+from NoduleLogic.training.dataset import Dataset
 
 ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("NODULESUITE_DATA", ROOT.parent / "shared" / "data"))
@@ -110,3 +111,25 @@ def make_cohort(folder, count, *, seed=0, classes=("0", "1"), name="cohort.csv",
             row |= {"image": f"files/{image.name}", "mask": f"files/{mask.name}", "label": classes[kind]}
             rows.append(row | {column: value(patient, kind) for column, value in columns.items()})
     return write_csv(folder / name, rows)
+
+
+def make_dataset(count=240, width=6, *, seed=0, classes=2, names=None):
+    """A table in which the first two features tell the classes apart. Each patient has two nodules."""
+    random = np.random.default_rng(seed)
+    labels, features = random.integers(classes, size=count), random.normal(size=(count, width))
+    features[:, :2] += 1.2 * labels[:, None]
+    return Dataset(
+        classes=[str(n) for n in range(classes)],
+        labels=labels,
+        targets=labels.astype(float),
+        patients=(np.arange(count) // 2).astype(str),
+        scans=np.arange(count) // 2,
+        feature_names=list(names or (f"f{n}" for n in range(width))),
+        features=features,
+    )
+
+
+def shuffled(cohort, name="shuffled.csv"):
+    rows = read_csv(cohort)
+    labels = np.random.default_rng(0).permutation([row["label"] for row in rows])
+    return write_csv(cohort.with_name(name), [row | {"label": label} for row, label in zip(rows, labels, strict=True)])

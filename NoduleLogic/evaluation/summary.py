@@ -1,7 +1,7 @@
 """All the figures for one set of predictions."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -37,17 +37,24 @@ class Scored:
     def weights(self) -> Array:
         return bootstrap_weights(self.patients)
 
+    @cached_property
+    def _own(self) -> dict[object, Array]:
+        """A study compares these predictions with dozens of others."""
+        return {}
+
     def subset(self, index: Array) -> "Scored":
         cutoffs = {point: values[index] for point, values in self.cutoffs.items()}
         return Scored(self.classes, self.labels[index], self.patients[index], self.probability[index], cutoffs)
 
-    def with_probability(self, probability: Array) -> "Scored":
-        return replace(self, probability=probability, cutoffs={})
-
     def macro(self, metric: Callable[[Array, Array, Array], Array], probability: Array | None = None) -> Array:
         """The metric in every resample, averaged over the classes, each against the rest."""
-        scores = self.probability if probability is None else probability
-        return np.asarray(np.mean([metric(self.labels == c, scores[:, c], self.weights) for c in self.judged], axis=0))
+        if probability is None:
+            if metric not in self._own:
+                self._own[metric] = self.macro(metric, self.probability)
+            return self._own[metric]
+        return np.asarray(
+            np.mean([metric(self.labels == c, probability[:, c], self.weights) for c in self.judged], axis=0)
+        )
 
     def calls(self) -> Array:
         """The class called: of two, by the Youden threshold if there is one; else the most likely."""
@@ -85,15 +92,16 @@ def counts(scored: Scored) -> Figures:
     }
 
 
-def discrimination(scored: Scored, probability: Array | None = None) -> Figures:
-    return estimate("auc", scored.macro(auc, probability)) | estimate("pr_auc", scored.macro(pr_auc, probability))
+def discrimination(scored: Scored) -> Figures:
+    return estimate("auc", scored.macro(auc)) | estimate("pr_auc", scored.macro(pr_auc))
 
 
 def compare(scored: Scored, other: Array) -> Figures:
     """The figures of `other`, and by how much `scored` is ahead of it in the same resamples."""
-    figures = discrimination(scored, other)
+    figures: Figures = {}
     for name, metric in (("auc", auc), ("pr_auc", pr_auc)):
-        figures |= estimate(f"{name}_difference", scored.macro(metric) - scored.macro(metric, other))
+        theirs = scored.macro(metric, other)
+        figures |= estimate(name, theirs) | estimate(f"{name}_difference", scored.macro(metric) - theirs)
     figures["delong_p"] = {
         scored.classes[c]: delong_p(scored.labels == c, scored.probability[:, c], other[:, c]) for c in scored.judged
     }

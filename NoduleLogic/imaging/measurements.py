@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -27,7 +28,17 @@ class Measurements:
     slice_mm: float
 
 
+_measured: WeakKeyDictionary[Nodule, Measurements] = WeakKeyDictionary()
+
+
 def measure(nodule: Nodule) -> Measurements:
+    """The table and each model's scope all ask, so the answer is kept for as long as the nodule is."""
+    if nodule not in _measured:
+        _measured[nodule] = _measure(nodule)
+    return _measured[nodule]
+
+
+def _measure(nodule: Nodule) -> Measurements:
     values = nodule.values_hu
     largest = int(nodule.mask_zyx.sum(axis=(1, 2)).argmax())
     median = float(np.median(nodule.hu.array_zyx[largest][nodule.mask_zyx[largest]]))

@@ -28,7 +28,7 @@ class Margin:
         return np.asarray(np.maximum(np.ceil(self.mm / spacing_mm - 1e-4), self.voxels), int)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Nodule:
     """`hu` is int16 on the scan's own rectangular grid, turned to LPS, and holds real image only.
 

@@ -22,14 +22,15 @@ class Lesion:
     centre_lps: tuple[float, float, float]
     radii_mm: tuple[float, float, float]
     hu: float
+    texture_hu: float
     core_mm: float
     colour: tuple[float, float, float]
 
 
 LESIONS = (
-    Lesion("solid", (-78, -18, -14), (4.5, 4.0, 4.0), 30, 0, (0.90, 0.62, 0.0)),
-    Lesion("part-solid", (72, 22, 4), (8.5, 7.0, 7.5), -560, 3.6, (0.80, 0.47, 0.65)),
-    Lesion("ground-glass", (-66, 34, 18), (4.8, 4.2, 4.4), -680, 0, (0.34, 0.71, 0.91)),
+    Lesion("solid", (-78, -18, -14), (4.5, 4.0, 4.0), 30, 30, 0, (0.90, 0.62, 0.0)),
+    Lesion("part-solid", (72, 22, 4), (8.5, 7.0, 7.5), -520, 130, 3.6, (0.80, 0.47, 0.65)),
+    Lesion("ground-glass", (-66, 34, 18), (4.8, 4.2, 4.4), -680, 45, 0, (0.34, 0.71, 0.91)),
 )
 
 
@@ -57,12 +58,12 @@ def make_phantom(seed: int = 0) -> tuple[Volume, Volume]:
     hu[lungs] = LUNG_HU
     # Two smooth random fields are both near zero along winding lines, much like vessels.
     hu[lungs & (np.hypot(blotches(9), blotches(9)) < 0.085)] = VESSEL_HU
-    labels, texture = np.zeros(SHAPE_ZYX, np.uint8), blotches(1.5)
+    labels, texture = np.zeros(SHAPE_ZYX, np.uint8), blotches(1.0)
     for number, lesion in enumerate(LESIONS, 1):
         hu[ellipsoid(lesion.centre_lps, tuple(radius + 3 for radius in lesion.radii_mm))] = LUNG_HU
         inside = ellipsoid(lesion.centre_lps, lesion.radii_mm)
         labels[inside] = number
-        hu[inside] = lesion.hu + 35 * texture[inside]
+        hu[inside] = lesion.hu + lesion.texture_hu * texture[inside]
         if lesion.core_mm:
             hu[ellipsoid(lesion.centre_lps, (lesion.core_mm,) * 3)] = 10
     hu = ndimage.gaussian_filter(hu, 0.6) + 18 * random.standard_normal(SHAPE_ZYX, np.float32)

@@ -68,7 +68,7 @@ def load_entries(spec: ScanSpec, margin: Margin) -> list[Entry]:
     last_image = None
     for (image, mask), requests in by_files.items():
         try:
-            same_scan = case if image == last_image else None
+            same_scan: Case | None = case if image == last_image else None
             case = read_case(image, mask, split_pieces=spec.split_pieces, same_scan_as=same_scan)
             last_image = image
         except (InputError, OSError) as error:

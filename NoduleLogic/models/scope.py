@@ -51,7 +51,7 @@ class Scope:
         reasons, unconfirmed = [], []
         if self.subsolid_only:
             if findings.get("nodule_type") == "solid":
-                reasons.append("solid")
+                reasons.append("solid by the reader's word")
             elif "nodule_type" not in findings and measured.median_hu > CLEARLY_SOLID_ABOVE_HU:
                 reasons.append(f"taken as solid (median {measured.median_hu:.0f} HU)")
             elif "nodule_type" not in findings:

@@ -10,7 +10,7 @@ from slicer.i18n import tr as _
 
 from NoduleLogic.imaging.admission import HABITAT_TAG
 from NoduleLogic.imaging.findings import FIELDS, parse_number
-from NoduleLogic.panels.widgets import fill_table, fit_table, load_ui, silenced, swatch
+from NoduleLogic.panels.widgets import Choice, fill_table, fit_table, load_ui, silenced, swatch
 from NoduleLogic.scene.marks import nodes_of
 from NoduleLogic.scene.reading import get_finding, segment_tag, set_finding
 from NoduleLogic.scene.settings import SceneSettings
@@ -82,7 +82,7 @@ class InputsSection:
             )
             for row, segment in enumerate(segments.values()):
                 for column, name in enumerate(findings, 1):
-                    combo = qt.QComboBox()
+                    combo = Choice()
                     combo.addItems([UNKNOWN, *FIELDS[name].choices])
                     combo.connect("currentTextChanged(QString)", partial(self._set_finding, segment, name))
                     table.setCellWidget(row, column, combo)

@@ -57,6 +57,7 @@ class Panel(ABC):
             self.ui.middle.layout().addWidget(part.widget)
         for section in (self.batch, self.train):
             self.ui.bottom.layout().addWidget(section.widget)
+        self.widget.layout().setStretch(self.widget.layout().count() - 1, 1)
         self.ui.python.currentPath = application.other_python()
         self.ui.python.connect("currentPathChanged(QString)", application.set_other_python)
         self.results.ui.explain.connect("clicked()", self.job.guarded(self.explain))

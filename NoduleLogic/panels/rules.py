@@ -42,7 +42,9 @@ class RulesPanel(Panel):
                 bold=rule["fired"] is not False,
             )
             for condition in rule["conditions"]:
-                _add_item(item, [condition["text"], condition["value"], display.fired(condition["met"]), ""])
+                # The threshold has a line of its own, so that a narrow panel never cuts it off.
+                text = f"{condition['title']}\n    {condition['needs']}"
+                _add_item(item, [text, condition["value"], display.fired(condition["met"]), ""])
             item.setExpanded(rule["fired"] is not False)
         tree.header().setStretchLastSection(False)
         for column in range(tree.columnCount):

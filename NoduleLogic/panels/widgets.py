@@ -65,6 +65,13 @@ class Form:
         self.changed()
 
 
+class Choice(qt.QComboBox):
+    """Scrolling the panel past it must not change a finding."""
+
+    def wheelEvent(self, event: Any) -> None:
+        event.ignore()
+
+
 def tooltip(text: str) -> str:
     """Qt takes a tooltip for HTML if it looks like it."""
     return f"<qt>{html.escape(text)}</qt>" if text else ""
@@ -113,6 +120,7 @@ def fit_table(table: Any, *, max_rows: int = 10, max_column_width: int = 170) ->
     table.resizeColumnsToContents()
     for column in range(table.columnCount):
         table.setColumnWidth(column, min(table.columnWidth(column), max_column_width))
+    table.horizontalHeader().setDefaultAlignment(qt.Qt.AlignLeft | qt.Qt.AlignVCenter)
     table.horizontalHeader().setStretchLastSection(True)
     bars = table.horizontalHeader().sizeHint.height() + table.horizontalScrollBar().sizeHint.height()
     table.setFixedHeight(min(table.rowCount, max_rows) * height + bars + 2 * table.frameWidth)

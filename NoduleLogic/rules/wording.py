@@ -27,15 +27,15 @@ class Term:
                 break
         return f"{shown:.{digits}g} {self.unit}".strip()
 
-    def phrase(self, condition: Condition) -> str:
+    def needs(self, condition: Condition) -> str:
         if self.yes_no:
-            return f"{self.title} {'present' if condition.holds(1) else 'absent'}"
+            return "present" if condition.holds(1) else "absent"
         limits = [
             f"{word} {limit:.10g}"
             for word, limit in (("above", condition.above), ("at most", condition.at_most))
             if limit is not None
         ]
-        return f"{self.title} {' and '.join(limits)} {self.unit}".strip()
+        return f"{' and '.join(limits)} {self.unit}".strip()
 
 
 def explain(ruleset: RuleSet, terms: Mapping[str, Term], values: Values) -> list[dict[str, Any]]:
@@ -45,7 +45,8 @@ def explain(ruleset: RuleSet, terms: Mapping[str, Term], values: Values) -> list
         fired = rule.fires(values)
         conditions = [
             {
-                "text": terms[condition.feature].phrase(condition),
+                "title": terms[condition.feature].title,
+                "needs": terms[condition.feature].needs(condition),
                 "value": terms[condition.feature].amount(values[condition.feature], beside=tuple(condition.limits)),
                 "met": condition.holds(values[condition.feature]),
             }
@@ -63,7 +64,7 @@ def explain(ruleset: RuleSet, terms: Mapping[str, Term], values: Values) -> list
         )
     for linear in ruleset.linear:
         term, value = terms[linear.feature], values[linear.feature]
-        text = f"{term.title}, for each unit above {linear.centre:.4g} (within {linear.low:.4g} to {linear.high:.4g})"
+        text = f"for each unit above {linear.centre:.4g} (within {linear.low:.4g} to {linear.high:.4g})"
         known = None if value is None else True
         explained.append(
             {
@@ -71,7 +72,7 @@ def explain(ruleset: RuleSet, terms: Mapping[str, Term], values: Values) -> list
                 "fired": known,
                 "coefficient": linear.coefficient,
                 "contribution": None if value is None else linear.contribution(value),
-                "conditions": [{"text": text, "value": term.amount(value), "met": known}],
+                "conditions": [{"title": term.title, "needs": text, "value": term.amount(value), "met": known}],
                 "note": "",
             }
         )

@@ -25,7 +25,11 @@ def test_the_demo_analyses_three_synthetic_nodules_and_can_be_run_twice(tmp_path
         "Synthetic part-solid",
         "Synthetic ground-glass",
     ]
-    assert [row["rules_scope"] for row in (solid, mixed, faint)] == ["outside: solid", "inside", "inside"]
+    assert [row["rules_scope"] for row in (solid, mixed, faint)] == [
+        "outside: solid by the reader's word",
+        "inside",
+        "inside",
+    ]
     assert float(mixed["iac_probability_low"]) > float(faint["iac_probability_high"])
     assert float(mixed["long_axis_mm"]) == pytest.approx(17, abs=0.8)
     assert set(read_json(out / "run.json")["models"]) == {"risk", "rules"}

@@ -1,0 +1,49 @@
+"""`batch` on the 749 LIDC nodules with all three analyses: workers, growth with the cohort, and resuming."""
+
+import csv
+import tempfile
+from pathlib import Path
+
+from measure import DATA, NODULESUITE, Cost, measure, verdict
+
+COHORT = DATA / "lidc" / "cohort.csv"
+
+
+def tenth(folder: Path) -> tuple[Path, float]:
+    """Every tenth scan, and how many times more rows the whole cohort has."""
+    rows = list(csv.DictReader(COHORT.read_text().splitlines()))
+    scans = set(list(dict.fromkeys(row["scan"] for row in rows))[::10])
+    kept = [row | {key: COHORT.parent / row[key] for key in ("image", "mask")} for row in rows if row["scan"] in scans]
+    with (folder / "tenth.csv").open("w", newline="") as stream:
+        writer = csv.DictWriter(stream, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(kept)
+    return folder / "tenth.csv", len(rows) / len(kept)
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+
+        def batch(title: str, cohort: Path, name: str, jobs: int) -> Cost:
+            """Each output has an empty feature cache of its own. A failed nodule ends the benchmark."""
+            words = [*NODULESUITE, "batch", cohort, "-o", folder / name, "--jobs", jobs]
+            cost = measure(words, NODULESUITE_CACHE=folder / f"{name}-cache")
+            print(f"{title:28}{cost}")
+            return cost
+
+        small, factor = tenth(folder)
+        part = batch("A tenth, one worker", small, "tenth", 1)
+        one = batch("All, one worker", COHORT, "one", 1)
+        two = batch("All, two workers", COHORT, "two", 2)
+        resumed = batch("Resuming the finished run", COHORT, "one", 1)
+        if (folder / "one" / "nodules.csv").read_bytes() != (folder / "two" / "nodules.csv").read_bytes():
+            raise SystemExit("The tables of one and two workers differ.")
+    verdict("Speed-up with two workers", one.seconds / two.seconds, at_least=1.7)
+    verdict(f"Time for {factor:.1f} times the rows", one.seconds / part.seconds, at_most=1.1 * factor)
+    verdict(f"Memory for {factor:.1f} times the rows", one.peak_mb / part.peak_mb, at_most=1.3)
+    verdict("Resuming, as a share of the one-worker run", resumed.seconds / one.seconds, at_most=0.05)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,51 @@
+"""Timing a cold process, and where the public data is."""
+
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+ROOT = Path(__file__).resolve().parent.parent
+DATA = Path(os.environ.get("NODULESUITE_DATA", ROOT.parent / "shared" / "data"))
+NODULESUITE = [sys.executable, "-m", "NoduleLogic"]
+
+
+@dataclass(frozen=True)
+class Cost:
+    """`peak_mb` is the sum of each process's own peak."""
+
+    seconds: float
+    peak_mb: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:7.2f} s {self.peak_mb:6.0f} MB"
+
+
+def measure(words: list[object], **variables: object) -> Cost:
+    """Linux only, as it reads each process's high-water mark of memory."""
+    environment = os.environ | {name: str(value) for name, value in variables.items()}
+    started, peaks = time.perf_counter(), {}
+    process = psutil.Popen(list(map(str, words)), env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    family, turn = [process], 0
+    while process.poll() is None:
+        try:
+            family = [process, *process.children()] if (turn := turn + 1) % 25 == 0 else family
+            for member in family:
+                status = Path(f"/proc/{member.pid}/status").read_text().split()
+                peaks[member.pid] = int(status[status.index("VmHWM:") + 1]) / 1024
+        except (psutil.Error, OSError, ValueError):
+            pass
+        time.sleep(0.02)
+    if process.returncode:
+        raise SystemExit(f"{words} ended with status {process.returncode}")
+    return Cost(time.perf_counter() - started, sum(peaks.values()))
+
+
+def verdict(what: str, value: float, *, at_most: float | None = None, at_least: float | None = None) -> None:
+    met = (at_most is None or value <= at_most) and (at_least is None or value >= at_least)
+    target = f"at most {at_most:g}" if at_most is not None else f"at least {at_least:g}"
+    print(f"{what}: {value:.3g} (target {target}): {'met' if met else 'MISSED'}")
