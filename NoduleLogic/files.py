@@ -61,7 +61,7 @@ def safe_name(text: str, *identity: Any) -> str:
 
 def is_safe_name(name: str) -> bool:
     """Whether a map has a name from `safe_name`, and so is not a file that the user saved beside it."""
-    return bool(re.fullmatch(r"[\w-]+-[0-9a-f]{10}(\.seg\.nrrd|-moran\.nrrd|\.npy)", name))
+    return bool(re.fullmatch(r"[\w-]+-[0-9a-f]{10}(\.seg\.nrrd|-(moran|attention)\.nrrd|\.npy)", name))
 
 
 def require_unused(path: Path) -> None:

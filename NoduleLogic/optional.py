@@ -1,8 +1,12 @@
 """The one place that says what to do about a missing package."""
 
+import sys
 from importlib.util import find_spec
 
 from NoduleLogic.errors import MissingPackageError
+
+# Elsewhere the full XGBoost brings hundreds of megabytes of GPU libraries.
+XGBOOST = "xgboost>=2.1" if sys.platform == "darwin" else "xgboost-cpu>=2.1"
 
 # Import name -> pip requirement, by the extra that provides it. Slicer itself has numpy, scipy, SimpleITK,
 # pydicom, highdicom, Pillow and charset-normalizer, so they are not listed.
@@ -15,10 +19,14 @@ PACKAGES = {
         "platformdirs": "platformdirs>=4",
         "tqdm": "tqdm>=4.66",
     },
-    "evaluation": {"matplotlib": "matplotlib>=3.8", "shap": "shap>=0.46", "sklearn": "scikit-learn>=1.8"},
+    "evaluation": {"matplotlib": "matplotlib>=3.10", "shap": "shap>=0.48", "sklearn": "scikit-learn>=1.8"},
+    "tabular": {"onnxmltools": "onnxmltools>=1.13", "skl2onnx": "skl2onnx>=1.18", "xgboost": XGBOOST},
     "deep": {
         "einops": "einops>=0.7",
+        "huggingface_hub": "huggingface-hub>=0.30",
         "monai": "monai>=1.4",
+        "safetensors": "safetensors>=0.4",
+        "timm": "timm>=1.0",
         "onnx": "onnx>=1.17",
         "onnxscript": "onnxscript>=0.5",
         "torch": "torch>=2.9",

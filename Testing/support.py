@@ -133,3 +133,25 @@ def shuffled(cohort, name="shuffled.csv"):
     rows = read_csv(cohort)
     labels = np.random.default_rng(0).permutation([row["label"] for row in rows])
     return write_csv(cohort.with_name(name), [row | {"label": label} for row, label in zip(rows, labels, strict=True)])
+
+
+def tiny_vgg(folder):
+    """Random weights in VGG16's layout, a sixteenth as wide."""
+    import torch
+    from safetensors.torch import save_file
+
+    from NoduleLogic.slicegraph.network import VGG_BLOCKS
+
+    torch.manual_seed(0)
+    weights, position, narrow = {}, 0, 3
+    for block in VGG_BLOCKS:
+        for width in block:
+            weights[f"features.{position}.weight"] = torch.nn.init.kaiming_normal_(
+                torch.empty(width // 16, narrow, 3, 3)
+            )
+            weights[f"features.{position}.bias"] = torch.full((width // 16,), 0.05)
+            position, narrow = position + 2, width // 16
+        position += 1
+    folder.mkdir()
+    save_file(weights, folder / "model.safetensors")
+    return folder

@@ -1,24 +1,19 @@
 """`batch` on the 749 LIDC nodules with all three analyses: workers, growth with the cohort, and resuming."""
 
-import csv
 import tempfile
 from pathlib import Path
 
-from measure import DATA, NODULESUITE, Cost, measure, verdict
+from measure import LIDC, NODULESUITE, Cost, lidc_rows, measure, verdict, write_rows
 
-COHORT = DATA / "lidc" / "cohort.csv"
+COHORT = LIDC / "cohort.csv"
 
 
 def tenth(folder: Path) -> tuple[Path, float]:
     """Every tenth scan, and how many times more rows the whole cohort has."""
-    rows = list(csv.DictReader(COHORT.read_text().splitlines()))
+    rows = lidc_rows()
     scans = set(list(dict.fromkeys(row["scan"] for row in rows))[::10])
-    kept = [row | {key: COHORT.parent / row[key] for key in ("image", "mask")} for row in rows if row["scan"] in scans]
-    with (folder / "tenth.csv").open("w", newline="") as stream:
-        writer = csv.DictWriter(stream, list(rows[0]))
-        writer.writeheader()
-        writer.writerows(kept)
-    return folder / "tenth.csv", len(rows) / len(kept)
+    kept = [row for row in rows if row["scan"] in scans]
+    return write_rows(folder / "tenth.csv", kept), len(rows) / len(kept)
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """Timing a cold process, and where the public data is."""
 
+import csv
 import os
 import subprocess
 import sys
@@ -11,7 +12,22 @@ import psutil
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = Path(os.environ.get("NODULESUITE_DATA", ROOT.parent / "shared" / "data"))
+LIDC = DATA / "lidc"
 NODULESUITE = [sys.executable, "-m", "NoduleLogic"]
+
+
+def lidc_rows() -> list[dict[str, str]]:
+    """With absolute paths, so that they can be written to a cohort file anywhere."""
+    rows = csv.DictReader((LIDC / "cohort.csv").read_text().splitlines())
+    return [row | {key: str(LIDC / row[key]) for key in ("image", "mask")} for row in rows]
+
+
+def write_rows(path: Path, rows: list[dict[str, str]]) -> Path:
+    with path.open("w", newline="") as stream:
+        writer = csv.DictWriter(stream, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+    return path
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,9 @@ from NoduleLogic.evaluation.calibration import reliability
 from NoduleLogic.evaluation.decisions import net_benefit
 from NoduleLogic.imaging.volume import Array
 
+# shap imports pyplot, which must not look for a display.
+matplotlib.use("svg")
+
 # Each curve is the truth and the score of one model or class, by its name in the legend.
 Curves = Mapping[str, tuple[Array, Array]]
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
@@ -108,6 +111,30 @@ def confusion(counts: Sequence[Sequence[int]], classes: Sequence[str]) -> str:
         for (row, column), count in np.ndenumerate(table):
             colour = "white" if count > table.max() / 2 else "black"
             plot.axes.text(column + 0.5, row + 0.5, str(count), ha="center", va="center", color=colour)
+    return plot.svg
+
+
+def boxes(groups: Mapping[str, Array], title: str, *, guide: float | None = None) -> str:
+    with drawing(title, size=(4.6, 1 + 0.3 * len(groups))) as plot:
+        if guide is not None:
+            plot.axes.axvline(guide, **GUIDE)
+        if groups:
+            plot.axes.boxplot(
+                list(groups.values()), tick_labels=list(groups), orientation="horizontal", flierprops={"markersize": 2}
+            )
+        plot.axes.invert_yaxis()
+    return plot.svg
+
+
+def distributions(groups: Mapping[str, Array], limits: Sequence[float]) -> str:
+    """Histograms on shared bins, with a dashed line at each limit. The outer 1% of values join the end bins."""
+    low, high = np.percentile(np.concatenate(list(groups.values())), [1, 99])
+    edges = np.histogram_bin_edges([low, high], 25)
+    with drawing(y="Nodules", size=(3.3, 2.2)) as plot:
+        for name, values in groups.items():
+            plot.axes.hist(values.clip(low, high), edges.tolist(), alpha=0.55, label=name)
+        for limit in limits:
+            plot.axes.axvline(limit, color="black", linestyle="--", linewidth=0.8)
     return plot.svg
 
 

@@ -1,16 +1,20 @@
-"""Habitat maps and their table columns."""
+"""Habitat maps, their table columns and, with a model, each class's probability."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from NoduleLogic.habitat import mapping
+from NoduleLogic.habitat.mapping import HABITATS, HabitatMap
+from NoduleLogic.habitat.perturbation import dice_by_label, perturbed
+from NoduleLogic.habitat.predictor import HabitatPredictor, scanner_key
 from NoduleLogic.imaging.admission import HABITAT_NAMES, HABITAT_TAG, MIN_VOXELS, habitat_title
+from NoduleLogic.imaging.measurements import measure
 from NoduleLogic.imaging.nodule import Margin, Nodule
 from NoduleLogic.imaging.segnrrd import SegmentStyle, header_fields
-from NoduleLogic.models.analysis import Failure, Map, Outcome, attempt
+from NoduleLogic.models.analysis import OUT_OF_SCOPE, Cell, Failure, Map, Outcome, attempt
 
 # The paper's thickest slices.
 THIN_UP_TO_MM = 1.5
@@ -25,6 +29,10 @@ class HabitatAnalysis:
     radius_mm: float = mapping.DEFAULT_RADIUS_MM
     with_features: bool = False
     with_moran_map: bool = False
+    with_stability: bool = False
+    predictor: HabitatPredictor | None = None
+    ignore_scope: bool = False
+    explain: bool = False
 
     def __post_init__(self) -> None:
         mapping.check_radius(self.radius_mm)
@@ -35,21 +43,35 @@ class HabitatAnalysis:
 
     @property
     def needs_radiomics(self) -> bool:
-        return self.with_features
+        return self.with_features or self.predictor is not None
+
+    @property
+    def classes(self) -> list[str]:
+        return self.predictor.folder.model.classes if self.predictor else []
 
     @property
     def columns(self) -> list[str]:
-        columns = [f"habitat{n}_{what}" for what in ("fraction", "volume_mm3", "mean_hu") for n in HABITAT_NAMES]
+        kinds = ("fraction", "volume_mm3", "mean_hu", *["dice"] * self.with_stability)
+        columns = [f"{region}_{what}" for what in kinds for region in HABITATS]
+        if self.predictor:
+            columns += ["habitat_class", *map(probability_column, self.classes), "habitat_scope"]
         columns += ["habitat_map", *["moran_map"] * self.with_moran_map]
-        if self.with_features:
-            columns += [name for number in HABITAT_NAMES for name in mapping.region_names(f"habitat{number}")]
-        return columns
+        return columns + [name for region in HABITATS for name in mapping.region_names(region) if self.with_features]
 
     def describe(self) -> dict[str, Any]:
-        return {"settings": asdict(self) | {"spacing_mm": mapping.SPACING_MM}}
+        settings = {name: value for name, value in vars(self).items() if name != "predictor"}
+        described = {"settings": settings | {"spacing_mm": mapping.SPACING_MM}}
+        if self.predictor is None:
+            return described
+        shown = {f"P({name})": probability_column(name) for name in self.classes}
+        return described | {"model": self.predictor.folder.summary() | {"probabilities": shown}}
 
     def run(self, nodules: Sequence[Nodule], wanted: Sequence[int]) -> list[Outcome | Failure]:
         return [attempt(self._analyse, nodules[index]) for index in wanted]
+
+    def probabilities(self, row: Mapping[str, Cell]) -> list[float] | str:
+        found = [row.get(probability_column(name)) for name in self.classes]
+        return OUT_OF_SCOPE if None in found else [float(value or 0) for value in found]
 
     def _analyse(self, nodule: Nodule) -> Outcome:
         habitats = mapping.map_habitats(nodule, radius_mm=self.radius_mm)
@@ -57,23 +79,57 @@ class HabitatAnalysis:
             return Outcome(notes=["It has no habitats: all its voxels have the same value."])
         outcome = Outcome(notes=_image_notes(nodule))
         total = np.count_nonzero(habitats.labels_zyx)
-        for number in HABITAT_NAMES:
-            region, mask_zyx = f"habitat{number}", habitats.labels_zyx == number
-            values = habitats.hu.array_zyx[mask_zyx]
+        for number, region in enumerate(HABITATS, 1):
+            values = habitats.hu.array_zyx[habitats.labels_zyx == number]
             outcome.values |= {
                 f"{region}_fraction": values.size / total,
                 f"{region}_volume_mm3": values.size / total * nodule.volume_mm3,
                 f"{region}_mean_hu": float(values.mean()) if values.size else None,
             }
-            if self.with_features:
-                outcome.values |= mapping.region_features(habitats.hu, mask_zyx, region)
-                if values.size < MIN_VOXELS:
-                    outcome.notes.append(f"Habitat {number} has {values.size} voxels, too few for features.")
+            used = self.with_features or (self.predictor and region in self.predictor.regions)
+            if used and values.size < MIN_VOXELS:
+                outcome.notes.append(f"Habitat {number} has {values.size} voxels, too few for features.")
+        if self.with_features:
+            outcome.values |= habitats.features(HABITATS)
+        if self.with_stability:
+            again = mapping.habitats_on(*perturbed(nodule, habitats.hu), radius_mm=self.radius_mm)
+            overlaps = dice_by_label(habitats.labels, again.labels, len(HABITATS))
+            outcome.values |= {f"{region}_dice": value for region, value in zip(HABITATS, overlaps, strict=True)}
+        if self.predictor:
+            self._classify(self.predictor, nodule, habitats, outcome)
         outcome.maps["habitat_map"] = Map(habitats.labels, ".seg.nrrd", header_fields(habitats.labels, STYLES))
         if self.with_moran_map:
             moran = replace(habitats.hu, array_zyx=habitats.moran_zyx.astype(np.float32))
             outcome.maps["moran_map"] = Map(moran, "-moran.nrrd")
         return outcome
+
+    def _classify(self, predictor: HabitatPredictor, nodule: Nodule, habitats: HabitatMap, outcome: Outcome) -> None:
+        scanner = str(nodule.findings.get("scanner", ""))
+        verdict = predictor.folder.model.scope.judge(measure(nodule), nodule.findings)
+        verdict = verdict.but(filter(None, [predictor.unknown_scanner(scanner)]))
+        outcome.values["habitat_scope"] = str(verdict)
+        outcome.notes += verdict.notes("Class probabilities", ignore_scope=self.ignore_scope)
+        if verdict.withholds(ignore_scope=self.ignore_scope):
+            return
+        found = habitats.features(predictor.regions)
+        features = np.array([[found[name] for name in predictor.transform.stable]], float)
+        inputs = predictor.transform(features, np.array([scanner_key(scanner)]))
+        probabilities = predictor.probabilities(inputs)[0]
+        likeliest = int(probabilities.argmax())
+        outcome.values["habitat_class"] = self.classes[likeliest]
+        outcome.values |= dict(zip(map(probability_column, self.classes), probabilities.tolist(), strict=True))
+        if self.explain:
+            from NoduleLogic.evaluation.shapley import explanation, shapley_values
+
+            values, base = shapley_values(predictor.probabilities, np.zeros(inputs.shape), inputs)
+            title = f"the probability of {self.classes[likeliest]}"
+            outcome.details["explanation"] = explanation(
+                predictor.transform.inputs, values[0, :, likeliest], float(base[likeliest]), of=title
+            )
+
+
+def probability_column(name: str) -> str:
+    return f"habitat_probability_{name}"
 
 
 def _image_notes(nodule: Nodule) -> list[str]:

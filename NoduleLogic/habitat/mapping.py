@@ -1,5 +1,6 @@
 """From a nodule to its habitats at 1 mm, and their features."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +15,8 @@ from NoduleLogic.imaging.nodule import Margin, Nodule
 from NoduleLogic.imaging.resampling import resample
 from NoduleLogic.imaging.volume import Array, Volume, bounding_box
 
+WHOLE = "nodule"
+HABITATS = ("habitat1", "habitat2", "habitat3", "habitat4")
 SPACING_MM = 1.0
 DEFAULT_RADIUS_MM = 1.8
 MAX_RADIUS_MM = 6.0
@@ -36,6 +39,9 @@ class HabitatMap:
     def labels(self) -> Volume:
         return replace(self.hu, array_zyx=self.labels_zyx)
 
+    def features(self, regions: Iterable[str]) -> Features:
+        return region_features(self.labels, self.hu, regions)
+
     @property
     def is_uniform(self) -> bool:
         return bool(np.ptp(self.hu.array_zyx[self.labels_zyx > 0]) == 0)
@@ -52,17 +58,31 @@ def map_habitats(nodule: Nodule, *, radius_mm: float = DEFAULT_RADIUS_MM) -> Hab
     if not mask_zyx.any():
         raise InputError("The outline is too thin to hold a voxel at 1 mm. Outline the whole nodule.")
     box = bounding_box(mask_zyx)
-    image = image.crop(box)
-    moran = local_moran(image.array_zyx, mask_zyx[box], radius_voxels=radius_mm / SPACING_MM)
+    return habitats_on(image.crop(box), mask_zyx[box], radius_mm=radius_mm)
+
+
+def habitats_on(image: Volume, mask_zyx: Array, *, radius_mm: float) -> HabitatMap:
+    """For an image that is already at 1 mm."""
+    if not mask_zyx.any():
+        return HabitatMap(image, np.zeros(mask_zyx.shape, np.uint8), np.zeros(mask_zyx.shape))
+    moran = local_moran(image.array_zyx, mask_zyx, radius_voxels=radius_mm / SPACING_MM)
     return HabitatMap(image, moran.habitats_zyx, moran.statistic_zyx)
+
+
+def region_mask(labels_zyx: Array, region: str) -> Array:
+    """A region is the whole ``nodule``, or a numbered one such as ``habitat2``."""
+    return np.asarray(labels_zyx > 0 if region == WHOLE else labels_zyx == int(region[-1]))
 
 
 def region_names(region: str) -> list[str]:
     return [f"{region}_{name}" for name in ORIGINAL_107]
 
 
-def region_features(image: Volume, mask_zyx: Array, region: str) -> Features:
-    """The 107 features of one region, under its name; all None if it is too small to have a texture."""
-    if np.count_nonzero(mask_zyx) < MIN_VOXELS:
-        return dict.fromkeys(region_names(region))
-    return {f"{region}_{name}": value for name, value in extract(image, mask_zyx, ORIGINAL_107).items()}
+def region_features(labelled: Volume, image: Volume, regions: Iterable[str]) -> Features:
+    """The 107 features of each region, under its name; all None for one too small to have a texture."""
+    features: Features = {}
+    for region in regions:
+        mask_zyx = region_mask(labelled.array_zyx, region)
+        found = extract(image, mask_zyx, ORIGINAL_107) if np.count_nonzero(mask_zyx) >= MIN_VOXELS else {}
+        features |= {f"{region}_{name}": found.get(name) for name in ORIGINAL_107}
+    return features

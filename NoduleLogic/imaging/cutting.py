@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from NoduleLogic.errors import InputError
 from NoduleLogic.imaging import admission
-from NoduleLogic.imaging.findings import TAG_PREFIX, Findings, parse_findings
+from NoduleLogic.imaging.findings import Findings, findings_in_tags
 from NoduleLogic.imaging.hounsfield import check_hounsfield
 from NoduleLogic.imaging.nodule import Margin, Nodule
 from NoduleLogic.imaging.outline import Outline
@@ -51,7 +51,7 @@ def cut_nodule(scan: Volume, outline: Outline, margin: Margin, findings: Finding
     hu_zyx = np.rint(np.nan_to_num(image.array_zyx, nan=-32768).astype(float).clip(-32768, 32767))
     hu = replace(image, array_zyx=np.ascontiguousarray(hu_zyx, np.int16))
     admission.check_density(hu.array_zyx[mask_zyx])
-    known = parse_findings(outline.tags, prefix=TAG_PREFIX) | (findings or {})
+    known = findings_in_tags(outline.tags) | (findings or {})
     return Nodule(outline.name, hu, mask_zyx, len(drawn_ijk) * voxel_mm3, known)
 
 

@@ -6,34 +6,40 @@ from functools import reduce
 from operator import or_
 from pathlib import Path
 
+from NoduleLogic.clinical.brock import BrockAnalysis
 from NoduleLogic.errors import InputError
 from NoduleLogic.habitat.analysis import HabitatAnalysis
 from NoduleLogic.habitat.mapping import DEFAULT_RADIUS_MM
+from NoduleLogic.habitat.predictor import HabitatPredictor
+from NoduleLogic.imaging.findings import FIELDS, Field
 from NoduleLogic.imaging.nodule import Margin
 from NoduleLogic.models.analysis import Analysis, ModelAnalysis
 from NoduleLogic.models.folder import ModelFolder, open_model
 from NoduleLogic.optional import require_radiomics
 from NoduleLogic.risk import analysis as risk
 from NoduleLogic.rules import analysis as rules
+from NoduleLogic.slicegraph.analysis import SliceGraphAnalysis
 
 MODULES = ("risk", "habitat", "rules")
 SHIPPED = {"risk": risk.SHIPPED_MODEL, "rules": rules.SHIPPED_MODEL}
 # The module that applies each kind of model.
-MODULE_OF_KIND = {"risk": "risk", "rules": "rules"}
+MODULE_OF_KIND = {"risk": "risk", "slicegraph": "risk", "habitat": "habitat", "rules": "rules"}
 
 Analyses = Mapping[str, Analysis]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """A model in `models` takes the place of the shipped one of its kind."""
+    """A model in `models` replaces the shipped one of its kind. The radius defaults to the habitat model's."""
 
     only: tuple[str, ...] = MODULES
     models: tuple[Path, ...] = ()
     ignore_scope: bool = False
-    radius_mm: float = DEFAULT_RADIUS_MM
+    radius_mm: float | None = None
     habitat_features: bool = False
     moran_map: bool = False
+    attention_map: bool = False
+    habitat_stability: bool = False
     explain: bool = False
 
     def __post_init__(self) -> None:
@@ -51,19 +57,43 @@ def build_analyses(settings: Settings) -> Analyses:
     analyses: dict[str, Analysis] = {}
     for module in (module for module in MODULES if module in settings.only):
         if module == "habitat":
-            analyses[module] = HabitatAnalysis(
-                radius_mm=settings.radius_mm, with_features=settings.habitat_features, with_moran_map=settings.moran_map
-            )
+            analyses[module] = _habitats(models.get(module), settings)
         else:
             folder = models.get(module) or open_model(SHIPPED[module])
             analyses[module] = analysis_of(folder, settings)
+        if module == "risk":
+            analyses["brock"] = BrockAnalysis(ignore_scope=settings.ignore_scope)
+    if "slicegraph" in models:
+        analyses["slicegraph"] = analysis_of(models["slicegraph"], settings)
     return analyses
 
 
 def analysis_of(folder: ModelFolder, settings: Settings) -> ModelAnalysis:
     if folder.model.kind == "risk":
         return risk.RiskAnalysis(folder, ignore_scope=settings.ignore_scope, explain=settings.explain)
+    if folder.model.kind == "slicegraph":
+        return SliceGraphAnalysis(folder, ignore_scope=settings.ignore_scope, with_attention=settings.attention_map)
+    if folder.model.kind == "habitat":
+        return _habitats(folder, settings)
     return rules.RulesAnalysis(folder, ignore_scope=settings.ignore_scope)
+
+
+def _habitats(folder: ModelFolder | None, settings: Settings) -> HabitatAnalysis:
+    predictor = HabitatPredictor(folder) if folder else None
+    own = predictor.radius_mm if predictor else DEFAULT_RADIUS_MM
+    if predictor and settings.radius_mm not in (None, own):
+        raise InputError(
+            f"The habitat model was trained with a radius of {own:g} mm, not {settings.radius_mm:g}. Use that one."
+        )
+    return HabitatAnalysis(
+        radius_mm=own if settings.radius_mm is None else settings.radius_mm,
+        with_features=settings.habitat_features,
+        with_moran_map=settings.moran_map,
+        with_stability=settings.habitat_stability,
+        predictor=predictor,
+        ignore_scope=settings.ignore_scope,
+        explain=settings.explain,
+    )
 
 
 def open_known_model(path: Path) -> ModelFolder:
@@ -77,6 +107,11 @@ def open_known_model(path: Path) -> ModelFolder:
 
 def margin_of(analyses: Analyses) -> Margin:
     return reduce(or_, (analysis.margin for analysis in analyses.values()), Margin())
+
+
+def fields_of(analyses: Analyses) -> dict[str, Field]:
+    """The usual findings, and any that a mined rule model asks for."""
+    return FIELDS | {n: f for a in analyses.values() if isinstance(a, rules.RuleModel) for n, f in a.fields.items()}
 
 
 def needs_radiomics(analyses: Analyses) -> bool:

@@ -4,17 +4,21 @@ import itertools
 import shutil
 import tempfile
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from NoduleLogic.clinical.registration import coarse
 from NoduleLogic.errors import InputError
 from NoduleLogic.files import require_unused, write_json
-from NoduleLogic.imaging.outline import find_outlines
+from NoduleLogic.imaging.nodule import Margin
+from NoduleLogic.imaging.outline import find_outline, find_outlines
 from NoduleLogic.imaging.phantom import write_phantom
-from NoduleLogic.imaging.reading import read_case, stem_of
-from NoduleLogic.jobs.analyses import Analyses, Settings, build_analyses, check_packages, margin_of
+from NoduleLogic.imaging.reading import Case, read_case, stem_of
+from NoduleLogic.jobs.analyses import Analyses, Settings, build_analyses, check_packages, fields_of, margin_of
 from NoduleLogic.jobs.entries import EMPTY_MASK, Entry, Pick, cut_entries
 from NoduleLogic.jobs.findings_file import read_findings
+from NoduleLogic.jobs.follow_up import COLUMNS, FOLLOW_UP_FILE, Visit, follow_up
 from NoduleLogic.jobs.provenance import RUN_FILE, describe_run
 from NoduleLogic.jobs.records import TABLE_FILE, Record, analyse_entries, columns_of
 from NoduleLogic.jobs.report.pictures import three_planes
@@ -22,6 +26,16 @@ from NoduleLogic.jobs.report.results import Tally, write_scan_report
 from NoduleLogic.jobs.summary import Summary
 from NoduleLogic.jobs.tables import write_table
 from NoduleLogic.progress import Progress, silent
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """An earlier scan to compare with. Each of `pairs` is ``NOW=EARLIER``, and overrules the registration."""
+
+    image: Path
+    mask: Path
+    interval_days: float | None = None
+    pairs: Sequence[str] = ()
 
 
 def analyze(
@@ -33,6 +47,7 @@ def analyze(
     segments: Sequence[str] = (),
     findings: Path | None = None,
     split_pieces: bool = False,
+    earlier: Earlier | None = None,
     progress: Progress = silent,
 ) -> Summary:
     """`segments` only picks the rows; every nodule of the scan is in the graph."""
@@ -42,25 +57,46 @@ def analyze(
     case = read_case(image, mask, split_pieces=split_pieces)
     if not case.outlines:
         raise InputError(EMPTY_MASK)
-    known = read_findings(findings, case.outlines) if findings else {}
+    known = read_findings(findings, case.outlines, fields_of(analyses)) if findings else {}
     chosen = {outline.id for key in segments for outline in find_outlines(case.outlines, key)}
     picks = {o.id: Pick(0 if o.id in chosen or not segments else None, "", known.get(o.id, {})) for o in case.outlines}
     entries = cut_entries(case, picks, margin_of(analyses))
     run = describe_run("analyze", analyses, split_pieces=split_pieces)
+    changes = _follow_up(case, entries, earlier, split_pieces=split_pieces) if earlier else []
     tally = Tally()
-    for record in write_results(entries, analyses, stem_of(image.absolute()), run, out, progress):
+    for record in write_results(entries, analyses, stem_of(image.absolute()), run, out, progress, changes):
         tally.add(record.row)
     return tally.summary(out)
 
 
+def _follow_up(case: Case, entries: Sequence[Entry], earlier: Earlier, *, split_pieces: bool) -> list[dict[str, Any]]:
+    before = read_case(earlier.image, earlier.mask, split_pieces=split_pieces)
+    given = {}
+    for pair in earlier.pairs:
+        current, equals, other = pair.partition("=")
+        if not equals:
+            raise InputError(f"--pair is '{pair}'. Write NOW=EARLIER, or NOW= for a new nodule.")
+        given[find_outline(case.outlines, current).id] = find_outline(before.outlines, other).id if other else ""
+    visits = Visit(coarse(case.scan), entries), Visit(coarse(before.scan), cut_entries(before, {}, Margin()))
+    return follow_up(*visits, earlier.interval_days, given)
+
+
 def write_results(
-    entries: Sequence[Entry], analyses: Analyses, scan: str, run: dict[str, Any], out: Path, progress: Progress
+    entries: Sequence[Entry],
+    analyses: Analyses,
+    scan: str,
+    run: dict[str, Any],
+    out: Path,
+    progress: Progress,
+    changes: Sequence[dict[str, Any]] = (),
 ) -> list[Record]:
     """The step that the command line and the panels share."""
     result = analyse_entries(entries, analyses, scan=scan, draw=three_planes, progress=progress)
     result.write_maps(out)
     write_json(out / RUN_FILE, run, indent=1)
-    write_scan_report(out, scan, run, result.records)
+    write_scan_report(out, scan, run, result.records, changes)
+    if changes:
+        write_table(out / FOLLOW_UP_FILE, COLUMNS, changes)
     write_table(out / TABLE_FILE, columns_of(analyses), (record.row for record in result.records))
     return result.records
 

@@ -9,7 +9,7 @@ import NoduleLogic
 from NoduleLogic.errors import InputError
 
 # What training each kind of model needs installed.
-EXTRA_OF_KIND = {"risk": "deep"}
+EXTRA_OF_KIND = {"risk": "deep", "slicegraph": "deep", "habitat": "tabular", "rules": "evaluation"}
 
 
 def _words(text: str) -> tuple[str, ...]:
@@ -51,6 +51,12 @@ def build_parser(kind_of_parser: type[argparse.ArgumentParser] = argparse.Argume
     _output(analyze, "OUT", "a new folder")
     analyze.add_argument("--segment", action="append", default=[], metavar="NAME", help="give rows only for these")
     analyze.add_argument("--findings", type=Path, metavar="CSV", help="type, spiculation and so on, by nodule")
+    later = analyze.add_argument_group("follow-up")
+    later.add_argument(
+        "--earlier", nargs=2, type=Path, metavar=("CT", "SEGMENTATION"), help="an earlier scan to compare with"
+    )
+    later.add_argument("--interval-days", type=float, metavar="DAYS", help="since then, for the doubling time")
+    later.add_argument("--pair", action="append", default=[], metavar="NOW=EARLIER", help="correct a pair; NOW= is new")
     _analyses(analyze)
     analyze.add_argument("--explain", action="store_true", help="add SHAP plots of the scores to the report")
     _pieces(analyze)
@@ -78,6 +84,10 @@ def build_parser(kind_of_parser: type[argparse.ArgumentParser] = argparse.Argume
     _cohort(evaluate, "OUT", "a new folder")
     _labels(evaluate)
     _scope(evaluate)
+
+    harmonise = command("harmonise", "teach a habitat model new scanners from unlabelled scans")
+    harmonise.add_argument("model", metavar="MODEL", type=Path)
+    _cohort(harmonise, "NEW_MODEL", "a new folder")
 
     for name, purpose in (("train", "train a model on a labelled cohort"), ("study", "repeat a paper's comparisons")):
         kinds = command(name, purpose).add_subparsers(dest="kind", required=True, metavar="KIND")
@@ -110,6 +120,8 @@ def _analyses(parser: argparse.ArgumentParser) -> None:
         "--habitat-radius", type=float, metavar="MM", help="the neighbourhood of Moran's I (default 1.8)"
     )
     parser.add_argument("--habitat-features", action="store_true", help="add 107 features for each habitat")
+    parser.add_argument("--habitat-stability", action="store_true", help="add each habitat's Dice after perturbation")
+    parser.add_argument("--attention-map", action="store_true", help="also save an AE-GCN model's spatial attention")
     parser.add_argument("--moran-map", action="store_true", help="also save the map of Local Moran's I")
 
 
@@ -166,7 +178,47 @@ def _risk(group: Any, training: bool) -> None:
         group.add_argument("--score-title", metavar="TEXT", help="what panels and reports call the score")
 
 
-KINDS = {"risk": ("RGGA-Net and its variants", _risk)}
+def _habitat(group: Any, training: bool) -> None:
+    regions = ("combined", "habitat1", "habitat2", "habitat3", "habitat4", "radiomics")
+    group.add_argument("--regions", choices=regions, help="default: combined, which is habitats 1 and 2")
+    group.add_argument("--classifier", help="svm (default), logistic, xgboost, tree, forest or mlp")
+    if not training:
+        group.add_argument("--classifiers", type=_words, metavar="A,B", help="those to compare (default: all)")
+    group.add_argument("--habitat-radius", type=float, metavar="MM", help="default 1.8")
+
+
+def _rules(group: Any, training: bool) -> None:
+    group.add_argument("--max-rules", type=_count, metavar="N", help="terms in the model, linear ones too (default 15)")
+    group.add_argument("--predictors", type=_words, metavar="A,B", help="further columns to offer as predictors")
+    group.add_argument("--start-from", choices=("published",), help="refit the published rules' coefficients instead")
+    group.add_argument(
+        "--field-of-view", choices=("scan", "mask"), help="default: scan for whole scans, mask for crops"
+    )
+
+
+def _slicegraph(group: Any, training: bool) -> None:
+    group.add_argument("--graph", choices=("full", "chain", "star"), help="default: full")
+    group.add_argument("--slices", choices=("all", "five"), help="default: all")
+    group.add_argument("--attention", choices=("both", "channel", "spatial", "none"), help="default: both")
+    group.add_argument("--fine-tune", action="store_true", help="train VGG16's own weights too")
+    group.add_argument("--backbone", type=Path, metavar="DIR", help="a folder with VGG16's model.safetensors")
+    group.add_argument("--download", action="store_true", help="agree to download pretrained weights from Hugging Face")
+    group.add_argument(
+        "--field-of-view", choices=("patch", "mask"), help="default: patch for whole scans, mask for crops"
+    )
+    group.add_argument("--patch", type=_count, metavar="PIXELS", help="default 60")
+    group.add_argument("--epochs", type=_count, help="of the extractor (default 50)")
+    if not training:
+        group.add_argument("--baseline-epochs", type=_count, metavar="N", help="default: as --epochs")
+        group.add_argument("--no-baselines", action="store_true", help="only the graph and attention tables")
+
+
+KINDS = {
+    "slicegraph": ("AE-GCN on a nodule's slices", _slicegraph),
+    "rules": ("decision rules, from a cohort or a plain table of features", _rules),
+    "risk": ("RGGA-Net and its variants", _risk),
+    "habitat": ("a classifier on habitat features", _habitat),
+}
 
 
 def extras_needed(options: argparse.Namespace) -> list[str]:

@@ -7,9 +7,11 @@ from typing import Any
 
 from NoduleLogic.errors import InputError
 from NoduleLogic.files import read_stored_json, write_json
-from NoduleLogic.jobs.analyses import Settings, build_analyses, check_packages
+from NoduleLogic.jobs import over_time
+from NoduleLogic.jobs.analyses import Settings, build_analyses, check_packages, fields_of
 from NoduleLogic.jobs.cohort import read_cohort
 from NoduleLogic.jobs.feature_sets import feature_set
+from NoduleLogic.jobs.follow_up import FOLLOW_UP_FILE
 from NoduleLogic.jobs.pool import Workers
 from NoduleLogic.jobs.provenance import RUN_FILE, describe_run
 from NoduleLogic.jobs.records import FIRST_COLUMNS, TABLE_FILE, columns_of
@@ -36,19 +38,27 @@ def batch(
 ) -> Summary:
     analyses = build_analyses(settings)
     check_packages(analyses)
-    cohort = read_cohort(path, split_pieces=split_pieces)
+    cohort = read_cohort(path, split_pieces=split_pieces, fields=fields_of(analyses))
     run = describe_run("batch", analyses, split_pieces=split_pieces)
     store = Store(out, out / STATE_FOLDER)
-    outputs = Outputs(store.state, [out / TABLE_FILE, out / REPORT_FILE, out / RUN_FILE], out / "earlier")
+    outputs = Outputs(
+        store.state, [out / name for name in (TABLE_FILE, REPORT_FILE, RUN_FILE, FOLLOW_UP_FILE)], out / "earlier"
+    )
     with claimed(out, store.state, "batch", path):
         version = run_cohort(cohort, ScanTask(analyses, thumbnail), run, store, workers, progress, outputs.set_aside)
-        tally = Tally()
-        write_table(
-            out / TABLE_FILE, columns_of(analyses), (tally.add(r.row) for _, r in records_by_row(cohort, store))
+        dated = "date" in cohort.sheet
+        changes = over_time.follow_ups(cohort, store, workers, progress) if "risk" in settings.only else []
+        if changes:
+            write_table(out / FOLLOW_UP_FILE, over_time.COHORT_COLUMNS, changes)
+        tally, columns = Tally(), columns_of(analyses)
+        rows = (
+            {**tally.add(r.row), "date": over_time.date_of(cohort, row)} for row, r in records_by_row(cohort, store)
         )
+        write_table(out / TABLE_FILE, [*columns[:3], *["date"] * dated, *columns[3:]], rows)
         write_json(out / RUN_FILE, run, indent=1)
+        timeline = over_time.timeline(cohort, records_by_row(cohort, store)) if dated else []
         records = (record for _, record in records_by_row(cohort, store))
-        write_cohort_report(out, path.name, run, tally, len(cohort.scans), records)
+        write_cohort_report(out, path.name, run, tally, len(cohort.scans), records, changes=changes, timeline=timeline)
         outputs.finished(version)
     return tally.summary(out)
 

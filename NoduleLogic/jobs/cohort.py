@@ -3,13 +3,14 @@
 import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from NoduleLogic.errors import InputError
-from NoduleLogic.imaging.findings import FIELDS, Findings, parse_findings
+from NoduleLogic.imaging.findings import FIELDS, Field, Findings, is_of_scan, parse_findings
 from NoduleLogic.imaging.outline import loose_key
+from NoduleLogic.jobs.dates import Dates, read_dates
 from NoduleLogic.jobs.sheet import Problems, Row, Sheet, read_sheet
 
 
@@ -41,10 +42,24 @@ class Cohort:
     sheet: Sheet
     scans: list[ScanSpec]
     places: list[tuple[int, int]]
+    dates: Dates
+    left_out: int = 0
+
+    def only(self, wanted: Callable[[Row], bool]) -> "Cohort":
+        """Without the scans that have no wanted row. The others stay whole, so their nodules are still counted."""
+        rows = list(zip(self.sheet.rows, self.places, strict=True))
+        positions = {scan: n for n, scan in enumerate(sorted({scan for row, (scan, _) in rows if wanted(row)}))}
+        kept = [(row, (positions[scan], index)) for row, (scan, index) in rows if scan in positions]
+        sheet, scans = replace(self.sheet, rows=[row for row, _ in kept]), [self.scans[scan] for scan in positions]
+        return Cohort(sheet, scans, [place for _, place in kept], self.dates, len(rows) - len(kept))
 
 
 def read_cohort(
-    path: Path, *, split_pieces: bool = False, also_check: Callable[[Sheet, Problems], object] | None = None
+    path: Path,
+    *,
+    split_pieces: bool = False,
+    fields: Mapping[str, Field] = FIELDS,
+    also_check: Callable[[Sheet, Problems], object] | None = None,
 ) -> Cohort:
     """Read and check the whole file. Every fault, those found by `also_check` too, is reported at once."""
     sheet = read_sheet(path, {"image", "mask"}.issubset, "the columns 'image' and 'mask'")
@@ -53,21 +68,28 @@ def read_cohort(
     scan_of_image: dict[Path, str] = {}
     places = []
     for row in sheet.rows:
-        request = _request(row, path.parent, problems)
+        request = _request(row, path.parent, fields, problems)
         scan = row["scan"] or scan_of_image.get(request.image) or row["image"].replace("\\", "/")
         scan_of_image.setdefault(request.image, scan)
         places.append(((row["patient"], scan), len(groups[row["patient"], scan])))
         groups[row["patient"], scan].append((row, request))
     _check_repeats(groups, problems)
     scans = [ScanSpec(*key, _shared_findings(members, problems), split_pieces) for key, members in groups.items()]
+    dates = read_dates(sheet, problems)
+    for members in groups.values():
+        days = [(row, dates[row.number]["date"]) for row, _ in members if "date" in dates.get(row.number, {})]
+        for row in (row for row, day in days if day != days[0][1]):
+            problems.add(
+                row, f"Row {days[0][0].number} gives this scan another date. Make them agree, or name two scans."
+            )
     if also_check:
         also_check(sheet, problems)
     problems.check()
     positions = {key: position for position, key in enumerate(groups)}
-    return Cohort(sheet, scans, [(positions[key], index) for key, index in places])
+    return Cohort(sheet, scans, [(positions[key], index) for key, index in places], dates)
 
 
-def _request(row: Row, folder: Path, problems: Problems) -> Request:
+def _request(row: Row, folder: Path, fields: Mapping[str, Field], problems: Problems) -> Request:
     paths = {}
     for column in ("image", "mask"):
         paths[column] = _located(row[column], folder)
@@ -76,7 +98,7 @@ def _request(row: Row, folder: Path, problems: Problems) -> Request:
         elif not os.path.exists(paths[column]):
             problems.add(row, f"{column} '{row[column]}' does not exist. Paths start at the cohort file's folder.")
     try:
-        findings = parse_findings(row.cells)
+        findings = parse_findings(row.cells, fields)
     except InputError as error:
         problems.add(row, error)
         findings = {}
@@ -125,7 +147,7 @@ def scan_findings(rows: list[tuple[Row, Findings]], problems: Problems) -> Findi
     shared: Findings = {}
     for row, findings in rows:
         for name, value in findings.items():
-            if name in FIELDS and FIELDS[name].of_scan and shared.setdefault(name, value) != value:
+            if is_of_scan(name) and shared.setdefault(name, value) != value:
                 problems.add(
                     row, f"{name} is {value} here and {shared[name]} in another row of this scan. Make them agree."
                 )

@@ -1,10 +1,12 @@
 """From parsed words to jobs. Each job is imported only when it runs, as some import torch."""
 
+import importlib
 from argparse import Namespace
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from NoduleLogic.errors import InputError
 from NoduleLogic.jobs.arguments import extras_needed
 from NoduleLogic.jobs.pool import Workers
 from NoduleLogic.jobs.summary import Summary
@@ -27,9 +29,13 @@ def run_command(options: Namespace, progress: Progress) -> Summary:
 
             return demo(out)
         case "analyze":
-            from NoduleLogic.jobs.analyze import analyze
+            from NoduleLogic.jobs.analyze import Earlier, analyze
 
             given = {"segments": options.segment, "findings": options.findings, "split_pieces": options.split_pieces}
+            if options.earlier:
+                given["earlier"] = Earlier(options.earlier[0], options.earlier[1], options.interval_days, options.pair)
+            elif options.pair or options.interval_days is not None:
+                raise InputError("--pair and --interval-days need an earlier scan. Add --earlier CT SEGMENTATION.")
             return analyze(options.image, options.mask, out, settings_of(options), **given)
         case "batch":
             from NoduleLogic.jobs.batch import batch
@@ -51,6 +57,10 @@ def run_command(options: Namespace, progress: Progress) -> Summary:
             return evaluate(
                 options.model, _source(options), out, _workers(options), progress, ignore_scope=options.ignore_scope
             )
+        case "harmonise":
+            from NoduleLogic.jobs.harmonise import harmonise
+
+            return harmonise(options.model, options.cohort, out, **_running(options, progress))
         case "train":
             from NoduleLogic.jobs.train import Description, train
 
@@ -67,24 +77,34 @@ def run_command(options: Namespace, progress: Progress) -> Summary:
 
 
 def uses_radiomics(options: Namespace) -> bool:
-    """Drafting a cohort and plain habitat maps do without it."""
+    """Drafting a cohort, plain habitat maps, plain tables and AE-GCN do without it."""
     from NoduleLogic.jobs.analyses import build_analyses, needs_radiomics
 
-    return needs_radiomics(build_analyses(settings_of(options))) if "only" in options else options.command != "cohort"
+    if "only" in options:
+        return needs_radiomics(build_analyses(settings_of(options)))
+    if "label" in options:
+        from NoduleLogic.jobs.sheet import read_labelled_sheet
+
+        return (
+            "image" in read_labelled_sheet(options.cohort, options.label)
+            and getattr(options, "kind", "") != "slicegraph"
+        )
+    return bool(options.command != "cohort")
 
 
 def settings_of(options: Namespace) -> "Settings":
     from NoduleLogic.jobs.analyses import Settings
 
-    radius = {} if options.habitat_radius is None else {"radius_mm": options.habitat_radius}
     return Settings(
         only=options.only,
         models=tuple(options.model),
         ignore_scope=options.ignore_scope,
         habitat_features=options.habitat_features,
         moran_map=options.moran_map,
+        attention_map=options.attention_map,
         explain=getattr(options, "explain", False),
-        **radius,
+        radius_mm=options.habitat_radius,
+        habitat_stability=options.habitat_stability,
     )
 
 
@@ -115,9 +135,10 @@ def _source(options: Namespace) -> "Source":
 
 def _experiment(options: Namespace) -> "Experiment":
     from NoduleLogic.jobs.experiments import Experiment
-    from NoduleLogic.jobs.recipes.risk import RiskRecipe
 
-    kind: Any = {"risk": RiskRecipe}[options.kind]
+    kind = getattr(
+        importlib.import_module(f"NoduleLogic.jobs.recipes.{options.kind}"), f"{options.kind.capitalize()}Recipe"
+    )
     recipe = kind(
         **{item.name: getattr(options, item.name) for item in fields(kind) if item.init and item.name in options}
     )

@@ -60,6 +60,39 @@ def rule_probability(row: Row, column: str) -> str:
     return _between(probability(row[f"{column}_low"]), probability(row[f"{column}_high"]))
 
 
+def class_probabilities(row: Row, run: Row, only: str = "") -> dict[str, str]:
+    """By title, the probabilities of the user's own habitat and AE-GCN models."""
+    return {
+        title: _withheld(row, f"{name}_scope") if row.get(column) is None else probability(row[column])
+        for name, model in run["models"].items()
+        for title, column in model.get("probabilities", {}).items()
+        if only in ("", name)
+    }
+
+
+def brock(row: Row) -> str:
+    if row.get("brock_probability_low") is None:
+        return _withheld(row, "brock_scope")
+    return _between(*(_small_percent(row[f"brock_probability_{end}"]) for end in ("low", "high")))
+
+
+def _small_percent(value: float) -> str:
+    return "<0.1%" if value < 0.0005 else f"{value:.1%}" if value < 0.0995 else f"{value:.0%}"
+
+
+def change(row: Row) -> dict[str, str]:
+    """A row of a follow-up, by heading."""
+    days = row.get("doubling_time_days")
+    return {
+        "Nodule": row.get("nodule") or MISSING,
+        "Earlier": row.get("earlier_nodule") or MISSING,
+        "Change": row["pairing"] if row.get("volume_change") is None else f"{row['volume_change']:+z.0%}",
+        "Doubling, days": MISSING if days is None else "shrinking" if days < 0 else number(days),
+        "mm³ then": number(row.get("earlier_volume_mm3")),
+        "mm³ now": number(row.get("volume_mm3")),
+    }
+
+
 def fired(state: bool | None) -> str:
     return "unknown" if state is None else "yes" if state else "no"
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from NoduleLogic.errors import InputError, NotANoduleError
 from NoduleLogic.imaging.cutting import cut_nodule
-from NoduleLogic.imaging.findings import FIELDS, Findings
+from NoduleLogic.imaging.findings import Findings, is_of_scan
 from NoduleLogic.imaging.fingerprints import fingerprints
 from NoduleLogic.imaging.nodule import Margin, Nodule
 from NoduleLogic.imaging.outline import find_outline
@@ -75,7 +75,7 @@ def load_entries(spec: ScanSpec, margin: Margin) -> list[Entry]:
             entries += [failed_entry(index, request, str(error)) for index, request in requests.items()]
             continue
         picks, failures = _picks(case, requests)
-        of_scan = {k: v for r in requests.values() for k, v in r.findings.items() if k in FIELDS and FIELDS[k].of_scan}
+        of_scan = {k: v for r in requests.values() for k, v in r.findings.items() if is_of_scan(k)}
         entries += cut_entries(replace(case, findings=case.findings | of_scan), picks, margin) + failures
     return entries
 

@@ -11,12 +11,13 @@ from NoduleLogic.evaluation.splits import MIN_TEST_PATIENTS, require_patients
 from NoduleLogic.evaluation.summary import Scored, judged_classes
 from NoduleLogic.files import write_json
 from NoduleLogic.imaging.volume import Array
-from NoduleLogic.jobs.analyses import SHIPPED, Settings, analysis_of, open_known_model
-from NoduleLogic.jobs.experiments import workplace
+from NoduleLogic.jobs.analyses import SHIPPED, Settings, analysis_of, fields_of, open_known_model
 from NoduleLogic.jobs.judging import Judged, write_predictions
 from NoduleLogic.jobs.labelled import Labelled, Source, collect
+from NoduleLogic.jobs.plain_table import load_table
 from NoduleLogic.jobs.pool import Workers
 from NoduleLogic.jobs.provenance import FORMAT_VERSION, LIBRARIES, describe_run, library_versions
+from NoduleLogic.jobs.recipes.rules import with_findings
 from NoduleLogic.jobs.report.evaluation import (
     card_section,
     cohort_section,
@@ -26,10 +27,13 @@ from NoduleLogic.jobs.report.evaluation import (
     write_report,
 )
 from NoduleLogic.jobs.runner import ScanTask, run_cohort
-from NoduleLogic.jobs.store import Store
+from NoduleLogic.jobs.sheet import read_labelled_sheet
+from NoduleLogic.jobs.store import Store, workplace
 from NoduleLogic.jobs.summary import Summary
 from NoduleLogic.models.folder import MODEL_FILE, Model, ModelFolder
 from NoduleLogic.progress import Progress
+from NoduleLogic.rules.analysis import RuleModel
+from NoduleLogic.rules.learner import probabilities
 from NoduleLogic.training.baselines import logistic_probability, shortcut_inputs
 from NoduleLogic.training.experiment import threshold_name
 
@@ -81,6 +85,8 @@ def evaluate(
             f"The model '{model.name}' was applied unchanged, with its stored preprocessing and thresholds, and judged "
             f"against '{source.labelling.column}'. The baselines are logistic regressions fitted on the judged nodules "
             "themselves, which favours them."
+            + " A nodule with an unknown finding was judged at the middle of its score's range."
+            * (model.kind == "rules")
         )
         sections = [
             *(set_section(name, model.name, judged, notes[name]) for name, judged in sets.items()),
@@ -103,10 +109,17 @@ def _predict(
     folder: ModelFolder, source: Source, work: Path, workers: Workers, progress: Progress, *, ignore_scope: bool
 ) -> Labelled:
     """The data set's features are the model's probabilities."""
-    analysis = analysis_of(folder, Settings(ignore_scope=ignore_scope))
     source = replace(source, labelling=source.labelling.matching(folder.model.classes))
-    cohort, classes = source.read(binary=len(folder.model.classes) == 2, with_splits=False)
+    if folder.model.kind == "rules" and "image" not in (
+        sheet := read_labelled_sheet(source.path, source.labelling.column)
+    ):
+        model = RuleModel(folder)
+        table = with_findings(load_table(source, sheet, model.features, model.fields, with_splits=False), model.fields)
+        predicted = probabilities(model.ruleset, table.data, np.arange(len(table.data)))
+        return replace(table, data=replace(table.data, features=predicted, feature_names=table.data.classes))
+    analysis = analysis_of(folder, Settings(ignore_scope=ignore_scope))
     analyses, store = {"evaluate": analysis}, Store(work, work)
+    cohort, classes = source.read(binary=len(folder.model.classes) == 2, with_splits=False, fields=fields_of(analyses))
     task = ScanTask(analyses, with_neighbours=True)
     run_cohort(cohort, task, describe_run("evaluate", analyses), store, workers, progress)
     return collect(source, cohort, classes, store, classes, values_of=analysis.probabilities)

@@ -1,15 +1,12 @@
 """What `train` and `study` share: preparing the cohort, a workplace to resume from, and judging the trials."""
 
 import logging
-import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from NoduleLogic.errors import InputError
-from NoduleLogic.files import require_unused
 from NoduleLogic.jobs.judging import Judged
 from NoduleLogic.jobs.labelled import Labelled, Source
 from NoduleLogic.jobs.pool import Workers
@@ -17,7 +14,6 @@ from NoduleLogic.jobs.provenance import FORMAT_VERSION, LIBRARIES, library_versi
 from NoduleLogic.jobs.recipes.recipe import Recipe
 from NoduleLogic.jobs.report.evaluation import cohort_section, methods_section, set_section
 from NoduleLogic.jobs.report.page import Section
-from NoduleLogic.jobs.store import claimed
 from NoduleLogic.progress import Progress
 from NoduleLogic.training.baselines import baseline_probability, shortcut_inputs
 from NoduleLogic.training.experiment import CROSS_VALIDATION, VALIDATION, Plan, Trial, make_plan
@@ -89,29 +85,3 @@ class Experiment:
 
     def versions(self) -> dict[str, str]:
         return library_versions((*LIBRARIES, *self.recipe.libraries))
-
-
-@contextmanager
-def workplace(target: Path, command: str, source: Path) -> Iterator[tuple[Path, Path]]:
-    """A folder for checkpoints beside `target`, and one to fill that becomes `target` when the block succeeds.
-
-    After an interruption the same command finds its checkpoints again; `target` never exists half made.
-    """
-    require_unused(target)
-    target = target.absolute()
-    work = target.with_name(f"{target.name}.unfinished")
-    try:
-        with claimed(work, work / "state", command, source):
-            staged = work / "result"
-            shutil.rmtree(staged, ignore_errors=True)
-            staged.mkdir()
-            yield work / "state", staged
-            if target.is_dir():
-                target.rmdir()
-            staged.rename(target)
-    except InputError:
-        # A cohort that was refused before any work leaves nothing behind.
-        if (work / "result").is_dir() and not (work / "state" / "scans").exists():
-            shutil.rmtree(work)
-        raise
-    shutil.rmtree(work)

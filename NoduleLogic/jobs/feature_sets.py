@@ -2,24 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from NoduleLogic.errors import InputError, listed
 from NoduleLogic.features.cache import Features
 from NoduleLogic.features.extraction import BIN_WIDTH_HU
-from NoduleLogic.features.names import FILTERED, ORIGINAL_107, RGGA_56
+from NoduleLogic.features.names import ORIGINAL_107, RGGA_56
 from NoduleLogic.features.parameters import ParameterFile
 from NoduleLogic.habitat import mapping
-from NoduleLogic.imaging.admission import HABITAT_NAMES
 from NoduleLogic.imaging.nodule import Margin, Nodule
 from NoduleLogic.models.analysis import Analysis, Failure, Outcome, attempt
 from NoduleLogic.risk.inputs import Preprocessing
-from NoduleLogic.rules.features import MARGIN_VOXELS, rule_features
-
-RULE_SET = (*ORIGINAL_107, *FILTERED)
+from NoduleLogic.rules.features import FULL_MARGIN, RULE_SET, rule_features
 
 
 @dataclass(frozen=True)
@@ -61,11 +57,17 @@ def _rules(nodule: Nodule) -> Features:
     return rule_features(nodule, RULE_SET)
 
 
-def _habitats(nodule: Nodule) -> Features:
-    found = mapping.map_habitats(nodule)
-    labels = np.zeros_like(found.labels_zyx) if found.is_uniform else found.labels_zyx
-    regions = [mapping.region_features(found.hu, labels == number, f"habitat{number}") for number in HABITAT_NAMES]
-    return {name: value for region in regions for name, value in region.items()}
+def _regions(regions: tuple[str, ...], radius_mm: float, nodule: Nodule) -> Features:
+    found = mapping.map_habitats(nodule, radius_mm=radius_mm)
+    if found.is_uniform:
+        raise InputError("It has no habitats: all its voxels have the same value. Check the image.")
+    return found.features(regions)
+
+
+def region_set(regions: tuple[str, ...], radius_mm: float) -> FeatureSet:
+    columns = [name for region in regions for name in mapping.region_names(region)]
+    settings = {"set": regions, "radius_mm": radius_mm, "bin_width": BIN_WIDTH_HU}
+    return FeatureSet(settings, columns, mapping.MARGIN, partial(_regions, regions, radius_mm))
 
 
 def _named(name: str, columns: Sequence[str], margin: Margin, compute: Callable[[Nodule], Features]) -> FeatureSet:
@@ -76,13 +78,8 @@ def _named(name: str, columns: Sequence[str], margin: Margin, compute: Callable[
 FEATURE_SETS = {
     "rgga": _named("rgga", RGGA_56, Preprocessing().margin, _rgga),
     "original": _named("original", ORIGINAL_107, Margin(), _original),
-    "habitat": _named(
-        "habitat",
-        [n for number in HABITAT_NAMES for n in mapping.region_names(f"habitat{number}")],
-        mapping.MARGIN,
-        _habitats,
-    ),
-    "rules": _named("rules", RULE_SET, Margin(voxels=MARGIN_VOXELS), _rules),
+    "habitat": region_set(mapping.HABITATS, mapping.DEFAULT_RADIUS_MM),
+    "rules": _named("rules", RULE_SET, Margin(voxels=max(FULL_MARGIN)), _rules),
 }
 
 

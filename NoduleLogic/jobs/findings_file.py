@@ -1,11 +1,11 @@
 """The findings file of `analyze`."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from NoduleLogic.errors import InputError, listed
-from NoduleLogic.imaging.findings import FIELDS, Findings, parse_findings
+from NoduleLogic.imaging.findings import Field, Findings, parse_findings
 from NoduleLogic.imaging.outline import Outline, find_outline
 from NoduleLogic.jobs.cohort import scan_findings
 from NoduleLogic.jobs.sheet import Problems, Row, read_sheet
@@ -13,10 +13,10 @@ from NoduleLogic.jobs.sheet import Problems, Row, read_sheet
 KEYS = ("segment", "nodule")
 
 
-def read_findings(path: Path, outlines: Sequence[Outline]) -> dict[str, Findings]:
+def read_findings(path: Path, outlines: Sequence[Outline], fields: Mapping[str, Field]) -> dict[str, Findings]:
     """Findings for every segment, by its id. A row that names no segment holds for all of them."""
-    sheet = read_sheet(path, lambda keys: not keys.isdisjoint(FIELDS), f"one of {listed(list(FIELDS))}")
-    if unused := [title for key, title in sheet.titles.items() if key not in (*KEYS, *FIELDS)]:
+    sheet = read_sheet(path, lambda keys: not keys.isdisjoint(fields), f"one of {listed(list(fields))}")
+    if unused := [title for key, title in sheet.titles.items() if key not in (*KEYS, *fields)]:
         logging.getLogger(__name__).warning("These columns of %s are not used: %s.", path.name, listed(unused))
     problems = Problems(path)
     rows: dict[str, tuple[Row, Findings]] = {}
@@ -27,7 +27,7 @@ def read_findings(path: Path, outlines: Sequence[Outline]) -> dict[str, Findings
             if segment in rows:
                 what = f"segment '{key}'" if key else "all segments, as it has no 'nodule' or 'segment'"
                 raise InputError(f"Like row {rows[segment][0].number}, it describes {what}. Give each nodule one row.")
-            rows[segment] = (row, parse_findings(row.cells))
+            rows[segment] = (row, parse_findings(row.cells, fields))
         except InputError as error:
             problems.add(row, error)
     shared = scan_findings(list(rows.values()), problems) | (rows[""][1] if "" in rows else {})

@@ -10,12 +10,20 @@ import numpy as np
 from NoduleLogic.evaluation.splits import MIN_TEST_PATIENTS, matched_by_size
 from NoduleLogic.evaluation.summary import Figures, Scored, compare, counts, discrimination, summarise
 from NoduleLogic.imaging.volume import Array
-from NoduleLogic.jobs.labelled import Labelled
+from NoduleLogic.jobs.labelled import DAYS, Labelled
 from NoduleLogic.jobs.tables import write_table
 from NoduleLogic.training.dataset import Dataset
 
 SIZE_BAND_MM = (6.0, 15.0)
 SIZE_BAND = "3D diameter 6-15 mm"
+# In days before surgery, parted midway between the habitat paper's time points.
+PERIODS = {
+    "Just before surgery": (0, 46),
+    "3 months before surgery": (46, 137),
+    "6 months before surgery": (137, 274),
+    "12 months before surgery": (274, 548),
+    "Over 18 months before surgery": (548, np.inf),
+}
 
 
 @dataclass(frozen=True)
@@ -43,11 +51,15 @@ class Judged:
         if "volume_mm3" not in self.data.columns:
             return {}
         columns = {name: values[self.index] for name, values in self.data.columns.items()}
-        diameter = columns["diameter_3d_mm"]
+        diameter, days = columns["diameter_3d_mm"], columns.get(DAYS)
+        periods = (
+            {} if days is None else {name: (days >= first) & (days < end) for name, (first, end) in PERIODS.items()}
+        )
         return {
             SIZE_BAND: np.flatnonzero((diameter >= SIZE_BAND_MM[0]) & (diameter <= SIZE_BAND_MM[1])),
             "Matched by volume": matched_by_size(self.scored.labels, columns["volume_mm3"]),
             "Two nodules in the scan": np.flatnonzero(columns["nodules_in_scan"] == 2),
+            **{name: np.flatnonzero(within) for name, within in periods.items() if within.any()},
         }
 
 

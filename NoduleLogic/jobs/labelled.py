@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from NoduleLogic.errors import InputError
-from NoduleLogic.imaging.findings import UNKNOWN_WORDS, parse_number, plain_words
+from NoduleLogic.imaging.findings import FIELDS, UNKNOWN_WORDS, Field, Findings, parse_number, plain_words
 from NoduleLogic.imaging.volume import Array
 from NoduleLogic.jobs.cohort import Cohort, read_cohort
 from NoduleLogic.jobs.entries import FAILED, OK
@@ -22,6 +22,7 @@ from NoduleLogic.training.dataset import Dataset
 from NoduleLogic.training.experiment import TRAIN, VALIDATION
 
 MEASURED = ("volume_mm3", "long_axis_mm", "diameter_3d_mm", "mean_hu", "slice_mm")
+DAYS = "days_before_surgery"
 SPLIT_SPELLINGS = {"training": TRAIN, "val": VALIDATION, "valid": VALIDATION, "testing": "test"}
 
 
@@ -36,19 +37,35 @@ class Source:
     scans_are_patients: bool = False
     split_pieces: bool = False
 
-    def read(self, *, binary: bool, with_splits: bool = True) -> tuple[Cohort, list[str]]:
-        """The cohort and its classes, with all faults of its files, labels, patients and splits reported at once."""
+    def read(
+        self,
+        *,
+        binary: bool,
+        with_splits: bool = True,
+        filled: Sequence[str] = (),
+        fields: Mapping[str, Field] = FIELDS,
+    ) -> tuple[Cohort, list[str]]:
+        """The cohort and its classes, with all faults of its files, labels, patients and splits reported at once.
+
+        The columns in `filled` need not exist, but if they do, they may have no blanks.
+        """
         classes: list[str] = []
         cohort = read_cohort(
             self.path,
             split_pieces=self.split_pieces,
+            fields=fields,
             also_check=lambda sheet, problems: classes.extend(
-                self.check(sheet, problems, binary=binary, with_splits=with_splits)
+                self.check(sheet, problems, binary=binary, with_splits=with_splits, filled=filled)
             ),
         )
         return cohort, classes
 
-    def check(self, sheet: Sheet, problems: Problems, *, binary: bool, with_splits: bool) -> list[str]:
+    def labelled_scans(self, cohort: Cohort, classes: list[str]) -> Cohort:
+        return cohort.only(lambda row: self.labelling.label(row, classes) != UNLABELLED)
+
+    def check(
+        self, sheet: Sheet, problems: Problems, *, binary: bool, with_splits: bool, filled: Sequence[str] = ()
+    ) -> list[str]:
         if "patient" not in sheet and "image" in sheet and not self.scans_are_patients:
             raise InputError(
                 f"{sheet.path.name} has no 'patient' column, so one patient could be both trained and tested on. "
@@ -58,8 +75,9 @@ class Source:
             sheet.require(self.soft_label)
         first_rows: dict[str, Row] = {}
         for row in sheet.rows:
-            if "patient" in sheet and not row["patient"]:
-                problems.add(row, "patient is blank. Fill it in on every row.")
+            for column in ("patient", *filled):
+                if column in sheet and plain_words(row[column]) in UNKNOWN_WORDS:
+                    problems.add(row, f"{column} is blank or unknown. Fill it in on every row.")
             first = first_rows.setdefault(self.patient(row), row)
             if with_splits and "split" in sheet and not row["split"]:
                 problems.add(row, "split is blank. Use train, validation, or the name of a test set.")
@@ -100,9 +118,7 @@ class Labelled:
     fingerprints: list[list[str]] = field(default_factory=list)
     excluded: Counter[str] = field(default_factory=Counter)
     failures: list[str] = field(default_factory=list)
-
-    def cells(self, column: str) -> Array:
-        return np.array([row[column] if row else "" for row in self.rows])
+    findings: list[Findings] = field(default_factory=list)
 
     def with_columns(self, **columns: Array) -> "Labelled":
         return replace(self, data=replace(self.data, columns=self.data.columns | columns))
@@ -127,7 +143,7 @@ def collect(
     That may instead give, as text, the reason to leave a nodule out.
     """
     rows_at = dict(zip(cohort.places, cohort.sheet.rows, strict=True))
-    excluded: Counter[str] = Counter()
+    excluded = Counter({"No label": cohort.left_out})
     failures = []
     parts: dict[str, list[Any]] = defaultdict(list)
     for scan, spec in enumerate(cohort.scans):
@@ -151,6 +167,7 @@ def collect(
             label = source.labelling.label(row, classes) if row else UNLABELLED
             soft = source.soft_target(row) if row else None
             excluded["No label"] += row is not None and label == UNLABELLED
+            days = cohort.dates.get(row.number, {}) if row else {}
             facts = {
                 "rows": row,
                 "names": {column: str(record.row[column]) for column in ("patient", "scan", "nodule")},
@@ -161,7 +178,9 @@ def collect(
                 "scans": scan,
                 "features": np.array(values, float),
                 "fingerprints": record.details["fingerprints"],
-                "nodules_in_scan": len(sound),
+                "findings": record.details["findings"],
+                "nodules_in_scan": record.details["nodules_in_scan"],
+                DAYS: (days["surgery_date"] - days["date"]).days if len(days) == 2 else np.nan,
                 "subsolid": record.row["nodule_type"] != "solid",
                 **{name: record.row[name] for name in MEASURED},
                 **({"patches": store.root / str(record.row["patch"])} if "patch" in record.row else {}),
@@ -178,10 +197,20 @@ def collect(
         feature_names=list(feature_names),
         patches=parts["patches"],
         overlaps=parts["overlaps"],
-        columns={name: np.array(parts[name], float) for name in (*MEASURED, "nodules_in_scan", "subsolid")},
+        columns={
+            name: np.array(parts[name], float)
+            for name in (*MEASURED, "nodules_in_scan", "subsolid", *[DAYS] * ("surgery_date" in cohort.sheet))
+        },
     )
     labelled = Labelled(
-        data, parts["names"], parts["rows"], np.array(parts["splits"]), parts["fingerprints"], +excluded, failures
+        data,
+        parts["names"],
+        parts["rows"],
+        np.array(parts["splits"]),
+        parts["fingerprints"],
+        +excluded,
+        failures,
+        parts["findings"],
     )
     _check_distinct_patients(labelled)
     return labelled

@@ -88,7 +88,7 @@ def analyse_entries(
         if entry.nodule:
             stem = f"{safe_name(scan, patient)}/{safe_name(entry.name, entry.segment_id, entry.request, position)}"
             maps = _fill(record, entry.nodule, outcomes[position], stem)
-            record.details["fingerprints"] = entry.fingerprints
+            record.details |= {"fingerprints": entry.fingerprints, "nodules_in_scan": len(nodules)}
             result.maps |= maps
             habitats = maps.get(str(record.row.get("habitat_map")))
             record.pictures = draw(entry.nodule, habitats.volume if habitats else None) if draw else {}

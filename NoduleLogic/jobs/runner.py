@@ -67,7 +67,7 @@ def run_cohort(
     setup = digest(run)
     keys = [digest(setup, input_key(spec)) for spec in cohort.scans]
     due = [(spec, key) for spec, key in zip(cohort.scans, keys, strict=True) if not store.is_current(spec, key)]
-    version = digest(keys, cohort.places)
+    version = digest(keys, cohort.places, [str(cohort.dates.get(row.number)) for row in cohort.sheet.rows])
     before_work(version)
     renewed = sum(store.has(spec) for spec, _ in due)
     if renewed or len(due) < len(keys):

@@ -92,6 +92,12 @@ def read_sheet(path: Path, is_header: Callable[[set[str]], bool], expected: str)
     return _table(path, *max(candidates, key=lambda found: len(found[0][found[1]])))
 
 
+def read_labelled_sheet(path: Path, label: str) -> Sheet:
+    return read_sheet(
+        path, lambda keys: column_key(label) in keys or {"image", "mask"} <= keys, f"the column '{label}'"
+    )
+
+
 def _table(path: Path, grid: Grid, start: int) -> Sheet:
     header = grid[start]
     keys = [column_key(title) for title in header]

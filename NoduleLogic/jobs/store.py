@@ -1,6 +1,7 @@
 """A run's finished scans on disk, from which it resumes."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -124,3 +125,29 @@ def claimed(target: Path, state: Path, command: str, source: Path) -> Iterator[N
         yield
     finally:
         lock.release()
+
+
+@contextmanager
+def workplace(target: Path, command: str, source: Path) -> Iterator[tuple[Path, Path]]:
+    """A folder for checkpoints beside `target`, and one to fill that becomes `target` when the block succeeds.
+
+    After an interruption the same command finds its checkpoints again; `target` never exists half made.
+    """
+    require_unused(target)
+    target = target.absolute()
+    work = target.with_name(f"{target.name}.unfinished")
+    try:
+        with claimed(work, work / "state", command, source):
+            staged = work / "result"
+            shutil.rmtree(staged, ignore_errors=True)
+            staged.mkdir()
+            yield work / "state", staged
+            if target.is_dir():
+                target.rmdir()
+            staged.rename(target)
+    except InputError:
+        # A cohort that was refused before any work leaves nothing behind.
+        if (work / "result").is_dir() and not any((work / "state").rglob("scans")):
+            shutil.rmtree(work)
+        raise
+    shutil.rmtree(work)

@@ -12,10 +12,11 @@ from NoduleLogic.evaluation.summary import Figures, summarise
 from NoduleLogic.files import write_json
 from NoduleLogic.imaging.volume import Array
 from NoduleLogic.jobs.display import MISSING, number, with_interval
-from NoduleLogic.jobs.experiments import Experiment, workplace
+from NoduleLogic.jobs.experiments import Experiment
 from NoduleLogic.jobs.judging import Judged, write_predictions
 from NoduleLogic.jobs.report.evaluation import RATES, headline, write_report
 from NoduleLogic.jobs.report.page import Section, Table
+from NoduleLogic.jobs.store import workplace
 from NoduleLogic.jobs.summary import Summary
 from NoduleLogic.jobs.tables import write_table
 from NoduleLogic.progress import Progress, part_of
@@ -27,6 +28,7 @@ CALIBRATION = {"brier": "Brier", "calibration_slope": "Slope", "calibration_inte
 
 def study(experiment: Experiment, out: Path, progress: Progress) -> Summary:
     recipe = experiment.recipe
+    recipe.studying = True
     with workplace(out, f"study {recipe.kind}", experiment.source.path) as (work, staged):
         labelled, plan = experiment.prepare(work, progress)
         learners = recipe.study()

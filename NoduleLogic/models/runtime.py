@@ -8,6 +8,9 @@ from NoduleLogic.imaging.volume import Array
 from NoduleLogic.models.folder import ModelFolder
 from NoduleLogic.optional import require
 
+# The newest file format that onnxruntime 1.20 reads.
+IR_VERSION = 10
+
 _sessions: dict[str, Any] = {}
 
 

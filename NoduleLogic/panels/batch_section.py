@@ -19,8 +19,8 @@ from NoduleLogic.jobs.tables import read_rows
 from NoduleLogic.panels import views
 from NoduleLogic.panels.job_box import JobBox
 from NoduleLogic.panels.logic import open_batch_case
+from NoduleLogic.panels.watcher import watcher
 from NoduleLogic.panels.widgets import Form, fill_table, load_ui, open_in_browser
-from NoduleLogic.scene.settings import SceneSettings
 
 
 class BatchSection:
@@ -29,10 +29,9 @@ class BatchSection:
         module: str,
         settings: Callable[[], Settings],
         summarise: Callable[[dict[str, Any], dict[str, Any]], dict[str, str]],
-        case_opened: Callable[[], None],
     ) -> None:
         self.widget, self.ui = load_ui("batch")
-        self.module, self.settings, self.summarise, self.case_opened = module, settings, summarise, case_opened
+        self.module, self.settings, self.summarise = module, settings, summarise
         self.job = JobBox(_("Run or resume"), self.run)
         self.ui.jobArea.layout().addWidget(self.job.widget)
         self.form = Form(
@@ -40,7 +39,6 @@ class BatchSection:
         )
         self._rows: list[dict[str, str]] = []
         self._shown: object = None
-        self._opened: list[Any] = []
         self.ui.table.connect("cellDoubleClicked(int,int)", self.job.guarded(self.open_case))
         self.ui.open_case.connect("clicked()", self.job.guarded(self.open_case))
         self.ui.report.connect("clicked()", lambda: open_in_browser(self.out / REPORT_FILE))
@@ -55,11 +53,14 @@ class BatchSection:
         settings = self.settings()
         words = ["batch", str(Path(self.ui.cohort.currentPath).absolute()), f"--output={self.out.absolute()}"]
         words += [f"--only={','.join(MODULES if self.ui.all_analyses.checked else settings.only)}"]
-        words += [f"--habitat-radius={settings.radius_mm}", *(f"--model={path}" for path in settings.models)]
+        words += [f"--model={path}" for path in settings.models]
+        words += [f"--habitat-radius={settings.radius_mm}"] * (settings.radius_mm is not None)
         flags = {
             "--ignore-scope": settings.ignore_scope,
             "--habitat-features": settings.habitat_features,
             "--moran-map": settings.moran_map,
+            "--habitat-stability": settings.habitat_stability,
+            "--attention-map": settings.attention_map,
             "--split-pieces": self.ui.split_pieces.checked,
         }
         self.job.start_command([*words, *(flag for flag, wanted in flags.items() if wanted)], self._finished)
@@ -79,16 +80,10 @@ class BatchSection:
             raise InputError(_("Select a row first."))
         with slicer.util.WaitCursor():
             volume, segmentation, record = open_batch_case(slicer.mrmlScene, self.out, self._rows[position])
-        # Earlier cases stay, as they may have been edited, but their outlines must not be drawn over this scan.
-        for node in (*self._opened, SceneSettings(slicer.mrmlScene).inputs[1]):
-            if node and node.GetDisplayNode():
-                node.GetDisplayNode().SetVisibility(False)
-        self._opened = [segmentation]
-        SceneSettings(slicer.mrmlScene).choose(volume, segmentation)
-        slicer.util.setSliceViewerLayers(background=volume, label=None, fit=True)
+        views.show_case(volume, segmentation)
         if "centre_lps" in record["details"]:
             views.show_nodule(volume, record["details"]["centre_lps"], record["row"]["diameter_3d_mm"])
-        self.case_opened()
+        watcher().check()
 
     def _finished(self, worker: Worker) -> str:
         self.refresh()

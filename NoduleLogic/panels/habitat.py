@@ -1,48 +1,88 @@
 """The NoduleHabitat panel."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from slicer.i18n import tr as _
 
 from NoduleLogic.habitat.mapping import COLOURS
 from NoduleLogic.imaging.admission import HABITAT_NAMES
 from NoduleLogic.jobs import display
+from NoduleLogic.jobs.analyses import Settings
 from NoduleLogic.panels import views
+from NoduleLogic.panels.over_time import OverTimeSection
 from NoduleLogic.panels.panel import Panel
 from NoduleLogic.panels.results import Record
-from NoduleLogic.panels.widgets import fill_table, fit_table, swatch
-from NoduleLogic.scene import habitats, marks
+from NoduleLogic.panels.widgets import fill_table, fit_table, show_text, swatch
+from NoduleLogic.scene import maps, marks
+from NoduleLogic.training.choices import CLASSIFIERS
 
 
 class HabitatPanel(Panel):
     module = "habitat"
+    no_model = _(
+        "Subtypes such as AAH/AIS, MIA and IAC need a model, and none is shipped. Train one under Train, from a cohort "
+        "with pathology labels, or choose a colleague's folder under Model."
+    )
+    methods: ClassVar[Mapping[str, list[str]]] = {
+        f"Habitats 1 and 2, {title}": ["habitat", f"--classifier={name}"] for name, title in CLASSIFIERS.items()
+    }
 
     def __init__(self, own_form: Path) -> None:
         super().__init__(own_form)
-        self.ui.modelSection.hide()
+        self.over_time = OverTimeSection()
+        self.ui.bottom.layout().insertWidget(0, self.over_time.widget)
         self.own.convert.connect("clicked()", self.job.guarded(self._convert))
+
+    def settings(self) -> Settings:
+        """A model brings its own radius."""
+        settings = super().settings()
+        return replace(settings, radius_mm=None) if settings.models else settings
+
+    def refresh(self) -> None:
+        super().refresh()
+        self.own.radius_mm.enabled = not self.ui.model.currentPath
+        self.job.guarded(self._show_over_time)()
 
     def summarise(self, row: dict[str, Any], run: dict[str, Any]) -> dict[str, str]:
         shares = {name: display.percent(row.get(f"habitat{number}_fraction")) for number, name in HABITAT_NAMES.items()}
-        return {_("mm³"): display.number(row.get("volume_mm3")), **shares}
+        likeliest = {_("Class"): row.get("habitat_class") or display.MISSING} if "habitat" in run["models"] else {}
+        return {_("mm³"): display.number(row.get("volume_mm3")), **likeliest, **shares}
+
+    def can_explain(self, record: Record) -> bool:
+        return bool(record["row"].get("habitat_class"))
 
     def show_outputs(self, table: Any) -> None:
         super().show_outputs(table)
-        if overlay := habitats.outputs_of(table).get(habitats.OVERLAY):
+        if overlay := maps.outputs_of(table).get(maps.OVERLAY):
             views.show_overlay(overlay, marks.inputs_of(table)[1])
 
     def show_details(self, record: Record) -> None:
-        table = self.own.habitats
-        lines = [[f"{number} {name}", *cells] for number, name, *cells in display.habitats(record["row"])]
-        fill_table(table, [_("Habitat"), _("Share"), _("Volume, mm³"), _("Mean HU")], lines)
-        for row, colour in enumerate(COLOURS.values()):
-            table.item(row, 0).setIcon(swatch(colour))
+        row, table = record["row"], self.own.habitats
+        header = [_("Habitat"), _("Share"), _("Volume, mm³"), _("Mean HU"), _("Dice")][: 4 + ("habitat1_dice" in row)]
+        lines = [
+            [f"{number} {name}", *cells, display.number(row.get(f"habitat{number}_dice"), 2)][: len(header)]
+            for number, name, *cells in display.habitats(row)
+        ]
+        fill_table(table, header, lines)
+        for position, colour in enumerate(COLOURS.values()):
+            table.item(position, 0).setIcon(swatch(colour))
         fit_table(table)
-        table.visible = record["row"].get("habitat1_fraction") is not None
+        table.visible = row.get("habitat1_fraction") is not None
+        probabilities = display.class_probabilities(row, self.results.results["run"])
+        show_text(
+            self.own.classes, "    ".join(f"{title} {value}" for title, value in probabilities.items()) or self.no_model
+        )
+        self._show_over_time()
+
+    def _show_over_time(self) -> None:
+        record = self.results.record
+        self.over_time.refresh(record["row"]["nodule"] if record else "")
 
     def _convert(self) -> None:
-        created = habitats.convert_to_segments(self.results.node)
+        created = maps.convert_to_segments(self.results.node)
         self.job.say(_("Made {} segmentations, one for each nodule, in the habitats folder.").format(len(created)))
 
 

@@ -1,24 +1,28 @@
 """One analysis of nodes: cut the nodules here, analyse them in a worker, and put the results in the scene."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from NoduleLogic.clinical.registration import coarse
 from NoduleLogic.errors import InputError
 from NoduleLogic.files import read_json
 from NoduleLogic.imaging.itk import read_image
+from NoduleLogic.imaging.nodule import Margin
 from NoduleLogic.imaging.reading import read_case
 from NoduleLogic.jobs.analyses import Settings, build_analyses, margin_of, needs_radiomics
 from NoduleLogic.jobs.entries import Pick, cut_entries
-from NoduleLogic.jobs.handover import RESULT_FILE, write_job
+from NoduleLogic.jobs.follow_up import Visit
+from NoduleLogic.jobs.handover import RESULT_FILE, write_follow_up, write_job
 from NoduleLogic.jobs.process import Python, Worker
 from NoduleLogic.jobs.store import STATE_FOLDER, Store
 from NoduleLogic.jobs.tables import write_table
-from NoduleLogic.scene import habitats, results
+from NoduleLogic.scene import maps, results
+from NoduleLogic.scene.marks import FOLLOW_UP
 from NoduleLogic.scene.reading import input_fingerprint, read_nodes
-from NoduleLogic.scene.writing import add_case, with_findings
+from NoduleLogic.scene.writing import add_case
 
 
 class NodeAnalysis:
@@ -57,12 +61,10 @@ class NodeAnalysis:
     def publish(self, worker: Worker) -> Any:
         """Wait for the worker, and give the table node."""
         found = self.collect(worker)
-        if not all(node.GetScene() and node.GetScene().IsNodePresent(node) for node in self.nodes):
-            raise InputError("The volume or the segmentation was removed during the analysis. Load it and apply again.")
+        _require_present(self.nodes)
         table = results.publish_table("+".join(self.settings.only), *self.nodes, found, self.fingerprint)
-        if "habitat" in self.settings.only:
-            rows = [record["row"] for record in found["records"] if record["row"].get("habitat_map")]
-            habitats.publish_maps(table, {row["segment_id"]: _maps(worker.folder, row) for row in rows})
+        rows = [record["row"] for record in found["records"]]
+        maps.publish_maps(table, {row["segment_id"]: _maps(worker.folder, row) for row in rows})
         return table
 
     def run(self, python: Python) -> Any:
@@ -74,9 +76,40 @@ class NodeAnalysis:
             worker.close()
 
 
-def _maps(folder: Path, row: dict[str, Any]) -> habitats.NoduleMaps:
-    labels, *moran = (read_image(folder / row[c]).layers[0] for c in results.FILE_COLUMNS if row.get(c))
-    return habitats.NoduleMaps(row["nodule"], labels, *moran)
+class NodeFollowUp:
+    """`given` holds the reader's own pairs, by segment id; those of segments that are gone are dropped."""
+
+    def __init__(
+        self, now: Sequence[Any], earlier: Sequence[Any], interval_days: float | None, given: Mapping[str, str]
+    ) -> None:
+        if not all(earlier) or any(one is other for one, other in zip(now, earlier, strict=True)):
+            raise InputError("Choose the earlier CT and its own segmentation.")
+        self.now, self.earlier, self.interval_days = now, earlier, interval_days
+        cases = [read_nodes(*nodes) for nodes in (now, earlier)]
+        self.fingerprint = "".join(map(input_fingerprint, cases))
+        self.visits = [Visit(coarse(case.scan), cut_entries(case, {}, Margin())) for case in cases]
+        current, before = ({entry.segment_id for entry in visit.entries if entry.nodule} for visit in self.visits)
+        self.given = {key: other for key, other in given.items() if key in current and other in {"", *before}}
+
+    def start(self, python: Python, worker: Worker) -> None:
+        write_follow_up(worker.folder, self.visits, self.interval_days, self.given)
+        worker.start(python, ["scene", str(worker.folder)])
+
+    def publish(self, worker: Worker) -> Any:
+        worker.result()
+        _require_present([*self.now, *self.earlier])
+        found = read_json(worker.folder / RESULT_FILE)
+        return results.publish_table(FOLLOW_UP, self.now[0], self.now[1], found, self.fingerprint, self.earlier)
+
+
+def _require_present(nodes: Sequence[Any]) -> None:
+    if not all(node.GetScene() and node.GetScene().IsNodePresent(node) for node in nodes):
+        raise InputError("The volume or the segmentation was removed during the analysis. Load it and apply again.")
+
+
+def _maps(folder: Path, row: dict[str, Any]) -> maps.NoduleMaps:
+    found = {column: read_image(folder / row[column]).layers[0] for column in results.FILE_COLUMNS if row.get(column)}
+    return maps.NoduleMaps(row["nodule"], found.pop("habitat_map", None), found)
 
 
 def export_results(table: Any, path: Path) -> None:
@@ -99,11 +132,8 @@ def open_batch_case(scene: Any, out: Path, row: dict[str, str]) -> tuple[Any, An
     case = read_case(Path(source["image"]), Path(source["mask"]), split_pieces=stored["split_pieces"])
     beside = {r["row"]["segment_id"]: r for r in records if stored["sources"][r["request"]] == source}
     outlines = [
-        replace(with_findings(outline, known["details"].get("findings", {})), name=known["row"]["nodule"])
-        if (known := beside.get(outline.id))
-        else outline
-        for outline in case.outlines
+        replace(one, name=beside[one.id]["row"]["nodule"]) if one.id in beside else one for one in case.outlines
     ]
-    findings = case.findings | record["details"].get("findings", {})
+    findings = {key: known["details"].get("findings", {}) for key, known in beside.items()}
     name = " ".join(filter(None, [row["patient"], row["scan"][-24:]]))
-    return *add_case(scene, replace(case, outlines=outlines, findings=findings), name), record
+    return *add_case(scene, replace(case, outlines=outlines), name, findings), record

@@ -2,7 +2,6 @@
 
 import importlib
 import math
-import tempfile
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from slicer.ScriptedLoadableModule import (
     ScriptedLoadableModuleWidget,
 )
 
+from NoduleLogic.panels import sample
 from NoduleLogic.panels.watcher import watcher
 
 
@@ -31,8 +31,13 @@ class Module(ScriptedLoadableModule):
         parent.acknowledgementText = _(
             "The shipped risk model was trained on LIDC-IDRI (Armato et al. 2011, CC BY 3.0)."
         )
+        slicer.app.connect("startupCompleted()", self._started)
+
+    def _started(self) -> None:
         # Results in an opened scene must go stale even if no panel is ever shown.
-        slicer.app.connect("startupCompleted()", watcher)
+        watcher()
+        if self.moduleName == "NoduleHabitat":
+            sample.register_sample(self.resourcePath("Icons/NoduleHabitat.png"))
 
 
 class ModuleLogic(ScriptedLoadableModuleLogic):
@@ -44,7 +49,8 @@ class ModuleLogic(ScriptedLoadableModuleLogic):
         """Analyse the nodules, wait for the result, and return the table node.
 
         `segmentIds` picks rows; all nodules stay in the graph. `options` are `models` (a list of folders),
-        `ignore_scope`, `explain`, `radius_mm`, `habitat_features` and `moran_map`.
+        `ignore_scope`, `explain`, `radius_mm`, `habitat_features`, `habitat_stability`, `moran_map` and
+        `attention_map`.
         """
         from NoduleLogic.jobs.analyses import Settings
         from NoduleLogic.panels import application
@@ -84,13 +90,10 @@ class ModuleTest(ScriptedLoadableModuleTest):
     logic: type[ModuleLogic]
 
     def runTest(self) -> None:
-        from NoduleLogic.imaging.phantom import LESIONS, write_phantom
+        from NoduleLogic.imaging.phantom import LESIONS
         from NoduleLogic.scene.results import results_of
 
-        with tempfile.TemporaryDirectory() as folder:
-            image, mask = write_phantom(Path(folder))
-            nodes = slicer.util.loadVolume(str(image)), slicer.util.loadSegmentation(str(mask))
-        records = results_of(self.logic().process(*nodes))["records"]
+        records = results_of(self.logic().process(*sample.load_phantom()))["records"]
         for record, lesion in zip(records, LESIONS, strict=True):
             self.assertEqual(record["row"]["status"], "ok", record["row"]["message"])
             self.assertAlmostEqual(

@@ -10,10 +10,12 @@ import slicer
 from slicer.i18n import tr as _
 
 from NoduleLogic.errors import InputError
-from NoduleLogic.jobs.analyses import SHIPPED, Settings, open_known_model
+from NoduleLogic.imaging.findings import Field
+from NoduleLogic.jobs.analyses import MODULE_OF_KIND, SHIPPED, Settings, open_known_model
 from NoduleLogic.jobs.entries import FAILED, SKIPPED
 from NoduleLogic.jobs.handover import settings_as_json
 from NoduleLogic.jobs.process import Worker
+from NoduleLogic.models.folder import ModelFolder
 from NoduleLogic.panels import application
 from NoduleLogic.panels.batch_section import BatchSection
 from NoduleLogic.panels.inputs import InputsSection
@@ -23,6 +25,7 @@ from NoduleLogic.panels.results import Record, ResultsSection
 from NoduleLogic.panels.train_section import TrainSection
 from NoduleLogic.panels.watcher import watcher
 from NoduleLogic.panels.widgets import Form, load_ui, show_png, show_text
+from NoduleLogic.rules.analysis import RuleModel
 from NoduleLogic.scene import marks, results
 
 PLOT_WIDTH = 430
@@ -32,23 +35,24 @@ class Panel(ABC):
     """`own_form` holds the module's `options`, named after the fields of `Settings`, and its `details`."""
 
     module: ClassVar[str]
-    findings: ClassVar[tuple[str, ...]] = ("nodule_type",)
+    # What the Model section says when no folder is chosen and none is shipped.
+    no_model: ClassVar[str] = ""
     # By title, the words that choose each kind of model that the module can train.
-    methods: ClassVar[Mapping[str, list[str]]] = {}
+    methods: ClassVar[Mapping[str, list[str]]]
 
     def __init__(self, own_form: Path) -> None:
         self.widget, self.ui = load_ui("panel")
         self._own_widget, self.own = load_ui(own_form)
-        self.inputs = InputsSection(watcher().check)
         self.job = JobBox(_("Apply"), self.apply)
+        self.inputs = InputsSection(self.job)
         self.results = ResultsSection(self.job, self.summarise, self._show_record)
-        self.batch = BatchSection(self.module, self.settings, self.summarise, watcher().check)
+        self.batch = BatchSection(self.module, self.settings, self.summarise)
         self.train = TrainSection(self.module, self.methods, self.ui.model, self._model_path)
-        if not self.methods:
-            self.train.widget.hide()
         options = [getattr(self.own, item.name) for item in fields(Settings) if hasattr(self.own, item.name)]
         self.form = Form(self.module, [self.ui.model, self.ui.ignore_scope, *options], self.refresh)
         self._card_of: str | None = None
+        self.model: ModelFolder | None = None
+        self.model_findings: Mapping[str, Field] = {}
 
         self.ui.optionArea.layout().addWidget(self.own.options)
         self.results.ui.detailArea.layout().addWidget(self.own.details)
@@ -100,7 +104,7 @@ class Panel(ABC):
         self.inputs.choose_defaults()
         self.form.restore()
         self._show_card()
-        self.inputs.refresh(self.findings)
+        self.inputs.refresh(self.model_findings)
         table = marks.find_table(slicer.mrmlScene, self.module, *self.inputs.settings.inputs)
         self.job.guarded(lambda: self.results.refresh(table, settings_as_json(self.settings())))()
         for section in (self.batch, self.train):
@@ -158,15 +162,20 @@ class Panel(ABC):
     def _model_path(self) -> Path:
         path = next(iter(self.settings().models), SHIPPED.get(self.module))
         if path is None:
-            raise InputError(_("No model is chosen. Choose a model folder under Model."))
+            raise InputError(self.no_model)
         return path
 
     def _show_card(self) -> None:
         if self.ui.model.currentPath == self._card_of:
             return
         self._card_of = self.ui.model.currentPath
+        self.model, self.model_findings = None, {}
         try:
-            summary = open_known_model(self._model_path()).summary()
+            folder = open_known_model(self._model_path())
+            if MODULE_OF_KIND[folder.model.kind] != self.module:
+                raise InputError(_("This is a {} model, which another module applies.").format(folder.model.kind))
+            self.model, summary = folder, folder.summary()
+            self.model_findings = RuleModel(folder).fields if folder.model.kind == "rules" else {}
         except (InputError, OSError) as error:
             self.ui.modelSection.text = _("Model: none")
             show_text(self.ui.card, str(error))

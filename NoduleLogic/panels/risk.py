@@ -1,47 +1,97 @@
 """The NoduleRisk panel."""
 
-from typing import Any
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar
 
 from slicer.i18n import tr as _
 
+from NoduleLogic.imaging.findings import FIELDS
 from NoduleLogic.jobs import display
-from NoduleLogic.panels.panel import Panel
+from NoduleLogic.panels import views
+from NoduleLogic.panels.charts import probability_chart
+from NoduleLogic.panels.follow_up import FollowUpSection
+from NoduleLogic.panels.panel import PLOT_WIDTH, Panel
 from NoduleLogic.panels.results import Record
 from NoduleLogic.panels.widgets import show_text
 from NoduleLogic.risk.variants import RGGA_NET, VARIANTS
+from NoduleLogic.scene import maps
 
 
 class RiskPanel(Panel):
     module = "risk"
-    methods = {VARIANTS[name].title: ["risk", f"--variant={name}"] for name in dict.fromkeys([RGGA_NET, *VARIANTS])}  # noqa: RUF012
+    methods: ClassVar[Mapping[str, list[str]]] = {
+        VARIANTS[RGGA_NET].title: ["risk"],
+        "AE-GCN, frozen VGG16": ["slicegraph"],
+        "AE-GCN, fine-tuned VGG16": ["slicegraph", "--fine-tune"],
+        **{variant.title: ["risk", f"--variant={name}"] for name, variant in VARIANTS.items() if name != RGGA_NET},
+    }
+
+    def __init__(self, own_form: Path) -> None:
+        super().__init__(own_form)
+        self.follow_up = FollowUpSection()
+        self.ui.bottom.layout().insertWidget(0, self.follow_up.widget)
+        self.ui.modelSection.layout().addRow(self.own.options)
+        self.results.ui.table.connect("cellClicked(int,int)", self._show_attention)
+
+    def refresh(self) -> None:
+        super().refresh()
+        has_slices = self.model is not None and self.model.model.kind == "slicegraph"
+        self.own.attention_map.visible, self.own.howTo.visible = has_slices, not has_slices
+        self.follow_up.job.guarded(self.follow_up.refresh)()
+
+    def close(self) -> None:
+        super().close()
+        self.follow_up.job.cancel()
 
     def summarise(self, row: dict[str, Any], run: dict[str, Any]) -> dict[str, str]:
+        level = f" {row['risk_level']}" if row.get("risk_level") else ""
         return {
             _("Size, mm"): display.size(row),
             _("Type"): display.nodule_type(row),
-            run["models"]["risk"]["title"].replace(" ", "\n", 1): display.risk_score(row),
+            run["models"]["risk"]["title"]: display.risk_score(row) + level,
             _("Alone"): display.risk_score(row, "risk_score_alone"),
-            _("Level"): row.get("risk_level") or display.MISSING,
+            _("Brock"): display.brock(row),
+            **display.class_probabilities(row, run, "slicegraph"),
         }
 
     def can_explain(self, record: Record) -> bool:
         return record["row"].get("risk_score") is not None
 
+    def show_outputs(self, table: Any) -> None:
+        super().show_outputs(table)
+        self._show_attention()
+
     def show_details(self, record: Record) -> None:
         row, lines = record["row"], []
         if "volume_mm3" in row:
-            lines.append(
-                _("{volume} mm³, mean {hu} HU, {solid} solid.").format(
-                    volume=display.number(row["volume_mm3"]),
-                    hu=display.number(row["mean_hu"]),
-                    solid=display.percent(row["solid_fraction"]),
-                )
+            figures = (
+                display.number(row["volume_mm3"]),
+                display.number(row["mean_hu"]),
+                display.percent(row["solid_fraction"]),
             )
+            lines.append(_("{} mm³, mean {} HU, {} solid.").format(*figures))
         if row.get("risk_neighbours"):
             lines.append(_("Neighbours that weighed most: {}.").format(row["risk_neighbours"]))
+        if unknown := [FIELDS[name].title.lower() for name in row.get("brock_unknown", "").split()]:
+            needs_age = _("The Brock probability needs the age: see Patient and scan.")
+            lines.append(
+                needs_age if "age" in unknown else _("Brock is a range, for want of: {}.").format(", ".join(unknown))
+            )
         show_text(self.own.facts, "\n".join(lines))
-        card = self.results.results["run"]["models"]["risk"]["card"]
-        show_text(self.own.caveat, card.get("What it is not", ""))
+        model = self.results.results["run"]["models"]["risk"]
+        show_text(self.own.caveat, f"{model['title']}: {model['card'].get('What it is not', '')}")
+        slices = record["details"].get("slicegraph")
+        self.own.slicePlot.visible = bool(slices)
+        if slices:
+            title = _("AE-GCN's extractor: probability on each slice")
+            chart = probability_chart(title, slices["slice_positions_mm"], slices["slice_probabilities"], PLOT_WIDTH)
+            self.own.slicePlot.setPixmap(chart)
+
+    def _show_attention(self, *_clicked: Any) -> None:
+        record = self.results.record
+        if record and (outputs := maps.outputs_of(self.results.node)):
+            views.show_heat(outputs.get(f"attention_map {record['row']['segment_id']}"))
 
 
 PANEL = RiskPanel

@@ -1,6 +1,7 @@
 """The NoduleRules panel."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 import qt
 from slicer.i18n import tr as _
@@ -13,7 +14,10 @@ from NoduleLogic.panels.widgets import show_text, tooltip
 
 class RulesPanel(Panel):
     module = "rules"
-    findings = ("nodule_type", "spiculation", "pleural_indentation", "contrast")
+    methods: ClassVar[Mapping[str, list[str]]] = {
+        "Mine and fuse new rules": ["rules"],
+        "Refit the published rules": ["rules", "--start-from=published"],
+    }
 
     def summarise(self, row: dict[str, Any], run: dict[str, Any]) -> dict[str, str]:
         model = run["models"]["rules"]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+import slicer
 from slicer.i18n import tr as _
 
 from NoduleLogic.errors import InputError
@@ -62,6 +63,8 @@ class TrainSection:
             f"--positive={values['positive']}",
             f"--output={out}",
         ]
+        if kind == "slicegraph" and action != "evaluate" and "--backbone" not in values["more"] and _may_download():
+            words.append("--download")
         try:
             # Backslashes belong to Windows paths.
             words += shlex.split(values["more"].replace("\\", "\\\\"))
@@ -86,3 +89,11 @@ class TrainSection:
             self.ui.label.clear()
             self.ui.label.addItems([title for key, title in sheet.titles.items() if key not in ("image", "mask")][:200])
             self.ui.label.currentText = chosen
+
+
+def _may_download() -> bool:
+    question = _(
+        "AE-GCN starts from pretrained weights. If they are not on this computer, download them (550 MB) "
+        "from Hugging Face?"
+    )
+    return bool(slicer.util.confirmYesNoDisplay(question))

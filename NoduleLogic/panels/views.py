@@ -7,6 +7,7 @@ import slicer
 
 from NoduleLogic.jobs.report.pictures import LEVEL_HU, WINDOW_HU
 from NoduleLogic.scene.marks import nodes_of
+from NoduleLogic.scene.settings import SceneSettings
 
 MIN_VIEW_MM = 50.0
 OVERLAY_OPACITY = 0.5
@@ -14,10 +15,7 @@ OVERLAY_OPACITY = 0.5
 
 def show_nodule(volume_node: Any, centre_lps: Sequence[float], diameter_mm: float) -> None:
     """Centre and zoom every slice view on it, in a lung window."""
-    slicer.util.setSliceViewerLayers(background=volume_node)
-    if display := volume_node.GetDisplayNode():
-        display.AutoWindowLevelOff()
-        display.SetWindowLevel(WINDOW_HU, LEVEL_HU)
+    _show_in_lung_window(volume_node)
     side_mm = max(MIN_VIEW_MM, 3 * diameter_mm)
     for view in nodes_of(slicer.mrmlScene, "vtkMRMLSliceNode"):
         width, height = view.GetDimensions()[:2]
@@ -25,6 +23,27 @@ def show_nodule(volume_node: Any, centre_lps: Sequence[float], diameter_mm: floa
         view.SetFieldOfView(width * scale, height * scale, view.GetFieldOfView()[2])
         view.SetXYZOrigin(0, 0, 0)
         view.JumpSliceByCentering(-centre_lps[0], -centre_lps[1], centre_lps[2])
+
+
+def show_case(volume_node: Any, segmentation_node: Any) -> None:
+    """Make a newly loaded case the panels' input. The last one stays, but is not drawn over this scan."""
+    settings = SceneSettings(slicer.mrmlScene)
+    if (last := settings.inputs[1]) and last.GetDisplayNode():
+        last.GetDisplayNode().SetVisibility(False)
+    settings.choose(volume_node, segmentation_node)
+    slicer.util.setSliceViewerLayers(background=volume_node, foreground=None, label=None, fit=True)
+    _show_in_lung_window(volume_node)
+
+
+def show_heat(node: Any) -> None:
+    slicer.util.setSliceViewerLayers(foreground=node, foregroundOpacity=OVERLAY_OPACITY)
+
+
+def _show_in_lung_window(volume_node: Any) -> None:
+    slicer.util.setSliceViewerLayers(background=volume_node)
+    if display := volume_node.GetDisplayNode():
+        display.AutoWindowLevelOff()
+        display.SetWindowLevel(WINDOW_HU, LEVEL_HU)
 
 
 def show_overlay(label_node: Any, segmentation_node: Any) -> None:

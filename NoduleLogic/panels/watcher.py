@@ -53,7 +53,13 @@ class Watcher:
         self._edited = False
         self._timer.stop()
         chosen = SceneSettings(self.scene).inputs if self.listeners else ()
-        self._observe({node for node in (*chosen, *(n for table in tables for n in marks.inputs_of(table))) if node})
+        self._observe(
+            {
+                node
+                for node in (*chosen, *(n for table in tables for case in marks.cases_of(table) for n in case))
+                if node
+            }
+        )
         for listener in self.listeners:
             listener()
 

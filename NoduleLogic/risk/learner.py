@@ -24,6 +24,7 @@ from NoduleLogic.training import loop
 from NoduleLogic.training.dataset import Dataset
 from NoduleLogic.training.export import to_onnx
 from NoduleLogic.training.learner import Stored
+from NoduleLogic.training.loop import tensor
 
 FIRST_SEED = 2026
 TRAINING_NEIGHBOURS = (4, 5, 6)
@@ -112,7 +113,7 @@ class FittedRisk:
         index = np.concatenate([scan.index for scan in scans])
         graph = self._graph(data, scans, int(random.choice(TRAINING_NEIGHBOURS)))
         logits, nodes, _ = network(network.backbone(self._patches(data, index, random)), *graph)
-        return network.loss(logits, nodes, graph[0], _tensor(data.targets[index].astype(np.float32)))
+        return network.loss(logits, nodes, graph[0], tensor(data.targets[index].astype(np.float32)))
 
     @torch.no_grad()
     def predict(self, data: Dataset, index: Array) -> Array:
@@ -164,14 +165,14 @@ class FittedRisk:
         starts = np.cumsum([0, *map(len, parts)])
         edges = np.hstack([nearest_edges(parts[n], scan.overlaps, k=k) + starts[n] for n, scan in enumerate(scans)])
         features = np.vstack(parts)
-        return _tensor(features), _tensor(edges), _tensor(edge_attributes(features, edges))
+        return tensor(features), tensor(edges), tensor(edge_attributes(features, edges))
 
     def _patches(self, data: Dataset, index: Array, random: np.random.Generator | None = None) -> Tensor:
         if not VARIANTS[self.learner.variant].backbone and random:
-            return _tensor(np.zeros((len(index), 1, 1, 1, 1), np.float32))
+            return tensor(np.zeros((len(index), 1, 1, 1, 1), np.float32))
         patches = (np.load(data.patches[position]) for position in index)
         stack = np.stack(list(_mirrored(patches, random) if random else patches))
-        return _tensor(self.learner.preprocessing.scaled(stack))
+        return tensor(self.learner.preprocessing.scaled(stack))
 
 
 def _mirrored(patches: Iterator[Array], random: np.random.Generator) -> Iterator[Array]:
@@ -179,7 +180,3 @@ def _mirrored(patches: Iterator[Array], random: np.random.Generator) -> Iterator
     for patch in patches:
         flipped = np.flip(patch, tuple(np.flatnonzero(random.random(3) < 0.5)))
         yield flipped.swapaxes(1, 2) if patch.shape[1] == patch.shape[2] and random.random() < 0.5 else flipped
-
-
-def _tensor(array: Array) -> Tensor:
-    return torch.from_numpy(array).to(loop.device())

@@ -6,37 +6,54 @@ from typing import Any
 
 from scipy.special import expit
 
+from NoduleLogic.errors import InputError
 from NoduleLogic.features.extraction import all_defined, is_feature
-from NoduleLogic.imaging.findings import FIELDS
 from NoduleLogic.imaging.measurements import measure
 from NoduleLogic.imaging.nodule import Margin, Nodule
 from NoduleLogic.models.analysis import OUT_OF_SCOPE, Cell, Failure, Outcome, attempt
 from NoduleLogic.models.folder import ModelFolder
 from NoduleLogic.rules.features import SHORT_MARGIN, has_enough_image, rule_features
+from NoduleLogic.rules.predictors import encode, field_from_json, terms_of
 from NoduleLogic.rules.ruleset import RuleSet
 from NoduleLogic.rules.wording import Term, explain
 
 SHIPPED_MODEL = Path(__file__).parent / "published"
 
 
-class RulesAnalysis:
+class RuleModel:
+    """A rule model's parts. `features` are computed from the image; `fields` are the findings that it asks for."""
+
+    def __init__(self, folder: ModelFolder) -> None:
+        self.folder = folder
+        with folder.reading():
+            parameters = folder.model.parameters
+            self.ruleset = RuleSet.from_json(parameters)
+            self.terms = {name: Term(**parameters["terms"][name]) for name in self.ruleset.features}
+            self.fields = {name: field_from_json(name, one) for name, one in parameters["findings"].items()}
+            given = {name for one in self.fields.values() for name in terms_of(one)}
+            self.features = [name for name in parameters["terms"] if name in self.terms and name not in given]
+            self.column = str(parameters["probability_column"])
+            self.title = str(parameters["probability_title"])
+
+
+class RulesAnalysis(RuleModel):
     needs_radiomics = True
 
     def __init__(self, folder: ModelFolder, *, ignore_scope: bool = False) -> None:
-        self.folder = folder
+        super().__init__(folder)
         self.ignore_scope = ignore_scope
+        if not folder.model.preprocessing:
+            raise InputError(
+                f"'{folder.model.name}' learned from a plain table, whose extraction settings are unknown, so "
+                "it cannot "
+                "be applied to images. Evaluate it on a table, or train it on a cohort of images."
+            )
         with folder.reading():
-            parameters, preprocessing = folder.model.parameters, folder.model.preprocessing
-            self.ruleset = RuleSet.from_json(parameters)
-            self.terms = {name: Term(**parameters["terms"][name]) for name in self.ruleset.features}
-            self.findings = [name for name in self.ruleset.features if name in FIELDS]
-            self.features = [name for name in parameters["terms"] if name in self.terms and name not in self.findings]
             if strange := [name for name in self.features if not is_feature(name)]:
                 raise ValueError(f"'{strange[0]}' is neither a feature nor a finding")
-            self.bin_width = float(preprocessing["bin_width"])
-            self.margin = Margin(voxels=int(preprocessing["margin_voxels"]))
-            self.column = str(parameters["probability_column"])
-            self.title = str(parameters["probability_title"])
+            self.bin_width = float(folder.model.preprocessing["bin_width"])
+            i, j, k = map(int, folder.model.preprocessing["margin_voxels"])
+            self.margin_voxels, self.margin = (i, j, k), Margin(voxels=max(i, j, k))
 
     @property
     def columns(self) -> list[str]:
@@ -51,16 +68,16 @@ class RulesAnalysis:
         return [attempt(self._analyse, nodules[index]) for index in wanted]
 
     def probabilities(self, row: Mapping[str, Cell]) -> list[float] | str:
-        low, high = row[f"{self.column}_low"], row[f"{self.column}_high"]
-        if low is None:
+        """With an unknown finding, from the middle of the score's range."""
+        if row[f"{self.column}_low"] is None:
             return OUT_OF_SCOPE
-        return [1 - float(low), float(low)] if low == high else f"Unknown finding ({' or '.join(self.findings)})"
+        positive = float(expit(sum(float(row[f"rule_score_{end}"] or 0) for end in ("low", "high")) / 2))
+        return [1 - positive, positive]
 
     def _analyse(self, nodule: Nodule) -> Outcome:
-        margin = self.margin.voxels
+        margin = self.margin_voxels
         features = all_defined(rule_features(nodule, self.features, bin_width=self.bin_width, margin_voxels=margin))
-        findings = {name: {"yes": 1.0, "no": 0.0}.get(str(nodule.findings.get(name))) for name in self.findings}
-        values = {**features, **findings}
+        values = {**features, **encode(self.fields, nodule.findings)}
         low, high = self.ruleset.score_range(values)
         fired = [rule.fires(values) for rule in self.ruleset.rules]
 

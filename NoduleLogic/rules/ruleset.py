@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 Values = Mapping[str, float | None]
@@ -82,6 +82,12 @@ class RuleSet:
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
+    def scaled(self, slope: float, shift: float) -> "RuleSet":
+        """The rule set whose score is ``slope * score + shift``."""
+        rules = tuple(replace(rule, coefficient=slope * rule.coefficient) for rule in self.rules)
+        linear = tuple(replace(term, coefficient=slope * term.coefficient) for term in self.linear)
+        return RuleSet(slope * self.intercept + shift, rules, linear)
+
     @property
     def features(self) -> list[str]:
         used = [condition.feature for rule in self.rules for condition in rule.conditions]
@@ -97,10 +103,10 @@ class RuleSet:
         """The lowest and highest score over all values that the unknown (None) features could have."""
         known = {name: value for name, value in values.items() if value is not None}
         unknown = [name for name in self.features if name not in known]
-        scores = [
-            self.score(known | dict(zip(unknown, guess, strict=True)))
-            for guess in itertools.product(*map(self._telling_values, unknown))
-        ]
+        guesses = (
+            dict(zip(unknown, guess, strict=True)) for guess in itertools.product(*map(self._telling_values, unknown))
+        )
+        scores = [self.score(known | guess) for guess in guesses if _is_possible(guess)]
         return min(scores), max(scores)
 
     def _telling_values(self, feature: str) -> set[float]:
@@ -110,3 +116,9 @@ class RuleSet:
         if ends == {0, 1} and limits <= {0.5}:
             return ends
         return limits | {math.nextafter(limit, math.inf) for limit in limits} | ends
+
+
+def _is_possible(guess: Mapping[str, float]) -> bool:
+    """Of a choice's predictors, such as ``lobe=RUL`` and ``lobe=LLL``, only one can be true."""
+    chosen = [name.partition("=")[0] for name, value in guess.items() if "=" in name and value > 0.5]
+    return len(chosen) == len(set(chosen))

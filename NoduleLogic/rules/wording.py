@@ -1,9 +1,11 @@
 """Rules in plain words, with a nodule's own values beside their thresholds."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from NoduleLogic.features.names import CLASSES
 from NoduleLogic.rules.ruleset import Condition, RuleSet, Values
 
 
@@ -36,6 +38,26 @@ class Term:
             if limit is not None
         ]
         return f"{' and '.join(limits)} {self.unit}".strip()
+
+
+def describe_feature(name: str) -> Term:
+    """For a PyRadiomics name, words and a unit; any other name stays as it is."""
+    image, kind, feature = (*name.split("_", 2), "", "")[:3]
+    if kind not in CLASSES or not feature:
+        return Term(name)
+    words = re.sub(r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z])(?=[0-9]D)|(?<=D)(?=Diameter)", " ", feature)
+    words = " ".join(word.lower() if word[1:].islower() else word for word in words.split())
+    title = f"{words} ({', '.join([kind] if image == 'original' else [kind, image])})"
+    if image != "original":
+        return Term(title)
+    if kind == "shape":
+        return Term(
+            title, "mm" if re.search("Length|Diameter", feature) else "mm³" if feature.endswith("Volume") else ""
+        )
+    return Term(
+        title,
+        "HU" if kind == "firstorder" and re.search("Percentile|Range|M(ean|edian|aximum|inimum)", feature) else "",
+    )
 
 
 def explain(ruleset: RuleSet, terms: Mapping[str, Term], values: Values) -> list[dict[str, Any]]:

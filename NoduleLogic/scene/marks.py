@@ -2,8 +2,11 @@
 
 from typing import Any
 
-MODULE = "NoduleSuite.Module"
+MODULE, FOLLOW_UP = "NoduleSuite.Module", "follow-up"
 VOLUME_ROLE, SEGMENTATION_ROLE = "NoduleSuiteVolume", "NoduleSuiteSegmentation"
+EARLIER_ROLES = ("NoduleSuiteEarlierVolume", "NoduleSuiteEarlierSegmentation")
+# On a habitat table: the reader has ticked its scan as one of a series.
+OVER_TIME = "NoduleSuite.OverTime"
 
 
 def nodes_of(scene: Any, class_name: str) -> list[Any]:
@@ -17,6 +20,16 @@ def result_tables(scene: Any) -> list[Any]:
 def inputs_of(table: Any) -> tuple[Any, Any]:
     """The volume and the segmentation; None for one that has been deleted."""
     return table.GetNodeReference(VOLUME_ROLE), table.GetNodeReference(SEGMENTATION_ROLE)
+
+
+def earlier_of(node: Any) -> tuple[Any, ...]:
+    """The earlier volume and segmentation of a follow-up."""
+    return tuple(map(node.GetNodeReference, EARLIER_ROLES))
+
+
+def cases_of(table: Any) -> list[tuple[Any, ...]]:
+    """Each volume and segmentation that the results depend on."""
+    return [inputs_of(table), *[earlier_of(table)] * (table.GetAttribute(MODULE) == FOLLOW_UP)]
 
 
 def find_table(scene: Any, module: str, volume_node: Any, segmentation_node: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from typing import Any
+from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 import numpy as np
 import slicer
@@ -10,7 +11,7 @@ import vtk
 from NoduleLogic.errors import InputError
 from NoduleLogic.files import digest
 from NoduleLogic.imaging.admission import HABITAT_TAG
-from NoduleLogic.imaging.findings import FIELDS, TAG_PREFIX, parse_findings
+from NoduleLogic.imaging.findings import FIELDS, OTHER_TAG, TAG_PREFIX, parse_findings
 from NoduleLogic.imaging.itk import check_voxel_count
 from NoduleLogic.imaging.outline import Outline, masks_by_label
 from NoduleLogic.imaging.reading import Case, check_outline_count
@@ -18,7 +19,7 @@ from NoduleLogic.imaging.volume import Volume
 from NoduleLogic.scene.geometry import linear_to_world, matrix_of, placed, to_vtk_matrix
 
 LABELMAP = "Binary labelmap"
-TAGS = (HABITAT_TAG, *(TAG_PREFIX + name for name in FIELDS))
+TAGS = (HABITAT_TAG, OTHER_TAG, *(TAG_PREFIX + name for name in FIELDS))
 
 
 def read_nodes(volume_node: Any, segmentation_node: Any) -> Case:
@@ -31,7 +32,7 @@ def read_nodes(volume_node: Any, segmentation_node: Any) -> Case:
         raise InputError(f"{volume_node.GetName()} has several values a voxel (RGB or 4D). Choose a 3D CT volume.")
     check_voxel_count(volume_node.GetName(), image.GetDimensions())
     scan = placed(image, matrix_of(volume_node.GetIJKToRASMatrix), volume_node)
-    of_scan = {name: volume_node.GetAttribute(TAG_PREFIX + name) or "" for name in FIELDS}
+    of_scan = {name: get_finding(volume_node, name) for name in FIELDS}
     return Case(scan, _outlines(segmentation_node, volume_node, scan), parse_findings(of_scan))
 
 
@@ -42,18 +43,25 @@ def segment_tag(segment: Any, tag: str) -> str:
 
 def get_finding(holder: Any, name: str) -> str:
     """`holder` is a volume node for a finding of the scan, else a segment. Empty if unknown."""
-    if FIELDS[name].of_scan:
-        return str(holder.GetAttribute(TAG_PREFIX + name) or "")
-    return segment_tag(holder, TAG_PREFIX + name)
+    if holder.IsA("vtkMRMLNode"):
+        return unquote(holder.GetAttribute(TAG_PREFIX + name) or "")
+    if name in FIELDS:
+        return segment_tag(holder, TAG_PREFIX + name)
+    return dict(parse_qsl(segment_tag(holder, OTHER_TAG))).get(name, "")
 
 
 def set_finding(holder: Any, name: str, value: str) -> None:
-    if FIELDS[name].of_scan:
-        holder.SetAttribute(TAG_PREFIX + name, value or None)
-    elif value:
-        holder.SetTag(TAG_PREFIX + name, value)
+    if holder.IsA("vtkMRMLNode"):
+        holder.SetAttribute(TAG_PREFIX + name, quote(value) or None)
+        return
+    tag = TAG_PREFIX + name
+    if name not in FIELDS:
+        others = dict(parse_qsl(segment_tag(holder, OTHER_TAG))) | {name: value}
+        tag, value = OTHER_TAG, urlencode(sorted(item for item in others.items() if item[1]))
+    if value:
+        holder.SetTag(tag, value)
     else:
-        holder.RemoveTag(TAG_PREFIX + name)
+        holder.RemoveTag(tag)
 
 
 def input_fingerprint(case: Case) -> str:

@@ -4,6 +4,7 @@ import base64
 import json
 import math
 import zlib
+from collections.abc import Sequence
 from typing import Any
 
 import vtk
@@ -17,11 +18,16 @@ RESULTS, INPUTS, STALE = "NoduleSuite.Results", "NoduleSuite.Inputs", "NoduleSui
 STALE_SUFFIX = " (out of date)"
 TEXT_COLUMNS = ("patient", "scan", "nodule", "status", "message", "segment_id")
 # These name files of the command line; in the scene the maps are nodes.
-FILE_COLUMNS = ("habitat_map", "moran_map")
+FILE_COLUMNS = ("habitat_map", "moran_map", "attention_map")
 
 
 def publish_table(
-    module: str, volume_node: Any, segmentation_node: Any, results: dict[str, Any], fingerprint: str
+    module: str,
+    volume_node: Any,
+    segmentation_node: Any,
+    results: dict[str, Any],
+    fingerprint: str,
+    earlier: Sequence[Any] = (),
 ) -> Any:
     """Make or update this module's table for these inputs. `fingerprint` is that of the inputs when they were read."""
     scene = volume_node.GetScene()
@@ -32,6 +38,8 @@ def publish_table(
         )
         node.SetNodeReferenceID(marks.VOLUME_ROLE, volume_node.GetID())
         node.SetNodeReferenceID(marks.SEGMENTATION_ROLE, segmentation_node.GetID())
+    for role, other in zip(marks.EARLIER_ROLES, earlier, strict=False):
+        node.SetNodeReferenceID(role, other.GetID())
     results = results | {"columns": [column for column in results["columns"] if column not in FILE_COLUMNS]}
     table = vtk.vtkTable()
     for column in results["columns"]:
@@ -67,19 +75,21 @@ def is_stale(node: Any) -> bool:
 
 def refresh_staleness(*nodes: Any) -> None:
     """Compare each table's inputs with those that were analysed, and say in its name if they differ."""
-    fingerprints = {inputs: _current_fingerprint(*inputs) for inputs in set(map(marks.inputs_of, nodes))}
+    fingerprints = {
+        case: _current_fingerprint(*case) for case in {case for node in nodes for case in marks.cases_of(node)}
+    }
     for node in nodes:
-        stale = fingerprints[marks.inputs_of(node)] != node.GetAttribute(INPUTS)
+        stale = "".join(fingerprints[case] for case in marks.cases_of(node)) != node.GetAttribute(INPUTS)
         if stale != is_stale(node):
             node.SetName(node.GetName().removesuffix(STALE_SUFFIX) + STALE_SUFFIX * stale)
             node.SetAttribute(STALE, "1" if stale else None)
 
 
-def _current_fingerprint(volume_node: Any, segmentation_node: Any) -> str | None:
+def _current_fingerprint(volume_node: Any, segmentation_node: Any) -> str:
     try:
         return input_fingerprint(read_nodes(volume_node, segmentation_node))
     except InputError:
-        return None
+        return "unreadable"
 
 
 def _column(name: str, values: list[Any]) -> Any:
@@ -94,4 +104,4 @@ def _column(name: str, values: list[Any]) -> Any:
 def _saveable(name: str, value: Any) -> str:
     """When Slicer opens a saved table, a quote, a tab or a blank first cell shifts numbers into other columns."""
     text = " ".join(str(value or "").splitlines()).replace("\t", " ").replace('"', "\u201d")
-    return text.strip() or "-" if name == TEXT_COLUMNS[0] else text
+    return text.strip() or "-" if name in ("patient", "nodule") else text

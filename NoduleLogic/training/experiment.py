@@ -91,7 +91,7 @@ def fit_tuning(labels: Array, raw: Array, *, calibrate: bool) -> Tuning:
 
 @dataclass
 class Trial:
-    """A learner's predictions for every nodule, each made by a fit that never saw that nodule's patient.
+    """A learner's predictions for every labelled nodule, each made by a fit that never saw that nodule's patient.
 
     `members` is seeds x nodules x classes before calibration; `probability` and `cutoffs` are nodules x classes.
     """
@@ -115,8 +115,8 @@ def run_trial(
     learner: Learner, data: Dataset, plan: Plan, work: Path, progress: Progress, *, keep: bool = False
 ) -> Trial:
     """`keep` asks for the fit on the whole training set, even if no held-out set needs it."""
-    held_out = np.concatenate([np.empty(0, int), *plan.held_out.values()])
-    fits = [(np.setdiff1d(plan.train, fold), fold) for fold in plan.folds]
+    held_out = data.labelled(np.concatenate([np.empty(0, int), *plan.held_out.values()]))
+    fits = [(np.setdiff1d(plan.train, fold), data.labelled(fold)) for fold in plan.folds]
     if keep or held_out.size:
         fits.append((plan.train, held_out))
     results, fitted = [], None

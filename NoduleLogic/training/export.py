@@ -7,7 +7,9 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor, nn
 
-OPSET, IR_VERSION = 18, 10
+from NoduleLogic.models.runtime import IR_VERSION
+
+OPSET = 18
 
 
 def to_onnx(

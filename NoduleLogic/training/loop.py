@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from NoduleLogic.errors import InputError
 from NoduleLogic.files import replacing
+from NoduleLogic.imaging.volume import Array
 from NoduleLogic.progress import Progress
 
 Batch = TypeVar("Batch")
@@ -34,6 +35,10 @@ class Schedule:
 
 def device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def tensor(array: Array) -> Tensor:
+    return torch.from_numpy(np.ascontiguousarray(array)).to(device())
 
 
 def train(

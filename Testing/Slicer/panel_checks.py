@@ -5,6 +5,7 @@ Screenshots go to NODULESUITE_SCREENSHOTS, if that is set.
 
 import csv
 import os
+import re
 import sys
 import time
 import traceback
@@ -14,7 +15,7 @@ import numpy as np
 import qt
 import slicer
 
-from NoduleLogic.scene import habitats, results
+from NoduleLogic.scene import maps, results
 
 CASE = Path(os.environ["NODULESUITE_DATA"]) / "lidc-0012"
 FOLDER = Path(os.environ["NODULESUITE_TEST_FOLDER"])
@@ -59,8 +60,13 @@ def click_row(table, row):
     pause()
 
 
-def screenshot(name):
+def screenshot(name, showing=None):
     if folder := os.environ.get("NODULESUITE_SCREENSHOTS"):
+        if showing:
+            pause()
+            slicer.util.mainWindow().findChild("qSlicerModulePanel").findChild("QScrollArea").ensureWidgetVisible(
+                showing
+            )
         slicer.util.forceRenderAllViews()
         pause()
         slicer.util.mainWindow().grab().save(f"{folder}/{name}.png")
@@ -112,9 +118,7 @@ def check_a_row_centres_its_nodule_in_a_lung_window_under_the_overlay():
     assert np.allclose(centre, segmentation.GetSegmentCenterRAS("Segment_9"), atol=2.6), centre
     assert min(view.mrmlSliceNode().GetFieldOfView()[:2]) < 60
     assert (volume.GetDisplayNode().GetWindow(), volume.GetDisplayNode().GetLevel()) == (1500, -600)
-    assert (
-        view.mrmlSliceCompositeNode().GetLabelVolumeID() == habitats.outputs_of(panel.results.node)["overlay"].GetID()
-    )
+    assert view.mrmlSliceCompositeNode().GetLabelVolumeID() == maps.outputs_of(panel.results.node)["overlay"].GetID()
     panel.own.convert.click()
     pause()
     assert len(slicer.util.getNodesByClass("vtkMRMLSegmentationNode")) == 9
@@ -197,6 +201,147 @@ def check_a_batch_runs_and_a_row_opens_its_case():
     assert (row["nodule"], row["rule_score_low"]) == (wanted["nodule"], float(wanted["rule_score_low"]))
 
 
+def train(panel, method, more, name):
+    section = panel.train
+    section.ui.section.collapsed = False
+    section.ui.cohort.currentPath, section.ui.output.currentPath = str(FOLDER / "cohort.csv"), str(FOLDER / name)
+    section.ui.label.currentText, section.ui.method.currentText, section.ui.more.text = (
+        "label",
+        method,
+        f"--folds 2 {more}",
+    )
+    assert "AUC" in press(section.job)
+    assert (panel.ui.model.currentPath, panel.ui.modelSection.text) == (str(FOLDER / name), f"Model: {name}")
+    assert section.ui.report.visible
+
+
+def load_cohort_case(patient):
+    files = [str(FOLDER / "files" / f"s0p{patient}-{name}.nii.gz") for name in ("ct", "mask")]
+    return slicer.util.loadVolume(files[0]), slicer.util.loadSegmentation(files[1])
+
+
+def type_in(editor, text):
+    editor.widget.text = text
+    editor.widget.editingFinished()
+    pause()
+
+
+def row_of(panel, position=0):
+    return results.results_of(panel.results.node)["records"][position]["row"]
+
+
+def check_the_sample_brock_and_saving_a_case_into_a_cohort():
+    import SampleData
+
+    slicer.mrmlScene.Clear()
+    SampleData.downloadSample("Synthetic lung nodules")
+    panel = open_panel("NoduleRisk")
+    type_in(panel.inputs.of_scan["age"], "old")
+    assert "Give a number" in panel.job.ui.message.text
+    type_in(panel.inputs.of_scan["age"], "65")
+    press(panel.job)
+    assert 0 < row_of(panel)["brock_probability_low"] < row_of(panel)["brock_probability_high"]
+    assert open_panel("NoduleRules").inputs.of_scan["age"].widget.text == "65"
+    panel.inputs.save_case(FOLDER / "collected.csv", "007")
+    assert [(row["patient"], row["age"], row["contrast"]) for row in read_csv(FOLDER / "collected.csv")] == [
+        ("007", "65.0", "no")
+    ] * 3
+
+
+def check_follow_up_pairs_nodules_and_takes_a_correction():
+    earlier = load_case()
+    now = slicer.util.loadVolume(str(CASE / "ct.nii.gz")), slicer.util.loadSegmentation(str(CASE / "nodules.nii.gz"))
+    matrix = np.eye(4)
+    matrix[:3, 3] = (20, -15, 30)
+    transform = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTransformNode")
+    slicer.util.updateTransformMatrixFromArray(transform, matrix)
+    for node in now:
+        node.SetAndObserveTransformNodeID(transform.GetID())
+    now[1].GetSegmentation().RemoveSegment("Segment_2")
+    panel = open_panel("NoduleRisk")
+    panel.inputs.ui.volume.setCurrentNode(now[0])
+    panel.inputs.ui.segmentation.setCurrentNode(now[1])
+    section = panel.follow_up
+    section.ui.section.collapsed = False
+    section.ui.volume.setCurrentNode(earlier[0])
+    section.ui.segmentation.setCurrentNode(earlier[1])
+    section.ui.interval_days.value = 180
+    press(section.job)
+    assert [record["row"]["pairing"] for record in results.results_of(section.node)["records"]] == ["paired"] * 7 + [
+        "vanished"
+    ]
+    combo = section.ui.table.cellWidget(0, 1)
+    combo.activated(combo.findText("Segment_2"))
+    finish(section.job)
+    screenshot("FollowUp")
+    first = results.results_of(section.node)["records"][0]["row"]
+    assert (first["earlier_nodule"], first["paired_by"]) == ("Segment_2", "reader")
+    earlier[1].GetSegmentation().RemoveSegment("Segment_3")
+    pause()
+    assert section.ui.stale.visible
+    section.ui.section.collapsed = True
+
+
+def check_with_training_explain_shows_a_plot():
+    load_case()
+    panel = open_panel("NoduleRisk")
+    press(panel.job)
+    click_row(panel.results.ui.table, 3)
+    panel.results.ui.explain.click()
+    finish(panel.job)
+    assert panel.results.ui.plot.visible
+    screenshot("Explain", panel.results.ui.explain)
+
+
+def check_with_training_a_habitat_model_is_made_applied_and_followed_over_time():
+    slicer.mrmlScene.Clear()
+    panel = open_panel("NoduleHabitat")
+    train(panel, "Habitats 1 and 2, SVM", "", "habitat-model")
+    panel.own.habitat_stability.checked = True
+    for patient, date in ((1, "2021-06-01"), (2, "2020-01-15")):
+        volume, segmentation = load_cohort_case(patient)
+        pause()
+        panel.inputs.ui.volume.setCurrentNode(volume)
+        panel.inputs.ui.segmentation.setCurrentNode(segmentation)
+        type_in(panel.inputs.of_scan["date"], date)
+        press(panel.job)
+        assert row_of(panel)["habitat_class"] == str(patient % 2)
+    panel.results.ui.explain.click()
+    finish(panel.job)
+    panel.over_time.ui.section.collapsed = False
+    for row in range(2):
+        panel.over_time.ui.scans.item(row, 0).setCheckState(qt.Qt.Checked)
+    assert [panel.over_time.ui.points.item(row, 0).text() for row in range(2)] == ["2020-01-15", "2021-06-01"]
+    screenshot("HabitatModel", panel.over_time.ui.points)
+
+
+def check_with_training_mined_rules_are_made_and_applied():
+    slicer.mrmlScene.Clear()
+    panel = open_panel("NoduleRules")
+    train(panel, "Mine and fuse new rules", "--max-rules 5 --predictors halo", "rule-model")
+    load_cohort_case(1)
+    pause()
+    assert panel.inputs.ui.segments.horizontalHeaderItem(1).text() == "Halo"
+    panel.inputs.ui.segments.cellWidget(0, 1).currentText = "yes"
+    press(panel.job)
+    assert row_of(panel)["rule_probability_low"] == row_of(panel)["rule_probability_high"] > 0.5
+    screenshot("Train", panel.train.ui.report)
+
+
+def check_with_training_an_ae_gcn_model_shows_its_attention_and_slices():
+    slicer.mrmlScene.Clear()
+    panel = open_panel("NoduleRisk")
+    train(panel, "AE-GCN, frozen VGG16", f"--patch 32 --epochs 6 --backbone {FOLDER / 'vgg'}", "slice-model")
+    load_cohort_case(1)
+    panel.own.attention_map.checked = True
+    pause()
+    press(panel.job)
+    assert 0 < row_of(panel)["label_probability"] < 1
+    shown = slicer.app.layoutManager().sliceWidget("Red").mrmlSliceCompositeNode().GetForegroundVolumeID()
+    assert (slicer.mrmlScene.GetNodeByID(shown).GetName(), panel.own.slicePlot.visible) == ("Segment_1 attention", True)
+    screenshot("SliceGraph")
+
+
 def check_the_logic_classes_and_self_tests():
     import NoduleHabitat
     import NoduleRisk
@@ -215,10 +360,10 @@ def main():
     window.resizeDocks([window.findChild("QDockWidget", "PanelDockWidget")], [540], qt.Qt.Horizontal)
     slicer.util.setDataProbeVisible(False)
     slicer.util.setApplicationLogoVisible(False)
-    only = os.environ.get("NODULESUITE_CHECKS", "")
+    wanted = os.environ["NODULESUITE_CHECKS"]
     try:
         for name, check in list(globals().items()):
-            if name.startswith("check_") and only in name:
+            if re.match(wanted, name):
                 print(name, flush=True)
                 check()
     except Exception:

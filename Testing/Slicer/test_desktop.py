@@ -2,10 +2,11 @@
 
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from support import DATA, ROOT, make_cohort, read_csv, run, write_csv
+from support import DATA, ROOT, make_cohort, read_csv, run, tiny_vgg, write_csv
 
 SLICER = os.environ.get("SLICER_EXECUTABLE")
 MODULES = [ROOT / name for name in ("NoduleRisk", "NoduleHabitat", "NoduleRules")]
@@ -14,7 +15,7 @@ pytestmark = pytest.mark.skipif(not SLICER, reason="SLICER_EXECUTABLE is not set
 
 def slicer(*words, **variables):
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"} | variables
-    return subprocess.run([SLICER, "--no-splash", *words], env=environment, capture_output=True, text=True, timeout=480)
+    return subprocess.run([SLICER, "--no-splash", *words], env=environment, capture_output=True, text=True, timeout=900)
 
 
 def headless(*words):
@@ -34,12 +35,27 @@ def test_a_batch_in_slicer_gives_the_command_lines_table_and_exit_status(tmp_pat
     assert headless("batch", "--no-such-option").returncode == 2
 
 
-def test_the_panels(tmp_path, data):
-    case = data / "lidc-0012"
-    assert run("analyze", case / "ct.nii.gz", case / "nodules.nii.gz", "-o", tmp_path / "expected") == 0
-    make_cohort(tmp_path, 24)
-    script = Path(__file__).with_name("panel_checks.py")
-    words = ["--testing", "--additional-module-paths", *MODULES, "--python-script", script]
-    finished = slicer(*words, NODULESUITE_DATA=str(DATA), NODULESUITE_TEST_FOLDER=str(tmp_path))
+def check_panels(folder, pattern, **variables):
+    make_cohort(folder, 24, halo=lambda patient, kind: kind)
+    words = [
+        "--testing",
+        "--additional-module-paths",
+        *MODULES,
+        "--python-script",
+        Path(__file__).with_name("panel_checks.py"),
+    ]
+    variables |= {"NODULESUITE_DATA": str(DATA), "NODULESUITE_TEST_FOLDER": str(folder), "NODULESUITE_CHECKS": pattern}
+    finished = slicer(*words, **variables)
     assert finished.returncode == 0, finished.stdout + finished.stderr
     assert "Traceback" not in finished.stdout + finished.stderr
+
+
+def test_the_panels_in_slicers_own_python(tmp_path, data):
+    case = data / "lidc-0012"
+    assert run("analyze", case / "ct.nii.gz", case / "nodules.nii.gz", "-o", tmp_path / "expected") == 0
+    check_panels(tmp_path, "check_(?!with_training)")
+
+
+def test_training_from_the_panels_in_another_python(tmp_path, data):
+    tiny_vgg(tmp_path / "vgg")
+    check_panels(tmp_path, "check_with_training", NODULESUITE_PYTHON=sys.executable)

@@ -60,7 +60,7 @@ def test_the_rule_features_equal_pyradiomics_3_0_1_on_the_whole_scan(data, margi
     rows = list(csv.DictReader((data / "lidc-0012" / "rule_features.csv").read_text().splitlines()))
     for outline, row in zip(case.outlines, rows, strict=True):
         assert row.pop("label") == outline.name
-        found = rule_features(cut_nodule(case.scan, outline, Margin(voxels=10)), list(row), margin_voxels=margin)
+        found = rule_features(cut_nodule(case.scan, outline, Margin(voxels=10)), list(row), margin_voxels=(margin,) * 3)
         assert found == pytest.approx({name: float(value) for name, value in row.items()}, rel=1e-6)
 
 

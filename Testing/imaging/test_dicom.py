@@ -82,7 +82,11 @@ def test_a_missing_or_damaged_slice_is_refused(tmp_path, chest, spoil, message):
 
 def test_acquisition_settings_come_from_the_header(tmp_path, chest):
     write_series(tmp_path / "ct", chest[0], SliceThickness=2.5, ContrastBolusAgent="Iohexol")
-    assert read_case(tmp_path / "ct", save(tmp_path, *chest)[1]).findings == {"slice_mm": 2.5, "contrast": "yes"}
+    assert read_case(tmp_path / "ct", save(tmp_path, *chest)[1]).findings == {
+        "slice_mm": 2.5,
+        "contrast": "yes",
+        "scanner": "Maker",
+    }
 
 
 def test_lossless_jpeg_is_decoded(tmp_path, chest):

@@ -134,3 +134,26 @@ def test_labels_become_ordered_classes(folder, values, options, classes, labels)
     source = Source(path=folder / "c.csv", labelling=Labelling(column="Label", **options))
     cohort, found = source.read(binary=len(classes) == 2)
     assert (found, [source.labelling.label(row, found) for row in cohort.sheet.rows]) == (classes, labels)
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (("2021-03-04", "20210328"), "2021-03-04"),
+        (("04/03/2021", "28/03/2021"), "2021-03-04"),
+        (("3/4/21", "3/28/21"), "2021-03-04"),
+        (("04.03.2021", "05.03.2021"), "2021-03-04"),
+        (("4 Mar 2021", "2021-03-28 00:00:00"), "2021-03-04"),
+        (("04/03/2021", "05/03/2021"), "cannot be told apart"),
+        (("44259", "2021-03-28"), "not a date"),
+    ],
+)
+def test_dates_are_read_by_their_whole_column_or_refused(folder, cells, expected):
+    text = "image,mask,date\n" + "".join(
+        f"scans/{name}.nii,scans/m.nii,{cell}\n" for name, cell in zip("bc", cells, strict=True)
+    )
+    if expected[0].isdigit():
+        assert read(folder, text).dates[2]["date"].isoformat() == expected
+    else:
+        with pytest.raises(InputError, match=expected):
+            read(folder, text)

@@ -17,7 +17,7 @@ from NoduleLogic.imaging.reading import Case, read_case
 from NoduleLogic.jobs.analyses import Settings
 from NoduleLogic.jobs.process import Python, Worker
 from NoduleLogic.panels.logic import NodeAnalysis, export_results, open_batch_case
-from NoduleLogic.scene import habitats, marks, results
+from NoduleLogic.scene import maps, marks, results
 from NoduleLogic.scene.geometry import matrix_of, placed, to_vtk_matrix
 from NoduleLogic.scene.reading import get_finding, read_nodes, set_finding
 from NoduleLogic.scene.settings import SceneSettings
@@ -131,7 +131,7 @@ def test_overlapping_same_named_and_empty_segments_each_get_their_row(scene, pyt
 
 def test_a_second_run_updates_its_own_nodes_in_one_folder(scene, nodes, python):
     table = NodeAnalysis(*nodes, HABITAT).run(python)
-    first, tree = habitats.outputs_of(table), scene.GetSubjectHierarchyNode()
+    first, tree = maps.outputs_of(table), scene.GetSubjectHierarchyNode()
     assert len(first) == 7
     (folder,) = {tree.GetItemParent(tree.GetItemByDataNode(node)) for node in (table, *first.values())}
     assert tree.GetItemName(folder) == "CT nodules habitats"
@@ -140,7 +140,7 @@ def test_a_second_run_updates_its_own_nodes_in_one_folder(scene, nodes, python):
 
     again = NodeAnalysis(*nodes, replace(HABITAT, moran_map=False), ["Segment_2"]).run(python)
     assert again is table
-    assert habitats.outputs_of(table) == {key: first[key] for key in ("overlay", "habitats Segment_2")}
+    assert maps.outputs_of(table) == {key: first[key] for key in ("overlay", "habitats Segment_2")}
     assert scene.GetNumberOfNodesByClass("vtkMRMLScalarVolumeNode") == 3
 
 
@@ -177,7 +177,7 @@ def test_a_saved_scene_opens_with_everything_in_place(scene, nodes, python, ches
     SceneSettings(scene).choose(*nodes)
     SceneSettings(scene).set("habitat", {"model": "a;b%20<c>"})
     table = NodeAnalysis(*nodes, HABITAT).run(python)
-    habitats.convert_to_segments(table)
+    maps.convert_to_segments(table)
     stored = results.results_of(table)
     assert scene.WriteToMRB(str(tmp_path / "scene.mrb"))
     opened, manager, cache = slicer.vtkMRMLScene(), slicer.vtkDataIOManager(), slicer.vtkCacheManager()
@@ -198,7 +198,7 @@ def test_a_saved_scene_opens_with_everything_in_place(scene, nodes, python, ches
     assert (get_finding(inputs[0], "contrast"), get_finding(segment(inputs, 1), "nodule_type")) == ("no", "part-solid")
 
     expected = map_habitats(cut(*chest, 2)).labels
-    node = habitats.outputs_of(table)["habitats Segment_2"]
+    node = maps.outputs_of(table)["habitats Segment_2"]
     assert np.array_equal(
         placed(node.GetImageData(), matrix_of(node.GetIJKToRASMatrix), node).sampled_on(expected), expected.array_zyx
     )

@@ -79,6 +79,10 @@ def ct_series(headers: Iterable[Header]) -> dict[str, list[Header]]:
     return {uid: list(slices.values()) for uid, slices in series.items()}
 
 
+def scanner_of(tags: pydicom.Dataset) -> str:
+    return " ".join(f"{tags.get('Manufacturer') or ''} {tags.get('ManufacturerModelName') or ''}".split())
+
+
 def referenced_series(drawings: Iterable[Header]) -> set[str]:
     """The series on which SEG or RTSTRUCT files say they were drawn."""
     found: set[str] = set()

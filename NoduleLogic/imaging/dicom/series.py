@@ -10,7 +10,7 @@ import SimpleITK as sitk
 from pydicom.pixels.decoders.base import get_decoder
 
 from NoduleLogic.errors import InputError, listed
-from NoduleLogic.imaging.dicom.headers import Header, ct_series, quietly, read_headers
+from NoduleLogic.imaging.dicom.headers import Header, ct_series, quietly, read_headers, scanner_of
 from NoduleLogic.imaging.findings import Findings, parse_number, plain_words
 from NoduleLogic.imaging.itk import check_voxel_count
 from NoduleLogic.imaging.volume import Array, Volume, affine
@@ -153,6 +153,8 @@ def _acquisition(tags: pydicom.Dataset) -> Findings:
     measures = shared[0].get("PixelMeasuresSequence", [tags])[0] if shared else tags
     if thickness := parse_number(str(measures.get("SliceThickness") or "")):
         findings["slice_mm"] = thickness
+    if scanner := scanner_of(tags):
+        findings["scanner"] = scanner
     # Many scanners leave the agent blank when one was given, so blank stays unknown.
     if agent := plain_words(str(tags.get("ContrastBolusAgent") or "")):
         findings["contrast"] = "no" if agent in NO_CONTRAST else "yes"

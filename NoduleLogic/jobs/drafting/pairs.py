@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from NoduleLogic.errors import InputError
-from NoduleLogic.imaging.dicom.headers import Header, ct_series, read_header, referenced_series
+from NoduleLogic.imaging.dicom.headers import Header, ct_series, read_header, referenced_series, scanner_of
 from NoduleLogic.imaging.reading import IMAGE_SUFFIXES, stem_of
 from NoduleLogic.jobs.store import STATE_FOLDER
 from NoduleLogic.progress import Progress
@@ -90,7 +90,7 @@ def _pair_dicom(
         image = Path(os.path.commonpath([header.path.parent for header in slices]))
         tags = slices[0].tags
         patient = str(tags.get("PatientID") or "")
-        scanner = " ".join(str(tags.get(key) or "") for key in ("Manufacturer", "ManufacturerModelName")).strip()
+        scanner = scanner_of(tags)
         place = image.relative_to(folder).as_posix()
         shared = sum(other[0].path.parent == image for other in series.values()) > 1
         scan = f"{place} series {tags.get('SeriesNumber') or list(series).index(present[0]) + 1}" if shared else place

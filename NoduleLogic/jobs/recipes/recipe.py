@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
+from NoduleLogic.imaging.reading import width_mm
 from NoduleLogic.imaging.volume import Array
 from NoduleLogic.jobs.cohort import Cohort
 from NoduleLogic.jobs.labelled import Labelled, Source, collect
@@ -23,11 +24,35 @@ from NoduleLogic.training.learner import Learner
 
 # A trained model's scope reaches this much beyond the sizes it has seen.
 ALLOWANCE = 1.2
+# An image narrower than a chest is a crop.
+WHOLE_SCAN_FROM_MM = 200.0
+
+
+def has_whole_scans(cohort: Cohort) -> bool:
+    images = {request.image for spec in cohort.scans for request in spec.requests}
+    return all(width_mm(path) >= WHOLE_SCAN_FROM_MM for path in images)
+
+
+def prepared(
+    source: Source,
+    cohort: Cohort,
+    classes: list[str],
+    analysis: Analysis,
+    work: Path,
+    workers: Workers,
+    progress: Progress,
+    *,
+    with_neighbours: bool = False,
+) -> Labelled:
+    """Run an analysis over the cohort, resumably; its columns become the data set's features."""
+    analyses, store = {"prepare": analysis}, Store(work, work)
+    task = ScanTask(analyses, with_neighbours=with_neighbours)
+    run_cohort(cohort, task, describe_run("prepare", analyses), store, workers, progress)
+    return collect(source, cohort, classes, store, analysis.columns)
 
 
 class Recipe(ABC):
     kind: ClassVar[str]
-    extra: ClassVar[str]
     libraries: ClassVar[tuple[str, ...]]
     binary: ClassVar[bool] = True
     # Whether nodules that no row asks for are needed, as neighbours in the graph.
@@ -35,13 +60,19 @@ class Recipe(ABC):
     # Whether `sections` needs the first model as fitted on the whole training set.
     explains: ClassVar[bool] = False
 
+    # Whether unlabelled nodules are of no use, so that no time is spent on them.
+    labelled_only: ClassVar[bool] = False
+    # Whether the paper's whole study is being run, not one model trained.
+    studying = False
+
     def load(self, source: Source, work: Path, workers: Workers, progress: Progress) -> Labelled:
         cohort, classes = source.read(binary=self.binary)
-        analyses = {"prepare": self.preparation(cohort)}
-        store = Store(work, work)
-        task = ScanTask(analyses, with_neighbours=self.with_neighbours)
-        run_cohort(cohort, task, describe_run("prepare", analyses), store, workers, progress)
-        return collect(source, cohort, classes, store, analyses["prepare"].columns)
+        if self.labelled_only:
+            cohort = source.labelled_scans(cohort, classes)
+        analysis = self.preparation(cohort)
+        return prepared(
+            source, cohort, classes, analysis, work, workers, progress, with_neighbours=self.with_neighbours
+        )
 
     @abstractmethod
     def preparation(self, cohort: Cohort) -> Analysis:

@@ -3,10 +3,9 @@
 from dataclasses import dataclass, field
 
 from NoduleLogic.errors import InputError, listed
-from NoduleLogic.imaging.reading import width_mm
 from NoduleLogic.imaging.volume import Array
 from NoduleLogic.jobs.cohort import Cohort
-from NoduleLogic.jobs.recipes.recipe import Recipe
+from NoduleLogic.jobs.recipes.recipe import Recipe, has_whole_scans
 from NoduleLogic.models.analysis import Analysis
 from NoduleLogic.risk.inputs import PAPER_PATCH_ZYX, TIGHT_PATCH_ZYX, Preprocessing
 from NoduleLogic.risk.preparation import RiskPreparation
@@ -14,16 +13,12 @@ from NoduleLogic.risk.variants import RGGA_NET, VARIANTS
 from NoduleLogic.training.dataset import Dataset
 from NoduleLogic.training.learner import Learner
 
-# An image narrower than a chest is a crop.
-WHOLE_SCAN_FROM_MM = 200.0
-
 
 @dataclass(kw_only=True)
 class RiskRecipe(Recipe):
     """With no `field_of_view`, it is the paper's patch if every image is a whole scan, else the mask's own."""
 
     kind = "risk"
-    extra = "deep"
     libraries = ("torch", "torch-geometric", "monai", "scikit-learn")
     with_neighbours = True
 
@@ -41,10 +36,7 @@ class RiskRecipe(Recipe):
             raise InputError(f"There is no variant '{unknown[0]}'. Choose among {listed(list(VARIANTS), 20)}.")
 
     def preparation(self, cohort: Cohort) -> Analysis:
-        images = {request.image for spec in cohort.scans for request in spec.requests}
-        view = self.field_of_view or (
-            "patch" if all(width_mm(path) >= WHOLE_SCAN_FROM_MM for path in images) else "mask"
-        )
+        view = self.field_of_view or ("patch" if has_whole_scans(cohort) else "mask")
         patch = self.patch or (PAPER_PATCH_ZYX if view == "patch" else TIGHT_PATCH_ZYX)
         self.preprocessing = Preprocessing(field=view, patch_zyx=tuple(patch))
         return RiskPreparation(self.preprocessing)

@@ -11,7 +11,6 @@ from NoduleLogic.evaluation.decisions import POINTS
 from NoduleLogic.evaluation.ranking import RESAMPLES
 from NoduleLogic.evaluation.summary import Figures
 from NoduleLogic.files import replacing
-from NoduleLogic.imaging.findings import parse_number, plain_words
 from NoduleLogic.imaging.volume import Array
 from NoduleLogic.jobs.display import MISSING, number, p_value, with_interval
 from NoduleLogic.jobs.judging import Judged
@@ -124,15 +123,13 @@ def cohort_section(labelled: Labelled, sets: Mapping[str, Array]) -> Section:
     spreads = {
         title: (data.columns[key], digits) for key, (title, digits) in CHARACTERISTICS.items() if key in data.columns
     }
-    spreads["Age"] = (np.array([parse_number(text) for text in labelled.cells("age")], float), 0)
+    spreads["Age"] = (np.array([found.get("age") for found in labelled.findings], float), 0)
     for title, (values, digits) in spreads.items():
         if np.isfinite(values).any():
             rows.append([title, *(_quartiles(values[index], digits) for index in groups.values())])
     shares = {"Subsolid (given or estimated)": data.columns["subsolid"] > 0} if "subsolid" in data.columns else {}
-    if any(labelled.cells("sex")):
-        shares["Female"] = np.array(
-            [plain_words(text) in ("f", "female", "w", "woman") for text in labelled.cells("sex")]
-        )
+    if any("sex" in found for found in labelled.findings):
+        shares["Female"] = np.array([found.get("sex") == "female" for found in labelled.findings])
     for title, marked in shares.items():
         rows.append([title, *(f"{marked[index].sum()} ({marked[index].mean():.0%})" for index in groups.values())])
     left_out = [[reason, str(count)] for reason, count in labelled.excluded.items()] or [["None", "0"]]

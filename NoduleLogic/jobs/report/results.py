@@ -2,7 +2,7 @@
 
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,7 @@ DISTRIBUTIONS = {
     "rule_score_low": "Rule score (lowest possible)",
 }
 LISTED_FAILURES = 10
+COLOUR_CODES = {number: "#" + bytes(round(255 * part) for part in rgb).hex() for number, rgb in COLOURS.items()}
 
 
 @dataclass
@@ -58,16 +59,26 @@ class Tally:
         return Summary(lines, failed=failed, empty=not ok + failed)
 
 
-def write_scan_report(folder: Path, title: str, run: dict[str, Any], records: list[Record]) -> None:
-    colours = {number: "#" + bytes(round(255 * part) for part in rgb).hex() for number, rgb in COLOURS.items()}
-    write_page(folder / REPORT_FILE, "scan.html", title=title, run=run, records=records, colours=colours)
+def write_scan_report(
+    folder: Path, title: str, run: dict[str, Any], records: list[Record], changes: Sequence[Mapping[str, Any]] = ()
+) -> None:
+    write_page(
+        folder / REPORT_FILE, "scan.html", title=title, run=run, records=records, colours=COLOUR_CODES, changes=changes
+    )
 
 
 def write_cohort_report(
-    folder: Path, title: str, run: dict[str, Any], tally: Tally, scans: int, records: Iterable[Record]
+    folder: Path, title: str, run: dict[str, Any], tally: Tally, scans: int, records: Iterable[Record], **over_time: Any
 ) -> None:
     histograms = {DISTRIBUTIONS[c]: _histogram(np.array(tally.values[c])) for c in DISTRIBUTIONS if tally.values[c]}
-    context = {"tally": tally, "scans": scans, "histograms": histograms, "records": records}
+    context = {
+        "tally": tally,
+        "scans": scans,
+        "histograms": histograms,
+        "records": records,
+        "colours": COLOUR_CODES,
+        **over_time,
+    }
     write_page(folder / REPORT_FILE, "cohort.html", title=title, run=run, **context)
 
 

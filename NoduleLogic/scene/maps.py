@@ -1,4 +1,4 @@
-"""Habitat maps as nodes: one exact label map for each nodule, and one merged overlay to look at."""
+"""Maps as nodes: an exact one for each nodule and, of habitats, one merged overlay to look at."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,6 +17,7 @@ from NoduleLogic.scene.writing import fill_segmentation
 
 OUTPUT_ROLE = "NoduleSuiteOutput"
 KEY = "NoduleSuite.Output"
+TITLES = {"moran_map": "Moran's I", "attention_map": "attention"}
 OVERLAY, COLOUR_TABLE = "overlay", "colours"
 LABEL_MAP = "vtkMRMLLabelMapVolumeNode"
 # The overlay's voxels are halved while it stays below this size, so that it follows each nodule's own grid closely.
@@ -26,8 +27,8 @@ OVERLAY_VOXELS = 40_000_000
 @dataclass(frozen=True)
 class NoduleMaps:
     name: str
-    labels: Volume
-    moran: Volume | None = None
+    labels: Volume | None
+    others: Mapping[str, Volume]
 
 
 def outputs_of(table: Any) -> dict[str, Any]:
@@ -51,12 +52,13 @@ def publish_maps(table: Any, maps: Mapping[str, NoduleMaps]) -> None:
             node.GetDisplayNode().SetAndObserveColorNodeID(colour_table(scene).GetID())
         return node
 
-    if maps:
-        output(OVERLAY, LABEL_MAP, "All habitats (for display)", merged([found.labels for found in maps.values()]))
+    if labelled := [found.labels for found in maps.values() if found.labels]:
+        output(OVERLAY, LABEL_MAP, "Habitat overlay", merged(labelled))
     for segment_id, found in maps.items():
-        output(f"habitats {segment_id}", LABEL_MAP, f"{found.name} habitats", found.labels)
-        if found.moran:
-            node = output(f"moran {segment_id}", "vtkMRMLScalarVolumeNode", f"{found.name} Moran's I", found.moran)
+        if found.labels:
+            output(f"habitats {segment_id}", LABEL_MAP, f"{found.name} habitats", found.labels)
+        for column, volume in found.others.items():
+            node = output(f"{column} {segment_id}", "vtkMRMLScalarVolumeNode", f"{found.name} {TITLES[column]}", volume)
             node.GetDisplayNode().SetAndObserveColorNodeID("vtkMRMLColorTableNodeFileViridis.txt")
     for key, node in earlier.items():
         if key not in current:
@@ -135,6 +137,10 @@ def _file_beside(table: Any, node: Any) -> None:
 
     folder = tree.GetItemParent(item(table))
     if folder == tree.GetSceneItemID():
-        folder = tree.CreateFolderItem(folder, f"{marks.inputs_of(table)[1].GetName()} habitats")
+        folder = tree.CreateFolderItem(
+            folder,
+            f"{marks.inputs_of(table)[1].GetName()} "
+            f"{'habitats' if 'habitat' in table.GetAttribute(marks.MODULE) else 'maps'}",
+        )
         tree.SetItemParent(item(table), folder)
     tree.SetItemParent(item(node), folder)

@@ -1,0 +1,71 @@
+"""Adding a case to a cohort file, with copies of its scan and outlines."""
+
+import datetime
+import shutil
+import tempfile
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from NoduleLogic.errors import InputError
+from NoduleLogic.files import safe_name
+from NoduleLogic.imaging.itk import write_image
+from NoduleLogic.imaging.nodule import Margin
+from NoduleLogic.imaging.reading import Case
+from NoduleLogic.jobs.entries import FAILED, cut_entries
+from NoduleLogic.jobs.sheet import Sheet, read_sheet
+from NoduleLogic.jobs.tables import write_table
+
+
+def add_to_cohort(path: Path, case: Case, names: Mapping[str, str]) -> int:
+    """Add a row for each nodule, and return how many. `names` holds the patient, the scan and any date."""
+    if path.suffix.lower() not in (".csv", ".xlsx"):
+        raise InputError("End the cohort file's name in .csv or .xlsx.")
+    if not names["patient"].strip():
+        raise InputError("Give the patient an id. It keeps their scans together when a model is trained.")
+    if case.scan.warp or any(outline.mask.warp for outline in case.outlines):
+        raise InputError("A non-linear transform cannot be saved into a cohort. Harden it in the Data module first.")
+    sheet = read_sheet(path, {"image", "mask"}.issubset, "the columns 'image' and 'mask'") if path.exists() else None
+    folder = Path("cases", safe_name(f"{names['patient']} {names['scan']}"))
+    if (path.parent / folder).exists() or any(
+        all(row[k] == names[k] for k in ("patient", "scan")) for row in (sheet.rows if sheet else ())
+    ):
+        raise InputError(
+            f"{path.name} already has the scan '{names['scan']}' of '{names['patient']}'. Rename the volume, "
+            f"or remove those rows and {folder}."
+        )
+    entries = cut_entries(case, {}, Margin())
+    if failed := next((entry for entry in entries if entry.status == FAILED), None):
+        raise InputError(f"Segment '{failed.name}' cannot be analysed, so the case was not saved. {failed.message}")
+    nodules = [(outline, entry.nodule) for outline, entry in zip(case.outlines, entries, strict=True) if entry.nodule]
+    if not nodules or len({nodule.name for _, nodule in nodules}) < len(nodules):
+        raise InputError("The case needs at least one nodule, and each needs a name of its own.")
+
+    rows = []
+    try:
+        write_image(path.parent / folder / "ct.nrrd", case.scan)
+        for number, (outline, nodule) in enumerate(nodules, 1):
+            mask = folder / f"nodule-{number}.nrrd"
+            write_image(path.parent / mask, replace(outline.mask, array_zyx=outline.mask.array_zyx.astype(np.uint8)))
+            files = {"nodule": nodule.name, "image": (folder / "ct.nrrd").as_posix(), "mask": mask.as_posix()}
+            rows.append({**names, **files, **nodule.findings})
+        _append(path, sheet, rows)
+    except OSError:
+        shutil.rmtree(path.parent / folder, ignore_errors=True)
+        raise
+    return len(rows)
+
+
+def _append(path: Path, sheet: Sheet | None, rows: list[dict[str, str | float]]) -> None:
+    """Rewriting loses a title row or formatting, so a file that has any is first copied."""
+    titles = dict(sheet.titles) if sheet else {}
+    old = [{titles[key]: text for key, text in row.cells.items()} for row in sheet.rows] if sheet else []
+    if sheet:
+        with tempfile.TemporaryDirectory() as scratch:
+            write_table(Path(scratch, path.name), list(titles.values()), old)
+            if Path(scratch, path.name).read_bytes() != path.read_bytes():
+                shutil.copy2(path, path.with_stem(f"{path.stem} before {datetime.datetime.now():%Y-%m-%d %H%M%S}"))
+    new = [{titles.setdefault(key, key): value for key, value in row.items() if value != ""} for row in rows]
+    write_table(path, list(titles.values()), [*old, *new])

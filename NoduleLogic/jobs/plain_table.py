@@ -1,0 +1,110 @@
+"""A table of features with no images, as `train rules` and `evaluate` accept it."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from NoduleLogic.errors import InputError, listed
+from NoduleLogic.features.names import CLASSES
+from NoduleLogic.files import digest
+from NoduleLogic.imaging.findings import FIELDS, UNKNOWN_WORDS, Field, parse_findings, parse_number, plain_words
+from NoduleLogic.jobs.entries import OK
+from NoduleLogic.jobs.labelled import Labelled, Source, split_of
+from NoduleLogic.jobs.labels import UNLABELLED
+from NoduleLogic.jobs.sheet import Problems, Row, Sheet, column_key
+from NoduleLogic.training.dataset import Dataset
+
+RADIOMICS_NAME = re.compile(rf"(?!diagnostics_).*_({'|'.join(CLASSES)}|shape2D)_\w+", re.IGNORECASE)
+NOT_A_FEATURE = re.compile(
+    r"(.*_)?(id|ids|index|number|no|date|year|name|label|target|class|outcome|fold|split|set|row|unnamed:?_?\d*)"
+    r"|patient.*|subject.*|case.*|scan|nodule|segment|status|message|scanner|cent(er|re)|site|mask"
+)
+# Fewer values than this could be the same in two nodules by chance.
+FINGERPRINT_VALUES = 8
+log = logging.getLogger(__name__)
+
+
+def feature_columns(sheet: Sheet, label: str, findings: Mapping[str, Field]) -> list[str]:
+    """Those with PyRadiomics' names if there are any; else all numbers that are not named like an id or a label."""
+    others = {key: title for key, title in sheet.titles.items() if key not in (column_key(label), *findings)}
+    chosen = [title for title in others.values() if RADIOMICS_NAME.fullmatch(title)] or [
+        title
+        for key, title in others.items()
+        if key not in FIELDS and not NOT_A_FEATURE.fullmatch(key) and _is_measurement(sheet, key)
+    ]
+    if not chosen and not findings:
+        raise InputError(f"{sheet.path.name} has neither an 'image' column nor columns of numbers to learn from.")
+    if unused := [title for title in others.values() if title not in chosen]:
+        log.info("Not used as predictors (name any with --predictors): %s.", listed(unused))
+    return chosen
+
+
+def _is_measurement(sheet: Sheet, key: str) -> bool:
+    """A column that counts the rows up is an id, and one of two values may be another label."""
+    numbers = [number for row in sheet.rows if (number := parse_number(row.cells.get(key, ""))) is not None]
+    counting = len(numbers) > 2 and all(x == int(x) for x in numbers) and bool(np.all(np.diff(numbers) > 0))
+    return len(numbers) > len(sheet.rows) / 2 and len(set(numbers)) > 2 and not counting
+
+
+def load_table(
+    source: Source, sheet: Sheet, names: Sequence[str], fields: Mapping[str, Field], *, with_splits: bool = True
+) -> Labelled:
+    """Each row is another patient, unless there is a `patient` column."""
+    for name in names:
+        sheet.require(name)
+    problems = Problems(sheet.path)
+    classes = source.check(sheet, problems, binary=True, with_splits=with_splits)
+    # A table from `nodulesuite features` also lists the nodules that failed.
+    rows = [row for row in sheet.rows if row["status"] in (OK, "") or "message" not in sheet]
+    keys, findings = [column_key(name) for name in names], []
+    for row in rows:
+        try:
+            findings.append(parse_findings(row.cells, fields))
+        except InputError as error:
+            problems.add(row, error)
+    features = np.array([[_number(row, key, sheet, problems) for key in keys] for row in rows], float)
+    problems.check()
+    labels = np.array([source.labelling.label(row, classes) for row in rows])
+    data = Dataset(
+        classes=classes,
+        labels=labels,
+        targets=np.where(labels < 0, np.nan, labels),
+        patients=np.array([source.patient(row) for row in rows]),
+        scans=np.arange(len(rows)),
+        feature_names=list(names),
+        features=features.reshape(len(rows), len(names)),
+    )
+    identities = [
+        {"patient": row["patient"], "scan": row["scan"], "nodule": row["nodule"] or row["id"] or f"row {row.number}"}
+        for row in rows
+    ]
+    excluded = +Counter({"Failed": len(sheet.rows) - len(rows), "No label": int(np.sum(labels == UNLABELLED))})
+    return Labelled(
+        data,
+        identities,
+        list(rows),
+        np.array([split_of(row) for row in rows]),
+        [_fingerprints(row) for row in rows],
+        excluded,
+        [],
+        findings,
+    )
+
+
+def _number(row: Row, key: str, sheet: Sheet, problems: Problems) -> float:
+    text = row.cells.get(key, "")
+    number = parse_number(text)
+    if number is None and plain_words(text) not in (*UNKNOWN_WORDS, "inf"):
+        problems.add(row, f"{sheet.titles[key]} is '{text}'. Give a number, or leave it blank.")
+    return np.nan if number is None else number
+
+
+def _fingerprints(row: Row) -> list[str]:
+    """A hash of the row's fractions to five digits, in any order of columns."""
+    fractions = sorted(
+        f"{x:.5g}" for text in row.cells.values() if (x := parse_number(text)) is not None and x != int(x)
+    )
+    return [digest(fractions)[:16]] if len(fractions) >= FINGERPRINT_VALUES else []

@@ -1,0 +1,149 @@
+"""Training a habitat classifier, and its paper's comparisons."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from NoduleLogic.errors import InputError, listed
+from NoduleLogic.habitat import clusters, perturbation
+from NoduleLogic.habitat.learner import HabitatLearner
+from NoduleLogic.habitat.mapping import DEFAULT_RADIUS_MM, HABITATS, WHOLE, check_radius
+from NoduleLogic.habitat.predictor import scanner_key
+from NoduleLogic.habitat.preparation import HabitatPreparation, Silhouettes, cluster_regions
+from NoduleLogic.habitat.selection import MIN_ICC
+from NoduleLogic.imaging.volume import Array
+from NoduleLogic.jobs.cohort import Cohort
+from NoduleLogic.jobs.labelled import Labelled, Source
+from NoduleLogic.jobs.pool import Workers
+from NoduleLogic.jobs.recipes.recipe import Recipe, prepared
+from NoduleLogic.jobs.report import habitat_study
+from NoduleLogic.jobs.report.page import Section
+from NoduleLogic.models.analysis import Analysis
+from NoduleLogic.models.scope import Scope
+from NoduleLogic.progress import Progress
+from NoduleLogic.training.choices import CLASSIFIERS
+from NoduleLogic.training.combat import MIN_SCANNER_PATIENTS
+from NoduleLogic.training.dataset import Dataset
+from NoduleLogic.training.experiment import TRAIN, Plan, Trial
+from NoduleLogic.training.learner import Learner
+
+# The paper's models, by the word that chooses each.
+MODELS = {
+    "combined": ("Combined", HABITATS[:2]),
+    **{region: (f"Habitat {region[-1]}", (region,)) for region in HABITATS},
+    "radiomics": ("Whole-nodule radiomics", (WHOLE,)),
+}
+
+
+@dataclass(kw_only=True)
+class HabitatRecipe(Recipe):
+    kind = "habitat"
+    libraries = ("scikit-learn", "xgboost", "xgboost-cpu", "shap")
+    binary = False
+    explains = True
+
+    regions: str = "combined"
+    classifier: str = "svm"
+    classifiers: tuple[str, ...] = tuple(CLASSIFIERS)
+    habitat_radius: float = DEFAULT_RADIUS_MM
+    _silhouettes: dict[int, float] = field(default_factory=dict, init=False)
+    _selections: dict[Any, Any] = field(default_factory=dict, init=False)
+    _harmonised: bool = field(default=False, init=False)
+
+    def __post_init__(self) -> None:
+        check_radius(self.habitat_radius)
+        if unknown := [name for name in (self.classifier, *self.classifiers) if name not in CLASSIFIERS]:
+            raise InputError(f"There is no classifier '{unknown[0]}'. Choose among {listed(list(CLASSIFIERS))}.")
+
+    @property
+    def k(self) -> int:
+        return max(self._silhouettes, key=lambda k: self._silhouettes[k], default=0)
+
+    def load(self, source: Source, work: Path, workers: Workers, progress: Progress) -> Labelled:
+        cohort, classes = source.read(binary=False, filled=("scanner",))
+        if self.studying:
+            scores = prepared(source, cohort, classes, Silhouettes(), work / "clusters", workers, progress)
+            means = np.nanmean(scores.data.features[scores.splits == TRAIN], axis=0)
+            self._silhouettes = dict(zip(clusters.CANDIDATES, np.nan_to_num(means, nan=-1).tolist(), strict=True))
+        labelled = prepared(source, cohort, classes, self.preparation(cohort), work, workers, progress)
+        if "scanner" not in cohort.sheet:
+            return labelled
+        scanners = np.array([scanner_key(found["scanner"]) for found in labelled.findings])
+        self._harmonised = len(set(scanners[labelled.splits == TRAIN])) > 1
+        if self._harmonised:
+            _check_scanners(scanners, labelled)
+        return labelled.with_columns(scanner=scanners)
+
+    def preparation(self, cohort: Cohort) -> Analysis:
+        regions = (*HABITATS, WHOLE) if self.studying else MODELS[self.regions][1]
+        return HabitatPreparation(regions=regions, radius_mm=self.habitat_radius, k=self.k)
+
+    def learner(self) -> Learner:
+        return self._learner(*MODELS[self.regions], self.classifier)
+
+    def study(self) -> list[Learner]:
+        found = cluster_regions(self.k)
+        models = [MODELS[name] for name in dict.fromkeys([self.regions, *MODELS])]
+        models += [*((f"K-means cluster {region[-1]}", (region,)) for region in found), ("K-means combined", found)]
+        first = self.classifier if self.classifier in self.classifiers else self.classifiers[0]
+        return [self._learner(*model, name) for name in dict.fromkeys([first, *self.classifiers]) for model in models]
+
+    def method(self) -> str:
+        combat = (
+            "ComBat was fitted by scanner on the training data, with no covariate; a scanner found only in a test set "
+            "was corrected from that set's own features, without labels. "
+        )
+        return (
+            f"CT was resampled linearly to 1 mm, and each nodule divided into four habitats by Local Moran's I over "
+            f"neighbours within {self.habitat_radius:g} mm. Each region gave 107 PyRadiomics features (bin "
+            "width 25), and "
+            f"again after {perturbation.NOISE_HU:g} HU of noise, a shift of {perturbation.SHIFT_VOXELS:g} "
+            "voxel and a turn "
+            f"of {perturbation.ROTATION_DEGREES:g} degrees; those with ICC(1,1) of {MIN_ICC} or more were kept. "
+            f"{combat * self._harmonised}Missing values took the training median. After z-scoring, features were "
+            "selected by F-test (p at most 0.05), Spearman correlation (at most 0.9) and LASSO by the "
+            "one-standard-error rule in five folds, all within the training data. Classifiers had their "
+            "default settings."
+        )
+
+    def sections(
+        self, labelled: Labelled, plan: Plan, trials: Mapping[str, Trial]
+    ) -> tuple[list[Section], dict[str, Any]]:
+        stability, figures = habitat_study.stability(labelled.data, plan.train, self._silhouettes)
+        sections = [
+            stability,
+            habitat_study.selections(trials),
+            habitat_study.importance(labelled.data, plan, next(iter(trials.values()))),
+        ]
+        return sections, {"stability": figures, **({"k": self.k, "silhouettes": self._silhouettes} if self.k else {})}
+
+    def scope(self, data: Dataset, train: Array) -> Scope:
+        """On thicker slices habitats are other things, so there is no allowance."""
+        sized = super().scope(data, train)
+        thickest = float(data.columns["slice_mm"][train].max())
+        return Scope(sized.long_axis_from_mm, sized.long_axis_below_mm, slice_up_to_mm=thickest)
+
+    def _learner(self, name: str, regions: tuple[str, ...], classifier: str) -> Learner:
+        return HabitatLearner(
+            name=name,
+            regions=regions,
+            classifier=classifier,
+            radius_mm=self.habitat_radius,
+            selections=self._selections,
+        )
+
+
+def _check_scanners(scanners: Array, labelled: Labelled) -> None:
+    """Each scanner's correction comes from the training set or, if it is not there, from the rest."""
+    in_training = labelled.splits == TRAIN
+    counted = np.where(np.isin(scanners, scanners[in_training]), in_training, True)
+    patients = Counter(name for name, _ in set(zip(scanners[counted], labelled.data.patients[counted], strict=True)))
+    if few := [f"'{name}' has {count}" for name, count in sorted(patients.items()) if count < MIN_SCANNER_PATIENTS]:
+        raise InputError(
+            f"ComBat needs at least {MIN_SCANNER_PATIENTS} patients of each scanner, and {listed(few)}. Give similar "
+            "scanners one name, remove those rows, or remove the 'scanner' column to do without ComBat."
+        )

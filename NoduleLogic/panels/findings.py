@@ -1,0 +1,52 @@
+"""An editor for one finding of a segment or a volume."""
+
+from collections.abc import Callable
+from typing import Any
+
+import qt
+
+from NoduleLogic.errors import InputError
+from NoduleLogic.imaging.findings import Field
+from NoduleLogic.panels.widgets import Choice, silenced
+from NoduleLogic.scene.reading import get_finding, set_finding
+
+UNKNOWN = "unknown"
+
+
+class FindingEditor:
+    """A list for a choice, else a line of text. What cannot be understood is not kept, and goes to `complain`."""
+
+    def __init__(self, field: Field, complain: Callable[[str], None]) -> None:
+        self.field, self.complain = field, complain
+        self.holder: Any = None
+        if field.choices:
+            self.widget = Choice()
+            self.widget.addItems([UNKNOWN, *field.choices])
+            self.widget.connect("currentTextChanged(QString)", self._store)
+        else:
+            self.widget = qt.QLineEdit()
+            self.widget.placeholderText = UNKNOWN
+            self.widget.connect("editingFinished()", lambda: self._store(self.widget.text))
+
+    def show(self, holder: Any) -> None:
+        typing = holder is self.holder and not self.field.choices and self.widget.isModified()
+        self.holder, self.widget.enabled = holder, holder is not None
+        text = get_finding(holder, self.field.name) if holder else ""
+        with silenced(self.widget):
+            if self.field.choices:
+                self.widget.currentText = text or UNKNOWN
+            elif not typing:
+                self.widget.text = text.removesuffix(".0") if self.field.limits else text
+
+    def _store(self, text: str) -> None:
+        if not self.field.choices:
+            self.widget.setModified(False)
+        if self.holder is None:
+            return
+        try:
+            value = self.field.parse(text)
+        except InputError as error:
+            self.complain(str(error))
+        else:
+            set_finding(self.holder, self.field.name, "" if value is None else str(value))
+        self.show(self.holder)

@@ -1,0 +1,109 @@
+import datetime
+
+import pytest
+from support import make_cohort, make_scan, read_csv, read_json, run, save, shuffled, write_csv
+
+CLASSES = ("AAH/AIS", "MIA", "IAC")
+QUICK = ("--label", "label", "--folds", 2, "--jobs", 1)
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("habitat")
+    cohort = make_cohort(
+        folder,
+        72,
+        classes=CLASSES,
+        scanner=lambda patient, kind: "AB"[patient % 2],
+        split=lambda patient, kind: "test" if patient >= 42 else "train",
+        date=lambda patient, kind: "2021-01-01",
+        surgery_date=lambda patient, kind: datetime.date(2021, 1, 1) + datetime.timedelta(10 if patient < 57 else 180),
+    )
+    assert run("train", "habitat", cohort, "-o", folder / "model", *QUICK) == 0
+    return cohort, folder / "model"
+
+
+def applied(model, folder, scanner, *options, spacing=(0.8, 0.8, 1.25)):
+    (folder / "f.csv").parent.mkdir()
+    (folder / "f.csv").write_text(f"scanner,contrast\n{scanner},no\n")
+    files = save(folder, *make_scan([((14, 18, 20), 5.9, -180)], spacing=spacing))
+    assert (
+        run(
+            "analyze",
+            *files,
+            "-o",
+            folder / "out",
+            "--only",
+            "habitat",
+            "--model",
+            model,
+            "--findings",
+            folder / "f.csv",
+            *options,
+        )
+        == 0
+    )
+    return read_csv(folder / "out" / "nodules.csv")[0]
+
+
+def test_three_classes_are_learned_and_judged_by_time_before_surgery(trained):
+    metrics, fields = read_json(trained[1] / "metrics.json"), read_json(trained[1] / "model.json")
+    assert (list(metrics["per_class"]), metrics["auc"] > 0.9) == (list(CLASSES), True)
+    assert [metrics["subgroups"][name]["patients"] for name in ("Just before surgery", "6 months before surgery")] == [
+        15,
+        15,
+    ]
+    assert metrics["stability"]["habitat1"]["dice"] > metrics["stability"]["habitat3"]["dice"]
+    assert {name.split("_")[0] for name in fields["parameters"]["transform"]["inputs"]} <= {"habitat1", "habitat2"}
+    assert "support vectors" in fields["card"]["Privacy"]
+
+
+def test_evaluating_the_saved_model_repeats_its_test_figures(trained, tmp_path):
+    cohort, model = trained
+    assert run("evaluate", model, cohort, "--label", "label", "-o", tmp_path / "out", "--jobs", 1) == 0
+    assert read_json(tmp_path / "out" / "metrics.json")["sets"]["test set"]["brier"] == pytest.approx(
+        read_json(model / "metrics.json")["brier"], abs=1e-5
+    )
+
+
+def test_an_unseen_scanner_is_out_of_scope_until_it_is_harmonised(trained, tmp_path, capsys):
+    model = trained[1]
+    known = applied(model, tmp_path / "known", "a", "--explain")
+    assert known["habitat_class"] == "IAC"
+    assert sum(float(known[f"habitat_probability_{name}"]) for name in CLASSES) == pytest.approx(1, abs=1e-5)
+    assert "data:image/png" in (tmp_path / "known" / "out" / "report.html").read_text(encoding="utf-8")
+    assert "no correction for the scanner 'C'" in applied(model, tmp_path / "new", "C")["habitat_scope"]
+    assert applied(model, tmp_path / "blank", "")["habitat_probability_IAC"] == ""
+    assert "over 1.25 mm" in applied(model, tmp_path / "thick", "A", spacing=(0.8, 0.8, 1.5))["habitat_scope"]
+
+    unlabelled = make_cohort(tmp_path, 12, seed=3, classes=CLASSES, scanner=lambda patient, kind: "C")
+    assert (
+        run(
+            "harmonise",
+            model,
+            write_csv(tmp_path / "few.csv", read_csv(unlabelled)[:5]),
+            "-o",
+            tmp_path / "m",
+            "--jobs",
+            1,
+        )
+        == 2
+    )
+    assert "at least 10 patients" in capsys.readouterr().err
+    assert run("harmonise", model, unlabelled, "-o", tmp_path / "wider", "--jobs", 1) == 0
+    assert applied(tmp_path / "wider", tmp_path / "after", "C")["habitat_class"] == "IAC"
+    assert (
+        applied(tmp_path / "wider", tmp_path / "same", "a")["habitat_probability_IAC"]
+        == known["habitat_probability_IAC"]
+    )
+
+
+def test_a_study_of_shuffled_labels_finds_nothing_and_survives_empty_selections(trained, tmp_path):
+    rows = [{key: row[key] for key in ("patient", "image", "mask", "segment", "label")} for row in read_csv(trained[0])]
+    noise = shuffled(write_csv(trained[0].with_name("plain.csv"), rows))
+    assert run("study", "habitat", noise, "-o", tmp_path / "study", "--classifiers", "logistic", *QUICK) == 0
+    metrics = read_json(tmp_path / "study" / "metrics.json")
+    scores = [figures["auc"] for figures in metrics["models"]["cross-validation"].values()]
+    assert len(scores) == 6 + metrics["k"] + 1
+    assert scores == pytest.approx([0.5] * len(scores), abs=0.14)
+    assert "was kept" in (tmp_path / "study" / "report.html").read_text(encoding="utf-8")

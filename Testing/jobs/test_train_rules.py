@@ -1,0 +1,111 @@
+import numpy as np
+import pytest
+from scipy.special import expit
+from support import make_cohort, make_dataset, make_scan, read_csv, read_json, run, save, shuffled, write_csv
+
+QUICK = ("--label", "label", "--folds", 2, "--jobs", 1)
+
+
+def table(path, seed):
+    """With an id that follows the label, and another label that gives it away."""
+    data = make_dataset(160, 12, seed=seed)
+    order = np.argsort(data.labels, kind="stable")
+    return write_csv(
+        path,
+        [
+            {"record": n, "label": "IAC" if data.labels[m] else "MIA", "invasive": data.labels[m]}
+            | dict(zip(data.feature_names, data.features[m], strict=True))
+            for n, m in enumerate(order)
+        ],
+    )
+
+
+@pytest.fixture(scope="module")
+def from_table(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("table")
+    assert run("train", "rules", table(folder / "t.csv", 0), "-o", folder / "model", "--max-rules", 5, *QUICK) == 0
+    return folder / "model"
+
+
+def test_a_plain_table_gives_a_short_model_that_uses_no_id_and_no_other_label(from_table):
+    parameters, metrics = read_json(from_table / "model.json")["parameters"], read_json(from_table / "metrics.json")
+    assert len(parameters["rules"]) + len(parameters["linear"]) == len(metrics["recurrence"]) <= 5
+    assert {"f0", "f1"} <= set(parameters["terms"]) <= {f"f{n}" for n in range(12)}
+    assert 0.72 < metrics["auc"] < 0.95
+    assert [file.name for file in from_table.glob("*.onnx")] == []
+
+
+def test_it_is_evaluated_on_tables_and_never_applied_to_images(from_table, tmp_path, chest, capsys):
+    for name, cohort, independent in (
+        ("new", table(tmp_path / "new.csv", 1), True),
+        ("seen", from_table.with_name("t.csv"), False),
+    ):
+        assert run("evaluate", from_table, cohort, "--label", "label", "-o", tmp_path / name) == 0
+        metrics = read_json(tmp_path / name / "metrics.json")
+        assert (metrics["independent"], metrics["auc"] > 0.75) == (independent, True)
+    assert run("analyze", *save(tmp_path, *chest), "-o", tmp_path / "out", "--model", from_table) == 2
+    assert "cannot be applied to images" in capsys.readouterr().err
+
+
+def test_a_study_of_shuffled_labels_finds_nothing(tmp_path):
+    assert run("study", "rules", shuffled(table(tmp_path / "t.csv", 2)), "-o", tmp_path / "study", *QUICK) == 0
+    scores = {row["model"]: float(row["auc"]) for row in read_csv(tmp_path / "study" / "comparison.csv")}
+    assert [name.split()[0] for name in scores] == ["Fused", "Gradient", "Random", "AdaBoost", "Selected"]
+    assert list(scores.values()) == pytest.approx([0.5] * 5, abs=0.13)
+
+
+@pytest.fixture(scope="module")
+def cohort(tmp_path_factory):
+    """The label follows the image, but for every fourth patient a sign that only the reader knows decides it."""
+    folder = tmp_path_factory.mktemp("images")
+    rows = read_csv(
+        make_cohort(
+            folder, 44, halo=lambda patient, kind: "yes" if patient % 4 == 0 else "no", leak=lambda patient, kind: kind
+        )
+    )
+    return write_csv(
+        folder / "cohort.csv", [row | {"label": "1" if row["halo"] == "yes" else row["label"]} for row in rows]
+    )
+
+
+def test_mined_rules_are_applied_like_the_published_ones_and_ask_for_their_findings(cohort, tmp_path):
+    model = tmp_path / "model"
+    assert run("train", "rules", cohort, "-o", model, "--predictors", "Halo", *QUICK) == 0
+    fields = read_json(model / "model.json")
+    assert (list(fields["parameters"]["findings"]), fields["preprocessing"]["margin_voxels"]) == (["halo"], [2, 2, 0])
+    assert "leak" not in fields["parameters"]["terms"]
+
+    (tmp_path / "f.csv").write_text("nodule,halo\n1,yes\n2,no\n")
+    files = save(tmp_path, *make_scan([((12, 14 + 16 * n, 20), 3.6, -620) for n in range(3)]))
+    assert (
+        run(
+            "analyze",
+            *files,
+            "-o",
+            tmp_path / "out",
+            "--only",
+            "rules",
+            "--model",
+            model,
+            "--findings",
+            tmp_path / "f.csv",
+        )
+        == 0
+    )
+    yes, no, unknown = (
+        [float(row[f"rule_score_{end}"]) for end in ("low", "high")]
+        for row in read_csv(tmp_path / "out" / "nodules.csv")
+    )
+    assert yes[0] == yes[1] > no[0] == no[1]
+    assert unknown[0] < unknown[1]
+    assert float(read_csv(tmp_path / "out" / "nodules.csv")[0]["rule_probability_low"]) == pytest.approx(expit(yes[0]))
+
+
+def test_the_published_rules_can_be_refitted_and_evaluated(cohort, tmp_path):
+    assert run("train", "rules", cohort, "-o", tmp_path / "model", "--start-from", "published", *QUICK) == 0
+    rules = read_json(tmp_path / "model" / "model.json")["parameters"]["rules"]
+    assert (len(rules), rules[0]["conditions"][0]["at_most"]) == (15, 12.46)
+    assert rules[0]["coefficient"] != -0.7705
+    words = ("--label", "label", "--positive", 1, "--ignore-scope", "--jobs", 1)
+    assert run("evaluate", "rules", cohort, "-o", tmp_path / "published", *words) == 0
+    assert read_json(tmp_path / "published" / "metrics.json")["independent"] is None
