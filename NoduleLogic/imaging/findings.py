@@ -65,7 +65,7 @@ FIELDS = {
     for one in (
         Field("nodule_type", "Type", _TYPES),
         Field("spiculation", "Spiculation", YES_NO),
-        Field("pleural_indentation", "Pleural indentation", YES_NO),
+        Field("pleural_indentation", "Indentation", YES_NO),
         Field("lobe", "Lobe", _LOBES),
         Field("contrast", "Contrast", YES_NO, of_scan=True),
         Field("slice_mm", "Slice thickness, mm", limits=(0.05, 20), of_scan=True),

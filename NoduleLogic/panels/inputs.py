@@ -79,7 +79,7 @@ class InputsSection:
         for editor in self.of_scan.values():
             editor.show(volume)
         self.ui.edit.enabled, self.ui.save.enabled = volume is not None, bool(volume and segmentation)
-        self._show_segments([field for field in (dict(extra) | FIELDS).values() if not field.of_scan])
+        self._show_segments([field for field in (FIELDS | dict(extra)).values() if not field.of_scan])
 
     def save_case(self, path: Path, patient: str) -> None:
         volume, segmentation = self.settings.inputs

@@ -117,9 +117,13 @@ def fit_table(table: Any, *, max_rows: int = 10, max_column_width: int = 170) ->
     table.verticalHeader().setMinimumSectionSize(height)
     table.verticalHeader().setDefaultSectionSize(height)
     table.verticalHeader().hide()
+    table.horizontalHeader().setStretchLastSection(False)
     table.resizeColumnsToContents()
     for column in range(table.columnCount):
-        table.setColumnWidth(column, min(table.columnWidth(column), max_column_width))
+        editor = table.cellWidget(0, column)
+        table.setColumnWidth(
+            column, min(max(table.columnWidth(column), editor.sizeHint.width() if editor else 0), max_column_width)
+        )
     table.horizontalHeader().setDefaultAlignment(qt.Qt.AlignLeft | qt.Qt.AlignVCenter)
     table.horizontalHeader().setStretchLastSection(True)
     bars = table.horizontalHeader().sizeHint.height() + table.horizontalScrollBar().sizeHint.height()

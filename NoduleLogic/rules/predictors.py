@@ -47,7 +47,7 @@ def field_from_json(name: str, fields: Mapping[str, Any]) -> Field:
 
 def terms_of(field: Field) -> dict[str, Term]:
     """A choice becomes one yes-or-no predictor for each value, called ``name=value``."""
-    title = field.title[0].lower() + field.title[1:]
+    title = field.name.replace("_", " ")
     if field.limits or list(field.choices) == list(YES_NO):
         return {field.name: Term(title, yes_no=not field.limits)}
     return {

@@ -321,8 +321,8 @@ def check_with_training_mined_rules_are_made_and_applied():
     train(panel, "Mine and fuse new rules", "--max-rules 5 --predictors halo", "rule-model")
     load_cohort_case(1)
     pause()
-    assert panel.inputs.ui.segments.horizontalHeaderItem(1).text() == "Halo"
-    panel.inputs.ui.segments.cellWidget(0, 1).currentText = "yes"
+    assert panel.inputs.ui.segments.horizontalHeaderItem(5).text() == "Halo"
+    panel.inputs.ui.segments.cellWidget(0, 5).currentText = "yes"
     press(panel.job)
     assert row_of(panel)["rule_probability_low"] == row_of(panel)["rule_probability_high"] > 0.5
     screenshot("Train", panel.train.ui.report)
