@@ -1,5 +1,6 @@
 """One segment as the user drew it, on its own grid."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -7,9 +8,10 @@ import numpy as np
 from scipy import ndimage
 
 from NoduleLogic.errors import InputError, listed
-from NoduleLogic.imaging.volume import Volume, bounding_box
+from NoduleLogic.imaging.volume import Array, Volume, bounding_box, marked_ijk
 
 MAX_NODULES = 500
+POINT_REACH_MM = 3.0
 NEIGHBOURS_26 = np.ones((3, 3, 3), bool)
 
 
@@ -80,7 +82,9 @@ def loose_key(text: str) -> str:
 
 
 def find_outlines(outlines: Sequence[Outline], key: str) -> list[Outline]:
-    """The outlines that the user means by `key`: a name, else an id."""
+    """The outlines that the user means by `key`: a name, else an id, or ``at X Y Z`` for a point in LPS."""
+    if point := re.fullmatch(r"at((?: +[-+]?\d+(?:\.\d*)?){3})", key.strip()):
+        return _outlines_at(outlines, np.array(point[1].split(), float))
     for matches in (
         [outline for outline in outlines if outline.name == key],
         [outline for outline in outlines if outline.id == key],
@@ -91,6 +95,18 @@ def find_outlines(outlines: Sequence[Outline], key: str) -> list[Outline]:
             return matches
     present = listed([f"'{outline.name}'" for outline in outlines]) or "no segment at all"
     raise InputError(f"The segmentation has no segment '{key}'. It holds {present}.")
+
+
+def _outlines_at(outlines: Sequence[Outline], point_lps: Array) -> list[Outline]:
+    gaps = [
+        np.linalg.norm(one.mask.to_lps(marked_ijk(one.mask.array_zyx)) - point_lps, axis=1).min(initial=np.inf)
+        for one in outlines
+    ]
+    if min(gaps, default=np.inf) > POINT_REACH_MM:
+        raise InputError(
+            f"No segment lies within {POINT_REACH_MM:g} mm of {point_lps.tolist()}. Give the point in LPS, in mm."
+        )
+    return [one for one, gap in zip(outlines, gaps, strict=True) if gap < min(gaps) + 1e-3]
 
 
 def find_outline(outlines: Sequence[Outline], key: str) -> Outline:

@@ -92,6 +92,15 @@ def test_a_binary_mask_is_split_into_its_pieces(tmp_path, chest):
     assert [piece.mask.array_zyx.sum() for piece in pieces] == np.bincount(chest[1].array_zyx.ravel())[1:].tolist()
 
 
+def test_a_point_picks_the_piece_that_it_lies_in(tmp_path, chest):
+    files = save(tmp_path, chest[0], with_voxels(chest[1], np.minimum(chest[1].array_zyx, 1)))
+    pieces = read_case(*files, split_pieces=True).outlines
+    x, y, z = chest[1].to_lps(np.array([44, 42, 20]))
+    assert find_outline(pieces, f"at {x} {y} {z}") is pieces[1]
+    with pytest.raises(InputError, match="No segment lies within 3 mm"):
+        find_outline(pieces, f"at {-x - 30} {-y} {z}")
+
+
 def test_overlapping_layers_written_by_slicer_are_read(data):
     path = data / "slicer-files" / "SegmentationOverlapping.seg.nrrd"
     outlines = read_case(data / "slicer-files" / "CTChest4.nrrd", path).outlines
