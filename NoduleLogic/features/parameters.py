@@ -88,8 +88,10 @@ class ParameterFile:
         hu = np.random.default_rng(0).uniform(min(low, high), max(low + 50, high), mask.shape).astype(np.int16)
         try:
             return list(self._compute(hu, mask, np.full(3, step_mm)))
-        except ValueError as error:
-            raise InputError(f"{path.name} gives no features even for a test cube: {error}") from error
+        except (ValueError, TypeError) as error:
+            raise InputError(
+                f"{path.name} gives no features even for a test cube ({error}). Check its values."
+            ) from error
 
     def _compute(self, hu_zyx: Array, mask_zyx: Array, spacing_mm: Array) -> Features:
         extractor = _extractor()

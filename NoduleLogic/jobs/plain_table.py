@@ -66,6 +66,7 @@ def load_table(
         except InputError as error:
             problems.add(row, error)
     features = np.array([[_number(row, key, sheet, problems) for key in keys] for row in rows], float)
+    _check_decimal_marks(rows, keys, problems)
     problems.check()
     labels = np.array([source.labelling.label(row, classes) for row in rows])
     data = Dataset(
@@ -100,6 +101,20 @@ def _number(row: Row, key: str, sheet: Sheet, problems: Problems) -> float:
     if number is None and plain_words(text) not in (*UNKNOWN_WORDS, "inf"):
         problems.add(row, f"{sheet.titles[key]} is '{text}'. Give a number, or leave it blank.")
     return np.nan if number is None else number
+
+
+def _check_decimal_marks(rows: list[Row], keys: list[str], problems: Problems) -> None:
+    """Among decimal points, 15,300 has a thousands separator, and must not be read as 15.3."""
+    marked = {
+        mark: [(row, row.cells[k]) for row in rows for k in keys if mark in row.cells.get(k, "")] for mark in ".,"
+    }
+    if all(marked.values()):
+        for row, text in min(marked.values(), key=len):
+            problems.add(
+                row,
+                f"'{text}' has another separator than the rest of the table. Write numbers without thousands "
+                "separators.",
+            )
 
 
 def _fingerprints(row: Row) -> list[str]:

@@ -120,14 +120,19 @@ def _table(path: Path, grid: Grid, start: int) -> Sheet:
 
 
 def _cleaned(cells: Iterable[str]) -> list[str]:
-    return [unguarded(unicodedata.normalize("NFC", cell).strip().strip("\ufeff\u200b")) for cell in cells]
+    return [
+        unguarded(unicodedata.normalize("NFC", cell).replace("\xa0", " ").strip().strip("\ufeff\u200b\0"))
+        for cell in cells
+    ]
 
 
 def _csv_readings(path: Path) -> Iterator[Grid]:
     """The file split at each separator that spreadsheets use."""
     try:
         data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-        text = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100, enable_fallback=False).best()
+        readings = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100, enable_fallback=False)
+        # Any bytes can be read as Windows-1252, so that reading comes last.
+        text = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
         if text is None:
             raise InputError(f"{path.name} is not text in a known encoding. Save it as 'CSV UTF-8' or XLSX.")
         for separator in ",;\t|":

@@ -74,7 +74,7 @@ def open_model(path: Path) -> ModelFolder:
         version = fields.pop("format_version")
         if version != FORMAT_VERSION:
             raise InputError(
-                f"{folder} has model format {version}, and this release reads {FORMAT_VERSION}. Update NoduleSuite."
+                f"{folder} has model format {version!r}, and this release reads {FORMAT_VERSION}. Update NoduleSuite."
             )
         opened = ModelFolder(folder, Model(**fields | {"scope": Scope(**fields["scope"])}))
         for name in opened.model.files:

@@ -133,7 +133,12 @@ def test_a_resampling_parameter_file_is_sound_on_two_slices(tmp_path, chest):
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [("setting: {normalize: true}", "normalize"), ("setting: {binwidth: 5}", "not a valid")]
+    ("text", "message"),
+    [
+        ("setting: {normalize: true}", "normalize"),
+        ("setting: {binwidth: 5}", "not a valid"),
+        ("setting: {binWidth: }", "Check its values"),
+    ],
 )
 def test_a_parameter_file_that_would_mislead_is_refused(tmp_path, text, message):
     (tmp_path / "p.yaml").write_text(text)

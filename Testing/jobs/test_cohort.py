@@ -43,6 +43,11 @@ def test_a_cohort_saved_by_excel_reads_like_a_clean_one(folder, encoding, separa
     assert read(folder, messy, encoding).scans == expected
 
 
+def test_utf_8_is_never_taken_for_another_encoding(tmp_path):
+    (tmp_path / "t.csv").write_text("id,value\na,\u2212701.5\n", encoding="utf-8")
+    assert read_sheet(tmp_path / "t.csv", {"id"}.issubset, "").rows[0]["value"] == "\u2212701.5"
+
+
 def test_a_workbook_reads_like_a_clean_file(folder):
     book = openpyxl.Workbook()
     book.active.append(["Notes"])

@@ -47,6 +47,22 @@ def test_it_is_evaluated_on_tables_and_never_applied_to_images(from_table, tmp_p
     assert "cannot be applied to images" in capsys.readouterr().err
 
 
+def test_a_thousands_separator_is_never_read_as_a_decimal_comma(tmp_path, capsys):
+    rows = read_csv(table(tmp_path / "t.csv", 0))
+    assert (
+        run(
+            "train",
+            "rules",
+            write_csv(tmp_path / "t.csv", [*rows[1:], rows[0] | {"f3": "15,300"}]),
+            "-o",
+            tmp_path / "m",
+            *QUICK,
+        )
+        == 2
+    )
+    assert "row 161: '15,300' has another separator" in capsys.readouterr().err
+
+
 def test_a_study_of_shuffled_labels_finds_nothing(tmp_path):
     assert run("study", "rules", shuffled(table(tmp_path / "t.csv", 2)), "-o", tmp_path / "study", *QUICK) == 0
     scores = {row["model"]: float(row["auc"]) for row in read_csv(tmp_path / "study" / "comparison.csv")}
