@@ -75,6 +75,8 @@ def _lung_centre(scan: Volume) -> Array:
 
 def _register(fixed: Any, moving: Any, transform: Any, then: Any, shrinking: tuple[int, ...]) -> float:
     """Optimise `transform` in place, with `then` applied after it. Returns the correlation, or 0 on failure."""
+    # It warns whenever a trial step leaves the image; the correlation tells whether it succeeded.
+    sitk.ProcessObject.SetGlobalWarningDisplay(False)
     method = sitk.ImageRegistrationMethod()
     method.SetMetricAsCorrelation()
     method.SetInterpolator(sitk.sitkLinear)

@@ -1,5 +1,6 @@
 """Features kept on disk, found again by a hash of the voxels and settings that gave them."""
 
+import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -42,8 +43,26 @@ def remembered(compute: Callable[[], Features], *inputs: Any) -> Features:
         return compute()
     key = digest(_own_code(), *inputs)
     path = folder / key[:2] / f"{key}.json"
-    features: Features | None = read_stored_json(path)
-    if features is None:
-        features = compute()
+    with _unless_unusable(folder):
+        if (stored := read_stored_json(path)) is not None:
+            return dict(stored)
+    features = compute()
+    with _unless_unusable(folder):
         write_json(path, features)
     return features
+
+
+@contextmanager
+def _unless_unusable(folder: Path) -> Iterator[None]:
+    """The cache only saves time, so a run goes on without it."""
+    try:
+        yield
+    except OSError:
+        _warn(folder)
+
+
+@cache
+def _warn(folder: Path) -> None:
+    logging.getLogger(__name__).warning(
+        "Features cannot be cached in %s. Set NODULESUITE_CACHE to another folder.", folder
+    )

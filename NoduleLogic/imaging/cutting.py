@@ -23,6 +23,8 @@ def cut_nodule(scan: Volume, outline: Outline, margin: Margin, findings: Finding
     `findings` add to and overrule those in the outline's tags. Raises `NotANoduleError` for anatomy and
     `InputError` for what cannot be measured.
     """
+    if outline.fault:
+        raise InputError(outline.fault)
     admission.check_kind(outline)
     drawn = outline.mask.turned_to_lps()
     drawn_ijk = marked_ijk(drawn.array_zyx)

@@ -28,7 +28,8 @@ def find_payload(path: Path) -> Payload | None:
     """None for a format or layout whose own reader has to judge it."""
     name = path.name.lower()
     if name.endswith((".nii", ".nii.gz")):
-        return Payload(path, compressed=name.endswith(".gz"))
+        with path.open("rb") as stream:
+            return Payload(path, compressed=stream.read(2) == b"\x1f\x8b")
     if name.endswith((".hdr", ".img")):
         return Payload(path.with_suffix(".img"))
     if not name.endswith((".nrrd", ".nhdr", ".mha", ".mhd")):

@@ -17,12 +17,13 @@ NEIGHBOURS_26 = np.ones((3, 3, 3), bool)
 
 @dataclass(frozen=True)
 class Outline:
-    """`id` is unique within the segmentation; `name` need not be."""
+    """`id` is unique within the segmentation; `name` need not be. `fault` says why it could not be read."""
 
     id: str
     name: str
     mask: Volume
     tags: Mapping[str, str] = field(default_factory=dict)
+    fault: str = ""
 
 
 def tight_mask(labels: Volume, value: float) -> Volume:
@@ -90,11 +91,26 @@ def find_outlines(outlines: Sequence[Outline], key: str) -> list[Outline]:
         [outline for outline in outlines if outline.id == key],
         [outline for outline in outlines if loose_key(outline.name) == loose_key(key)],
         [outline for outline in outlines if loose_key(outline.id) == loose_key(key)],
+        [outline for outline in outlines if _is_piece_of(outline, key)],
     ):
         if matches:
             return matches
     present = listed([f"'{outline.name}'" for outline in outlines]) or "no segment at all"
     raise InputError(f"The segmentation has no segment '{key}'. It holds {present}.")
+
+
+def _is_piece_of(outline: Outline, key: str) -> bool:
+    return any(
+        " part " in text and loose_key(text.rpartition(" part ")[0]) == loose_key(key)
+        for text in (outline.name, outline.id)
+    )
+
+
+def find_whole(outlines: Sequence[Outline], key: str) -> list[Outline]:
+    """One outline, or all the pieces that one was split into."""
+    matches = find_outlines(outlines, key)
+    is_split = len({outline.id.rpartition(" part ")[0] or outline.id for outline in matches}) == 1
+    return matches if is_split else [find_outline(outlines, key)]
 
 
 def _outlines_at(outlines: Sequence[Outline], point_lps: Array) -> list[Outline]:

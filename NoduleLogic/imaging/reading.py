@@ -66,6 +66,18 @@ def files_of(path: Path) -> list[Path]:
     return sorted({path, *header, *([payload.path] if payload else [])})
 
 
+def series_drawn_on(image: Path, mask: Path) -> frozenset[str]:
+    """Which series of a DICOM folder a SEG or RTSTRUCT picks; empty for any other case."""
+    if not (image.is_dir() and mask.exists() and _is_dicom(mask)):
+        return frozenset()
+    from NoduleLogic.imaging.dicom.headers import read_headers, referenced_series
+
+    try:
+        return frozenset(referenced_series(header for header in read_headers(mask) if header.is_drawing))
+    except (InputError, OSError):
+        return frozenset()
+
+
 def width_mm(path: Path) -> float:
     """The second largest extent of an image, from its header. DICOM, and what cannot be read, count as whole scans."""
     return math.inf if _is_dicom(path) else sorted(extents_mm(path) or [math.inf] * 3)[-2]

@@ -40,9 +40,10 @@ def batch(
     check_packages(analyses)
     cohort = read_cohort(path, split_pieces=split_pieces, fields=fields_of(analyses))
     run = describe_run("batch", analyses, split_pieces=split_pieces)
-    store = Store(out, out / STATE_FOLDER)
+    earlier = out / "earlier" / _now()
+    store = Store(out, out / STATE_FOLDER, earlier)
     outputs = Outputs(
-        store.state, [out / name for name in (TABLE_FILE, REPORT_FILE, RUN_FILE, FOLLOW_UP_FILE)], out / "earlier"
+        store.state, [out / name for name in (TABLE_FILE, REPORT_FILE, RUN_FILE, FOLLOW_UP_FILE)], earlier
     )
     with claimed(out, store.state, "batch", path):
         version = run_cohort(cohort, ScanTask(analyses, thumbnail), run, store, workers, progress, outputs.set_aside)
@@ -78,7 +79,7 @@ def features(
     cohort = read_cohort(path, split_pieces=split_pieces)
     run = describe_run("features", analyses, split_pieces=split_pieces)
     state, run_file = out.with_name(f".{out.name}{STATE_FOLDER}"), out.with_name(f"{out.name}.{RUN_FILE}")
-    store, outputs = Store(state, state), Outputs(state, [out, run_file], out.with_name(f"{out.name}.earlier"))
+    store, outputs = Store(state, state), Outputs(state, [out, run_file], out.with_name(f"{out.name}.earlier") / _now())
     with claimed(out, state, "features", path):
         version = run_cohort(cohort, ScanTask(analyses), run, store, workers, progress, outputs.set_aside)
         tally = Tally()
@@ -87,6 +88,10 @@ def features(
         write_json(run_file, run, indent=1)
         outputs.finished(version)
     return tally.summary(out)
+
+
+def _now() -> str:
+    return datetime.datetime.now().strftime("%Y-%m-%d-%H%M%S-%f")
 
 
 class Outputs:
@@ -99,12 +104,11 @@ class Outputs:
         """Called before any work, so that an interrupted run never leaves a table that looks current."""
         present = [file for file in self.files if file.exists()]
         if present and read_stored_json(self.marker) != self._state(version):
-            folder = self.earlier / datetime.datetime.now().strftime("%Y-%m-%d-%H%M%S-%f")
-            folder.mkdir(parents=True)
+            self.earlier.mkdir(parents=True)
             for file in present:
-                file.rename(folder / file.name)
+                file.rename(self.earlier / file.name)
             log.warning(
-                "The inputs, settings or table have changed since the last run; its table is kept in %s", folder
+                "The inputs, settings or table have changed since the last run; its table is kept in %s", self.earlier
             )
 
     def finished(self, version: str) -> None:

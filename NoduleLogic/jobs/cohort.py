@@ -10,8 +10,12 @@ from pathlib import Path
 from NoduleLogic.errors import InputError
 from NoduleLogic.imaging.findings import FIELDS, Field, Findings, is_of_scan, parse_findings
 from NoduleLogic.imaging.outline import loose_key
+from NoduleLogic.imaging.reading import series_drawn_on
 from NoduleLogic.jobs.dates import Dates, read_dates
 from NoduleLogic.jobs.sheet import Problems, Row, Sheet, read_sheet
+
+# For an image and a mask: the image, and which of its series is meant.
+Images = dict[tuple[Path, Path], tuple[Path, int]]
 
 
 @dataclass(frozen=True)
@@ -65,15 +69,21 @@ def read_cohort(
     sheet = read_sheet(path, {"image", "mask"}.issubset, "the columns 'image' and 'mask'")
     problems = Problems(path)
     groups: dict[tuple[str, str], list[tuple[Row, Request]]] = defaultdict(list)
-    scan_of_image: dict[Path, str] = {}
+    requests = [_request(row, path.parent, fields, problems) for row in sheet.rows]
+    images = _image_identities(requests)
+    scan_of_image: dict[tuple[Path, int], str] = {}
     places = []
-    for row in sheet.rows:
-        request = _request(row, path.parent, fields, problems)
-        scan = row["scan"] or scan_of_image.get(request.image) or row["image"].replace("\\", "/")
-        scan_of_image.setdefault(request.image, scan)
+    for row, request in zip(sheet.rows, requests, strict=True):
+        image = images[request.image, request.mask]
+        scan = (
+            row["scan"]
+            or scan_of_image.get(image)
+            or row["image"].replace("\\", "/") + f" ({image[1] + 1})" * bool(image[1])
+        )
+        scan_of_image.setdefault(image, scan)
         places.append(((row["patient"], scan), len(groups[row["patient"], scan])))
         groups[row["patient"], scan].append((row, request))
-    _check_repeats(groups, problems)
+    _check_repeats(groups, images, problems)
     scans = [ScanSpec(*key, _shared_findings(members, problems), split_pieces) for key, members in groups.items()]
     dates = read_dates(sheet, problems)
     for members in groups.values():
@@ -87,6 +97,20 @@ def read_cohort(
     problems.check()
     positions = {key: position for position, key in enumerate(groups)}
     return Cohort(sheet, scans, [(positions[key], index) for key, index in places], dates)
+
+
+def _image_identities(requests: list[Request]) -> Images:
+    """One DICOM folder can hold several scans, of which each mask picks its own."""
+    masks: dict[Path, dict[Path, None]] = defaultdict(dict)
+    for request in requests:
+        masks[request.image][request.mask] = None
+    identities = {}
+    for image, own in masks.items():
+        numbers: dict[frozenset[str], int] = {}
+        for mask in own:
+            series = series_drawn_on(image, mask) if len(own) > 1 else frozenset()
+            identities[image, mask] = (image, numbers.setdefault(series, len(numbers)) if series else 0)
+    return identities
 
 
 def _request(row: Row, folder: Path, fields: Mapping[str, Field], problems: Problems) -> Request:
@@ -112,15 +136,17 @@ def _located(text: str, folder: Path) -> Path:
     return Path(os.path.abspath(next((path for path in paths if os.path.exists(path)), paths[0])))
 
 
-def _check_repeats(groups: dict[tuple[str, str], list[tuple[Row, Request]]], problems: Problems) -> None:
-    owners: dict[Path, Row] = {}
+def _check_repeats(
+    groups: dict[tuple[str, str], list[tuple[Row, Request]]], images: Images, problems: Problems
+) -> None:
+    owners: dict[tuple[Path, int], Row] = {}
     asked: dict[tuple[Path, Path], dict[str, Row]] = defaultdict(dict)
     for members in groups.values():
         names: dict[str, Row] = {}
         for row, request in members:
             if not row["image"] or not row["mask"]:
                 continue
-            owner = owners.setdefault(request.image, row)
+            owner = owners.setdefault(images[request.image, request.mask], row)
             segments, segment = asked[request.image, request.mask], loose_key(request.segment)
             earlier = next((r for key, r in segments.items() if key == segment or "" in (key, segment)), None)
             segments.setdefault(segment, row)

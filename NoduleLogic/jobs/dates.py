@@ -22,15 +22,18 @@ def read_dates(sheet: Sheet, problems: Problems) -> Dates:
     dotted = any(re.match(r"\d\d?\.", row[column]) for row, column in cells)
     day_first = dotted or any(day and not month for day, month in readings)
     month_first = any(month and not day for day, month in readings)
+    # 21-03-28 may also start with its year, unless some other cell cannot.
+    short = [row[column] for row, column in cells if re.fullmatch(r"\d\d?[-/]\d\d?[-/]\d\d", row[column])]
+    year_first = bool(short) and all(_parse(text, ["%y %m %d"]) for text in short)
     dates: Dates = {}
     for (row, column), (day, month) in zip(cells, readings, strict=True):
         found = (
             day if day == month or (day_first and not month_first) else month if month_first and not day_first else None
         )
-        if found:
+        if found and not (year_first and row[column] in short):
             dates.setdefault(row.number, {})[column] = found
         else:
-            fault = "where day and month cannot be told apart" if day or month else "which is not a date"
+            fault = "where day, month and year cannot be told apart" if day or month else "which is not a date"
             problems.add(row, f"{column} is '{row[column]}', {fault}. Write it like 2021-03-28.")
     return dates
 

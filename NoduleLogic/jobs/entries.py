@@ -10,8 +10,8 @@ from NoduleLogic.imaging.cutting import cut_nodule
 from NoduleLogic.imaging.findings import Findings, is_of_scan
 from NoduleLogic.imaging.fingerprints import fingerprints
 from NoduleLogic.imaging.nodule import Margin, Nodule
-from NoduleLogic.imaging.outline import find_outline
-from NoduleLogic.imaging.reading import Case, read_case
+from NoduleLogic.imaging.outline import find_whole
+from NoduleLogic.imaging.reading import Case, read_case, stem_of
 from NoduleLogic.jobs.cohort import Request, ScanSpec
 
 OK, FAILED, SKIPPED = "ok", "failed", "skipped"
@@ -63,7 +63,8 @@ def load_entries(spec: ScanSpec, margin: Margin) -> list[Entry]:
     by_files: dict[tuple[Path, Path], dict[int, Request]] = defaultdict(dict)
     for index, request in enumerate(spec.requests):
         by_files[request.image, request.mask][index] = request
-    entries = []
+    entries: list[Entry] = []
+    masks: list[Path] = []
     case: Case | None = None
     last_image = None
     for (image, mask), requests in by_files.items():
@@ -73,11 +74,31 @@ def load_entries(spec: ScanSpec, margin: Margin) -> list[Entry]:
             last_image = image
         except (InputError, OSError) as error:
             entries += [failed_entry(index, request, str(error)) for index, request in requests.items()]
+            masks += [mask] * len(requests)
             continue
         picks, failures = _picks(case, requests)
         of_scan = {k: v for r in requests.values() for k, v in r.findings.items() if is_of_scan(k)}
-        entries += cut_entries(replace(case, findings=case.findings | of_scan), picks, margin) + failures
-    return entries
+        found = cut_entries(replace(case, findings=case.findings | of_scan), picks, margin) + failures
+        entries += found
+        masks += [mask] * len(found)
+    return _told_apart(entries, masks, spec)
+
+
+def _told_apart(entries: list[Entry], masks: list[Path], spec: ScanSpec) -> list[Entry]:
+    """With one binary mask for each nodule, all would be called 1; they get their mask's name in front."""
+    masks_of: dict[str, set[Path]] = defaultdict(set)
+    for entry, mask in zip(entries, masks, strict=True):
+        masks_of[entry.name].add(mask)
+    renamed = []
+    for entry, mask in zip(entries, masks, strict=True):
+        if len(others := masks_of[entry.name]) > 1 and (
+            entry.request is None or not spec.requests[entry.request].nodule
+        ):
+            folder = f"{mask.parent.name}/" if len({other.name for other in others}) < len(others) else ""
+            name = f"{folder}{stem_of(mask)} {entry.name}".strip()
+            entry = replace(entry, name=name, nodule=replace(entry.nodule, name=name) if entry.nodule else None)
+        renamed.append(entry)
+    return renamed
 
 
 def failed_entry(index: int, request: Request, message: str) -> Entry:
@@ -91,7 +112,7 @@ def _picks(case: Case, requests: Mapping[int, Request]) -> tuple[dict[str, Pick]
         try:
             if not case.outlines:
                 raise InputError(EMPTY_MASK)
-            outlines = [find_outline(case.outlines, request.segment)] if request.segment else case.outlines
+            outlines = find_whole(case.outlines, request.segment) if request.segment else case.outlines
             if any(outline.id in picks for outline in outlines):
                 raise InputError(f"Another row already asks for segment '{outlines[0].name}'. Remove one of them.")
         except InputError as error:

@@ -8,7 +8,7 @@ from typing import Any
 
 from NoduleLogic.errors import InputError, listed
 from NoduleLogic.features.cache import Features
-from NoduleLogic.features.extraction import BIN_WIDTH_HU
+from NoduleLogic.features.extraction import BIN_WIDTH_HU, depends_on_crop
 from NoduleLogic.features.names import ORIGINAL_107, RGGA_56
 from NoduleLogic.features.parameters import ParameterFile
 from NoduleLogic.habitat import mapping
@@ -42,6 +42,10 @@ class FeatureSet:
             outcome.notes.append(f"{len(missing)} features are undefined and left blank: {listed(missing, 2)}.")
         if self.filter_margin != Margin() and not nodule.has_margin(self.filter_margin.in_voxels(nodule.hu.spacing_mm)):
             outcome.notes.append("There is too little image round it, so filtered features carry edge effects.")
+        if any(map(depends_on_crop, self.columns)):
+            outcome.notes.append(
+                "Square, root, logarithm and exponential features are scaled by the crop, not the whole scan."
+            )
         return outcome
 
 

@@ -16,6 +16,8 @@ COLUMNS = [
     *("volume_change", "interval_days", "doubling_time_days", "note", "segment_id", "earlier_segment_id"),
 ]
 FOLLOW_UP_FILE = "follow_up.csv"
+# Two crops, each of a blob in lung, align well whichever nodules they show.
+MIN_WIDTH_MM = 120
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ def follow_up(now: Visit, before: Visit, interval_days: float | None, given: Map
         )
     current, earlier = _seen(now), _seen(before)
     aligned = False
-    if now.image and before.image:
+    if now.image and before.image and min(map(_width_mm, (now.image, before.image))) >= MIN_WIDTH_MM:
         alignment = locate([one.position_lps for one in current], now.image, before.image)
         aligned = alignment.agreement >= growth.MIN_AGREEMENT
         reach = replace(now.image, ijk_to_lps=alignment.whole @ now.image.ijk_to_lps)
@@ -59,6 +61,10 @@ def follow_up(now: Visit, before: Visit, interval_days: float | None, given: Map
 
 def _seen(visit: Visit) -> list[Seen]:
     return [Seen(e.segment_id, e.name, e.nodule.volume_mm3, e.nodule.centre_lps) for e in visit.entries if e.nodule]
+
+
+def _width_mm(image: Volume) -> float:
+    return float((image.size_ijk * image.spacing_mm)[:2].min())
 
 
 def _holds(image: Volume, point_lps: Array) -> bool:

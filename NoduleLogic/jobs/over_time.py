@@ -69,9 +69,15 @@ def follow_ups(cohort: Cohort, store: Store, workers: Workers, progress: Progres
 def compare(pair: tuple[Dated, Dated]) -> list[dict[str, Any]]:
     """Nodules that the cohort calls the same are paired; the rest are paired by registration."""
     before, now = (_visit(one.spec) for one in pair)
-    earlier, current = ({e.name: e.segment_id for e in visit.entries if e.nodule} for visit in (before, now))
-    named = set.intersection(*({request.nodule for request in one.spec.requests} for one in pair))
-    given = {current[name]: earlier[name] for name in named & current.keys() & earlier.keys()}
+    earlier, current = (
+        {
+            e.name: e.segment_id
+            for e in visit.entries
+            if e.nodule and e.request is not None and one.spec.requests[e.request].nodule
+        }
+        for visit, one in zip((before, now), pair, strict=True)
+    )
+    given = {current[name]: earlier[name] for name in current.keys() & earlier.keys()}
     return [_heading(pair) | row for row in follow_up(now, before, (pair[1].date - pair[0].date).days, given)]
 
 

@@ -4,6 +4,7 @@ import csv
 import datetime
 import gzip
 import io
+import logging
 import re
 import unicodedata
 import zipfile
@@ -19,7 +20,9 @@ from NoduleLogic.jobs.tables import unguarded
 from NoduleLogic.optional import require
 
 HEADER_SEARCH_ROWS = 50
+END = "end"
 Grid = list[list[str]]
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -135,8 +138,18 @@ def _csv_readings(path: Path) -> Iterator[Grid]:
         text = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
         if text is None:
             raise InputError(f"{path.name} is not text in a known encoding. Save it as 'CSV UTF-8' or XLSX.")
+        if text.encoding == "cp1252" and not data.isascii():
+            log.warning(
+                "%s is not UTF-8, and was read as Windows-1252. If letters come out wrong, save it as 'CSV UTF-8'.",
+                path.name,
+            )
         for separator in ",;\t|":
-            lines = csv.reader(io.StringIO(str(text), newline=""), delimiter=separator, skipinitialspace=True)
+            # A quote that is never closed would swallow every later row, and with them this last line.
+            lines = list(
+                csv.reader(io.StringIO(f"{text}\n{END}", newline=""), delimiter=separator, skipinitialspace=True)
+            )
+            if lines.pop() != [END] and any(len(line) > 1 for line in lines):
+                raise csv.Error(f"a quote in row {len(lines) + 1} is never closed")
             yield [_cleaned(line) for line in lines]
     except (csv.Error, EOFError, gzip.BadGzipFile) as error:
         raise InputError(f"{path.name} cannot be read as CSV ({error}). Save it again.") from error

@@ -38,10 +38,13 @@ def input_key(spec: ScanSpec) -> str:
 
 
 class Store:
-    """One JSON file for each scan in `state`; the maps that records name go under `root`."""
+    """One JSON file for each scan in `state`; the maps that records name go under `root`.
 
-    def __init__(self, root: Path, state: Path) -> None:
-        self.root, self.state = root, state
+    Maps that are out of date are moved under `earlier`, if that is given, since the user may have edited them.
+    """
+
+    def __init__(self, root: Path, state: Path, earlier: Path | None = None) -> None:
+        self.root, self.state, self.earlier = root, state, earlier
 
     def is_current(self, spec: ScanSpec, key: str) -> bool:
         """Failures are never kept: their cause may have been the machine."""
@@ -62,7 +65,7 @@ class Store:
 
     def save(self, spec: ScanSpec, key: str, result: ScanResult) -> None:
         path = self._path(spec.patient, spec.scan)
-        self._remove(path)
+        self._remove(path, outdated=self.stored(spec.patient, spec.scan).get("key", key) != key)
         result.write_maps(self.root)
         sources = [{"image": str(request.image), "mask": str(request.mask)} for request in spec.requests]
         records = [vars(record) for record in result.records]
@@ -73,19 +76,22 @@ class Store:
         kept = {self._path(spec.patient, spec.scan).name for spec in specs}
         for path in (self.state / "scans").glob("*.json"):
             if path.name not in kept:
-                self._remove(path)
+                self._remove(path, outdated=True)
         for folder in (self.root, self.state, self.state / "scans"):
             for path in folder.glob(f"{PARTIAL_PREFIX}*"):
                 path.unlink()
 
-    def _remove(self, path: Path) -> None:
+    def _remove(self, path: Path, *, outdated: bool) -> None:
         """The record goes first, so that it never names maps that are not its own."""
         path.unlink(missing_ok=True)
         for kind in ("habitats", "patches"):
             folder = self.root / kind / path.stem
             if folder.is_dir():
                 for file in folder.iterdir():
-                    if file.name.startswith(PARTIAL_PREFIX) or is_safe_name(file.name):
+                    if outdated and self.earlier and is_safe_name(file.name):
+                        (self.earlier / kind / folder.name).mkdir(parents=True, exist_ok=True)
+                        file.rename(self.earlier / kind / folder.name / file.name)
+                    elif file.name.startswith(PARTIAL_PREFIX) or is_safe_name(file.name):
                         file.unlink()
                 if not any(folder.iterdir()):
                     folder.rmdir()

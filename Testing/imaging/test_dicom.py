@@ -55,6 +55,25 @@ def test_a_messy_folder_gives_the_numbers_of_the_same_scan_as_nifti(tmp_path, ch
         read_case(seg, tmp_path / "study")
 
 
+@pytest.mark.parametrize(("kind", "stated"), [("BINARY", 1.2), ("BINARY", 2.5), ("BINARY", 0.625), ("LABELMAP", 1.25)])
+def test_a_segs_frames_lie_where_they_say_whatever_spacing_it_states(tmp_path, chest, kind, stated):
+    pixels = np.stack([chest[1].array_zyx == n for n in (1, 2, 3)], axis=-1)
+    seg = pydicom.dcmread(write_seg(tmp_path / "seg.dcm", write_series(tmp_path / "ct", chest[0]), pixels, kind=kind))
+    seg.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence[0].SpacingBetweenSlices = stated
+    seg.save_as(tmp_path / "seg.dcm")
+    case = read_case(tmp_path / "ct", tmp_path / "seg.dcm")
+    assert np.array_equal(np.stack([outline.mask.sampled_on(case.scan) for outline in case.outlines], axis=-1), pixels)
+    assert case.outlines[1].mask.spacing_mm[2] == 1.25
+
+
+@pytest.mark.parametrize(
+    ("agent", "contrast"), [("N/A", None), ("ANONYMIZED", None), ("Without contrast", "no"), ("non-ionic", "yes")]
+)
+def test_only_a_named_agent_means_contrast(tmp_path, chest, agent, contrast):
+    write_series(tmp_path / "ct", chest[0], ContrastBolusAgent=agent)
+    assert read_case(tmp_path / "ct", save(tmp_path, *chest)[1]).findings.get("contrast") == contrast
+
+
 def test_a_fractional_one_slice_and_an_empty_segment_are_read(tmp_path, chest):
     slices = write_series(tmp_path / "ct", chest[0])
     pixels = np.zeros((*chest[1].array_zyx.shape, 2))
@@ -119,6 +138,7 @@ def test_contours_fill_the_voxel_centres_in_and_on_them_and_cut_holes(tmp_path, 
         "on edges": [square(scan, 14, 9.5, 19.5), square(scan, 14, 12.5, 15.5), square(scan, 15, 9.5, 19.5)],
         "on centres": [square(scan, 14, 10, 19), square(scan, 14, 12, 16)],
         "empty": [],
+        "couch": [square(scan, 3.5, 1, 5)],
     }
     file = write_structures(tmp_path / "rs.dcm", write_series(tmp_path / "ct", scan), structures)
     outlines = read_case(tmp_path / "ct", file).outlines
@@ -126,8 +146,11 @@ def test_contours_fill_the_voxel_centres_in_and_on_them_and_cut_holes(tmp_path, 
         ("on edges", 191),
         ("on centres", 91),
         ("empty", 0),
+        ("couch", 0),
     ]
     assert np.allclose(outlines[0].mask.ijk_to_lps[:3, 3], scan.to_lps(np.array([10, 10, 14])))
+
+    assert "do not lie on the scan's slices" in outlines[3].fault
 
     file.write_bytes(file.read_bytes()[:-400])
     with pytest.raises(InputError, match="truncated"):

@@ -130,7 +130,8 @@ def test_only_what_changed_is_recomputed_and_the_earlier_table_is_kept(tmp_path)
     assert second[0]["risk_score"] != first[0]["risk_score"]
     assert second[2:] == first[2:4]
     assert len(stamps(out).items() & before.items()) == 2
-    assert {out / row["habitat_map"] for row in second} == set(out.rglob("*.seg.nrrd"))
+    assert {out / row["habitat_map"] for row in second} == set((out / "habitats").rglob("*.seg.nrrd"))
+    assert (next(out.glob("earlier/*")) / first[0]["habitat_map"]).is_file()
     assert read_csv(next(out.glob("earlier/*/nodules.csv"))) == first
 
     assert run(*words, "--habitat-radius", "3") == 0

@@ -94,6 +94,7 @@ def test_every_fault_is_reported_at_once_by_row(folder):
     [
         ("file,outline\na,b\n", "no heading row"),
         ("image,mask\n", "no rows"),
+        ('image,mask,note\nscans/b.nii,scans/m.nii,"halo\nscans/c.nii,scans/m.nii,\n', "row 2 is never closed"),
         ("image,mask,Image\na,b,c\n", "two columns"),
         ("image,mask,slice_mm\nscans/b.nii,scans/m.nii,1,25\n", "more cells than"),
     ],
@@ -150,6 +151,7 @@ def test_labels_become_ordered_classes(folder, values, options, classes, labels)
         (("04.03.2021", "05.03.2021"), "2021-03-04"),
         (("4 Mar 2021", "2021-03-28 00:00:00"), "2021-03-04"),
         (("04/03/2021", "05/03/2021"), "cannot be told apart"),
+        (("21-03-28", "22-03-15"), "cannot be told apart"),
         (("44259", "2021-03-28"), "not a date"),
     ],
 )

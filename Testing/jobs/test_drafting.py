@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
 from dicom_files import write_series, write_structures
-from support import read_csv, run
+from support import read_csv, run, save, with_voxels, write_csv
+
+from NoduleLogic.imaging.itk import write_image
+from NoduleLogic.jobs.cohort import read_cohort
 
 
 def touch(folder, names):
@@ -80,3 +83,56 @@ def test_an_ambiguous_label_is_refused(tmp_path, capsys, sheet, message):
     assert run("cohort", tmp_path / "d", "-o", tmp_path / "cohort.csv", "--labels", tmp_path / "s.csv") == 2
     assert message in capsys.readouterr().err
     assert not (tmp_path / "cohort.csv").exists()
+
+
+def test_two_id_columns_that_disagree_are_refused(tmp_path, capsys):
+    touch(tmp_path / "d", [f"00{n}_{kind}.nii" for n in (1, 2) for kind in ("ct", "mask")])
+    (tmp_path / "s.csv").write_text("ID,Case ID,type\n1,002,IAC\n2,001,MIA\n")
+    assert run("cohort", tmp_path / "d", "-o", tmp_path / "cohort.csv", "--labels", tmp_path / "s.csv") == 2
+    assert "point to different scans" in capsys.readouterr().err
+    assert [row["type"] for row in drafted(tmp_path, "--labels", tmp_path / "s.csv", "--id-column", "Case ID")] == [
+        "MIA",
+        "IAC",
+    ]
+
+
+def test_one_mask_for_each_nodule_gives_rows_that_can_be_told_apart(tmp_path, chest, capsys):
+    write_image(tmp_path / "d" / "P1_ct.nrrd", chest[0])
+    for name, label in (("nodule1", 1), ("nodule2", 2), ("followup", 3)):
+        write_image(
+            tmp_path / "d" / f"P1_{name}_mask.nrrd",
+            with_voxels(chest[1], (chest[1].array_zyx == label).astype(np.uint8)),
+        )
+    assert len(drafted(tmp_path)) == 2
+    assert "P1_followup_mask.nrrd. No image" in capsys.readouterr().out
+    assert run("batch", tmp_path / "cohort.csv", "-o", tmp_path / "out", "--only", "habitat", "--jobs", "1") == 0
+    assert [row["nodule"] for row in read_csv(tmp_path / "out" / "nodules.csv")] == [
+        "P1_nodule1_mask 1",
+        "P1_nodule2_mask 1",
+    ]
+
+
+def test_a_row_about_one_nodule_is_not_applied_to_the_masks_others(tmp_path, chest):
+    save(tmp_path / "d", *chest, stem="P1_")
+    (tmp_path / "s.csv").write_text("id,nodule,spiculation\nP1,2,yes\n")
+    assert drafted(tmp_path, "--labels", tmp_path / "s.csv")[0]["segment"] == "2"
+
+
+def test_two_patients_in_one_dicom_folder_are_two_scans(tmp_path, chest):
+    ring = [chest[0].to_lps(np.array([(16, 14, 14), (24, 14, 14), (24, 22, 14), (16, 22, 14)], float))]
+    for number in (1, 2):
+        write_structures(
+            tmp_path / "d" / f"rs{number}",
+            write_series(tmp_path / "d", chest[0], number=number, PatientID=f"P{number}"),
+            {"GTV": ring},
+        )
+    rows = drafted(tmp_path)
+    assert len(read_cohort(tmp_path / "cohort.csv").scans) == 2
+    assert (
+        len(
+            read_cohort(
+                write_csv(tmp_path / "bare.csv", [{key: row[key] for key in ("image", "mask")} for row in rows])
+            ).scans
+        )
+        == 2
+    )

@@ -3,16 +3,16 @@
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pydicom
 
 from NoduleLogic.errors import InputError
 from NoduleLogic.imaging.dicom.headers import Header, quietly, read_headers
-from NoduleLogic.imaging.dicom.series import from_highdicom
 from NoduleLogic.imaging.itk import check_voxel_count
 from NoduleLogic.imaging.outline import Outline, tight_mask
-from NoduleLogic.imaging.volume import Array, Volume, moved
+from NoduleLogic.imaging.volume import Array, Volume, affine, moved
 
 # A contour further than this from a slice, in slices, was drawn on another series.
 OFF_SLICE = 0.25
@@ -51,23 +51,65 @@ def _nothing(scan: Volume) -> Volume:
 
 
 def _segments(drawing: Header, scan: Volume) -> list[Outline]:
-    import highdicom
+    """Frames are placed by their own positions: the spacing in the header is often missing or wrong."""
+    count = int(drawing.tags.get("NumberOfFrames", 1))
+    check_voxel_count(drawing.path.name, (drawing.tags.Columns, drawing.tags.Rows, count))
+    tags = pydicom.dcmread(drawing.path, force=True)
 
-    check_voxel_count(drawing.path.name, (drawing.tags.Columns, drawing.tags.Rows, int(drawing.tags.NumberOfFrames)))
-    segmentation = highdicom.seg.segread(drawing.path)
-    measures = segmentation.SharedFunctionalGroupsSequence[0].get("PixelMeasuresSequence")
-    if measures and not measures[0].get("SpacingBetweenSlices"):
-        # Empty frames are left out, so the frames alone cannot say how far apart slices are.
-        measures[0].SpacingBetweenSlices = f"{scan.spacing_mm[2]:.8g}"
-        segmentation = highdicom.seg.Segmentation.from_dataset(segmentation, copy=False)
-    outlines = []
-    for number in segmentation.segment_numbers:
-        volume = from_highdicom(segmentation.get_volume(segment_numbers=[number], rtol=0.1))
-        mask = tight_mask(replace(volume, array_zyx=volume.array_zyx[..., 0] >= 0.5), True)
-        outlines.append(
-            Outline(str(number), segmentation.get_segment_description(number).segment_label or str(number), mask)
+    def of_frame(frame: int, sequence: str) -> Any:
+        own = tags.PerFrameFunctionalGroupsSequence[frame]
+        return (own if sequence in own else tags.SharedFunctionalGroupsSequence[0])[sequence][0]
+
+    measures = of_frame(0, "PixelMeasuresSequence")
+    across, down = np.array(of_frame(0, "PlaneOrientationSequence").ImageOrientationPatient, float).reshape(2, 3)
+    positions = np.array([of_frame(n, "PlanePositionSequence").ImagePositionPatient for n in range(count)], float)
+    stated = float(measures.get("SpacingBetweenSlices") or measures.get("SliceThickness") or 0)
+    step = _frame_step(positions, np.cross(across, down), stated, scan)
+    plane = [across * float(measures.PixelSpacing[1]), down * float(measures.PixelSpacing[0])]
+    grid = Volume(np.empty((0, 0, 0)), affine(np.column_stack([*plane, step]), positions[0]))
+    places = grid.to_ijk(positions)
+    if np.abs(places - np.rint(places) * (0, 0, 1)).max() > OFF_SLICE:
+        raise InputError(
+            f"The frames of {drawing.path.name} do not form an even stack. Export it again on the CT's grid."
         )
+    slices, pixels = np.rint(places[:, 2]).astype(int), tags.pixel_array.reshape(count, tags.Rows, tags.Columns)
+
+    outlines = []
+    for segment in (segment for segment in tags.SegmentSequence if segment.SegmentNumber):
+        number = int(segment.SegmentNumber)
+        if tags.SegmentationType == "LABELMAP":
+            frames = {n: pixels[n] == number for n in range(count)}
+        else:
+            own = (
+                n
+                for n in range(count)
+                if of_frame(n, "SegmentIdentificationSequence").ReferencedSegmentNumber == number
+            )
+            frames = {n: pixels[n] >= int(tags.get("MaximumFractionalValue", 1)) / 2 for n in own}
+        first, last = (int(end([slices[n] for n in frames], default=0)) for end in (min, max))
+        check_voxel_count(drawing.path.name, (tags.Columns, tags.Rows, last - first + 1))
+        mask = np.zeros((last - first + 1, tags.Rows, tags.Columns), bool)
+        for n, marked in frames.items():
+            mask[slices[n] - first] |= marked
+        placed = Volume(mask, moved(grid.ijk_to_lps, np.array([0, 0, first])))
+        outlines.append(Outline(str(number), str(segment.get("SegmentLabel") or number), tight_mask(placed, True)))
     return outlines
+
+
+def _frame_step(positions: Array, normal: Array, stated_mm: float, scan: Volume) -> Array:
+    """The step from one slice of a SEG to the next. Empty slices are left out, so gaps may be multiples of it."""
+    heights, firsts = np.unique((positions @ normal).round(2), return_index=True)
+    smallest = float(np.diff(heights).min(initial=np.inf))
+    of_scan = scan.ijk_to_lps[:3, 2] * np.sign(scan.ijk_to_lps[:3, 2] @ normal)
+    ks = scan.to_ijk(positions)[:, 2]
+    on_its_slices = np.abs(normal @ scan.ijk_to_lps[:3, :2]).max() < 0.01 and np.abs(ks - np.rint(ks)).max() < OFF_SLICE
+    thicker = smallest > 1.5 * float(of_scan @ normal) and abs(smallest - stated_mm) < 0.05
+    if on_its_slices and not thicker:
+        return np.asarray(of_scan)
+    if len(heights) == 1:
+        return np.asarray(normal * (stated_mm or scan.spacing_mm[2]))
+    span = positions[firsts[-1]] - positions[firsts[0]]
+    return np.asarray(span / round((heights[-1] - heights[0]) / smallest))
 
 
 def _structures(drawing: Header, scan: Volume) -> list[Outline]:
@@ -83,7 +125,10 @@ def _structures(drawing: Header, scan: Volume) -> list[Outline]:
         # An isocentre or a ruler is not a segment.
         if closed or not drawn:
             polygons = [scan.to_ijk(np.array(contour.ContourData, float).reshape(-1, 3)) for contour in closed]
-            outlines.append(Outline(str(roi.ROINumber), name, _filled(polygons, scan, name)))
+            try:
+                outlines.append(Outline(str(roi.ROINumber), name, _filled(polygons, scan, name)))
+            except InputError as error:
+                outlines.append(Outline(str(roi.ROINumber), name, _nothing(scan), fault=str(error)))
     return outlines
 
 

@@ -1,5 +1,6 @@
 """Reading one CT series as a volume in HU."""
 
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -11,13 +12,13 @@ from pydicom.pixels.decoders.base import get_decoder
 
 from NoduleLogic.errors import InputError, listed
 from NoduleLogic.imaging.dicom.headers import Header, ct_series, quietly, read_headers, scanner_of
-from NoduleLogic.imaging.findings import Findings, parse_number, plain_words
+from NoduleLogic.imaging.findings import UNKNOWN_WORDS, Findings, parse_number, plain_words
 from NoduleLogic.imaging.itk import check_voxel_count
 from NoduleLogic.imaging.volume import Array, Volume, affine
 
 # How far a slice may lie from its place in an even stack, as a share of the spacing.
 SPACING_TOLERANCE = 0.1
-NO_CONTRAST = {"no", "none", "n", "0", "native", "nativ", "without", "non contrast", "no contrast"}
+NO_CONTRAST = {"no", "non", "none", "native", "nativ", "without", "unenhanced", "noncontrast", "ohne", "kein"}
 AGAIN = "Export the whole series again."
 
 
@@ -139,11 +140,8 @@ def _read_enhanced(files: list[Header]) -> Volume:
         )
     tags = files[0].tags
     check_voxel_count(files[0].path.name, (tags.Columns, tags.Rows, int(tags.NumberOfFrames)))
-    return from_highdicom(highdicom.imread(files[0].path).get_volume(dtype=np.float32, rtol=SPACING_TOLERANCE))
-
-
-def from_highdicom(volume: Any) -> Volume:
-    """Its matrix takes array indices, slice first."""
+    volume = highdicom.imread(files[0].path).get_volume(dtype=np.float32, rtol=SPACING_TOLERANCE)
+    # Its matrix takes array indices, slice first.
     return Volume(np.asarray(volume.array), volume.affine[:, [2, 1, 0, 3]])
 
 
@@ -156,6 +154,7 @@ def _acquisition(tags: pydicom.Dataset) -> Findings:
     if scanner := scanner_of(tags):
         findings["scanner"] = scanner
     # Many scanners leave the agent blank when one was given, so blank stays unknown.
-    if agent := plain_words(str(tags.get("ContrastBolusAgent") or "")):
-        findings["contrast"] = "no" if agent in NO_CONTRAST else "yes"
+    agent = plain_words(str(tags.get("ContrastBolusAgent") or ""))
+    if agent not in UNKNOWN_WORDS and not re.search("anonym|remov|ident|unknown|oral", agent):
+        findings["contrast"] = "no" if NO_CONTRAST & set(agent.split()) and not re.search("ionic", agent) else "yes"
     return findings

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from NoduleLogic.errors import InputError, listed
 from NoduleLogic.files import require_unused
-from NoduleLogic.jobs.drafting.joining import Joined, join_labels
+from NoduleLogic.imaging.reading import read_case
+from NoduleLogic.jobs.drafting.joining import Joined, join_labels, loosely
 from NoduleLogic.jobs.drafting.pairs import Pair, pair_up
 from NoduleLogic.jobs.sheet import Row
 from NoduleLogic.jobs.summary import Summary
@@ -33,12 +34,19 @@ def draft_cohort(
     rows = []
     for position, pair in enumerate(pairing.pairs):
         row = _row(pair, out.absolute().parent)
-        rows += _labelled(row, joined.rows[position], joined) if joined and joined.rows.get(position) else [row]
+        rows += _labelled(row, pair, joined.rows[position], joined) if joined and joined.rows.get(position) else [row]
     columns = [
         column for column in dict.fromkeys(key for row in rows for key in row) if any(row.get(column) for row in rows)
     ]
     write_table(out, columns, rows)
+    lines += [f"Check: {mask.relative_to(folder)} was paired by the start of its name." for mask in pairing.unsure]
+    if {row["patient"] for row in rows} & {pair.patient for pair in pairing.pairs if pair.patient}:
+        lines.append(
+            "The patient ids are those of the DICOM headers. Results repeat them, so replace any that "
+            "identify a person."
+        )
     if joined:
+        lines.append(f"Joined by the column '{joined.id_column}'.")
         lines += [f"Not matched to a scan: {row} of {joined.sheet.path.name}." for row in joined.unmatched]
         if unlabelled := [pair.scan for position, pair in enumerate(pairing.pairs) if not joined.rows.get(position)]:
             lines.append(f"No row of {joined.sheet.path.name} describes: {listed(unlabelled, 50)}.")
@@ -62,12 +70,23 @@ def _row(pair: Pair, base: Path) -> dict[str, str]:
     }
 
 
-def _labelled(row: dict[str, str], labels: list[Row], joined: Joined) -> list[dict[str, str]]:
-    """Where a mask has several rows, the sheet's `nodule` can only mean a segment."""
-    return [
-        row
-        | {key if key in row else title: one[key] for key, title in joined.columns.items()}
-        | {"patient": row["patient"] or next((one[column] for column in PATIENT_COLUMNS if one[column]), "")}
-        | {"segment": one["segment"] or (one["nodule"] if len(labels) > 1 else "")}
-        for one in labels
-    ]
+def _labelled(row: dict[str, str], pair: Pair, labels: list[Row], joined: Joined) -> list[dict[str, str]]:
+    """The sheet's own patient id replaces a header's. Of a mask with several segments, its `nodule` picks one."""
+    several = len(labels) > 1 or (bool(labels[0]["nodule"]) and _has_several_segments(pair))
+    rows = []
+    for one in labels:
+        patient = next((one[column] for column in PATIENT_COLUMNS if one[column]), row["patient"])
+        rows.append(
+            row
+            | {key if key in row else title: one[key] for key, title in joined.columns.items()}
+            | {"patient": row["patient"] if loosely(patient) == loosely(row["patient"]) else patient}
+            | {"segment": one["segment"] or (one["nodule"] if several else "")}
+        )
+    return rows
+
+
+def _has_several_segments(pair: Pair) -> bool:
+    try:
+        return len(read_case(pair.image, pair.mask).outlines) > 1
+    except InputError:
+        return True

@@ -17,6 +17,7 @@ class Joined:
     """`rows` holds, for each pair by position, the sheet's rows that describe it."""
 
     sheet: Sheet
+    id_column: str
     columns: dict[str, str]
     rows: dict[int, list[Row]] = field(default_factory=lambda: defaultdict(list))
     unmatched: list[str] = field(default_factory=list)
@@ -31,10 +32,10 @@ def join_labels(path: Path, pairs: list[Pair], id_column: str = "") -> Joined:
     for position, pair in enumerate(pairs):
         for name in {pair.scan, *pair.names} - {""}:
             by_name[name].add(position)
-            by_loose_name[_loosely(name)].add(position)
+            by_loose_name[loosely(name)].add(position)
 
     def matches(text: str) -> list[int]:
-        return sorted(by_name.get(text) or by_loose_name.get(_loosely(text), set())) if text else []
+        return sorted(by_name.get(text) or by_loose_name.get(loosely(text), set())) if text else []
 
     counts = {key: sum(bool(matches(row[key])) for row in sheet.rows) for key in wanted if key in sheet}
     key = max(counts, key=lambda name: counts[name])
@@ -43,7 +44,15 @@ def join_labels(path: Path, pairs: list[Pair], id_column: str = "") -> Joined:
             f"No id in {path.name} (such as '{sheet.rows[0][key]}') is that of a scan (such as "
             f"'{pairs[0].patient or pairs[0].scan}'). Choose the column with --id-column, or rename the ids."
         )
-    joined = Joined(sheet, {k: title for k, title in sheet.titles.items() if k not in OWN_COLUMNS and k != key})
+    for rival in counts:
+        if any((a := matches(row[key])) and (b := matches(row[rival])) and set(a).isdisjoint(b) for row in sheet.rows):
+            raise InputError(
+                f"The columns '{sheet.titles[key]}' and '{sheet.titles[rival]}' of {path.name} point to different "
+                "scans. Choose one with --id-column."
+            )
+    joined = Joined(
+        sheet, sheet.titles[key], {k: title for k, title in sheet.titles.items() if k not in OWN_COLUMNS and k != key}
+    )
     problems = Problems(path)
     for row in sheet.rows:
         found = matches(row[key])
@@ -66,6 +75,6 @@ def join_labels(path: Path, pairs: list[Pair], id_column: str = "") -> Joined:
     return joined
 
 
-def _loosely(name: str) -> str:
+def loosely(name: str) -> str:
     """Spreadsheets drop the zeros of 007."""
     return name.casefold().lstrip("0") if name.isdigit() else name.casefold()

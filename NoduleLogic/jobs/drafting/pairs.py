@@ -14,6 +14,8 @@ from NoduleLogic.progress import Progress
 
 MASK_WORDS = {"mask", "seg", "segmentation", "label", "labelmap", "roi", "gt", "contour", "annotation"}
 IMAGE_WORDS = {"image", "img", "ct", "scan", "volume", "vol"}
+# What a mask's name may add to its image's. Any other word, such as followup, may mean another scan.
+PART_WORD = re.compile(r"(nodule|lesion|tumou?r|gtv|reader|rater|mask|seg|roi|n|r)?\d{0,2}")
 # Files that hold the voxels of a header beside them.
 COMPANION_SUFFIXES = (".img", ".raw", ".zraw", ".raw.gz")
 
@@ -33,6 +35,7 @@ class Pair:
 @dataclass
 class Pairing:
     pairs: list[Pair] = field(default_factory=list)
+    unsure: list[Path] = field(default_factory=list)
     unpaired: list[tuple[Path, str]] = field(default_factory=list)
 
 
@@ -68,8 +71,12 @@ def pair_up(folder: Path, progress: Progress) -> Pairing:
 
 def _directories(folder: Path) -> list[list[Path]]:
     """The files of each folder, without hidden ones and without our own results."""
-    found = []
-    for root, folders, files in os.walk(folder):
+    found, seen = [], set()
+    for root, folders, files in os.walk(folder, followlinks=True):
+        if os.path.realpath(root) in seen:
+            folders.clear()
+            continue
+        seen.add(os.path.realpath(root))
         ours = STATE_FOLDER in folders or {"run.json", "nodules.csv"} <= set(files)
         folders[:] = sorted(name for name in folders if not name.startswith(".") and not (ours and name == "habitats"))
         found.append([Path(root, name) for name in sorted(files) if not name.startswith(".")])
@@ -140,15 +147,16 @@ def _pair_files(folder: Path, volumes: list[Path], pairing: Pairing) -> None:
             continue
         # case7_nodule2_mask belongs to case7: the image whose words start the mask's, and are the most.
         words = tuple(word.casefold() for part in parts for word in part)
-        matches = next(
-            (images[words[:n]] for n in range(len(words), -1, -1) if images.get(words[:n]) and (n or len(images) == 1)),
-            [],
-        )
+        shared = next((n for n in range(len(words), -1, -1) if words[:n] in images), None)
+        sure = shared == len(words)
+        fits = shared is not None and (sure or all(map(PART_WORD.fullmatch, words[shared:])))
+        matches = images[words[:shared]] if fits else []
         if len(matches) != 1:
             reason = f"{len(matches)} images have a matching name." if matches else "No image has a matching name."
             pairing.unpaired.append((mask, reason))
             continue
         used.add(matches[0])
+        pairing.unsure += [] if sure else [mask]
         image_parts = [_as_typed(folder, matches[0], words) for words in described[matches[0]][1]]
         scan = "/".join(dict.fromkeys(image_parts)) or stem_of(matches[0])
         names = {scan, *image_parts, stem_of(matches[0]), matches[0].name, stem_of(mask), mask.name}
