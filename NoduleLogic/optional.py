@@ -1,6 +1,8 @@
 """The one place that says what to do about a missing package."""
 
+import re
 import sys
+from importlib import metadata
 from importlib.util import find_spec
 
 from NoduleLogic.errors import MissingPackageError
@@ -37,14 +39,28 @@ PACKAGES = {
 
 
 def missing(extra: str) -> list[str]:
-    """The pip requirements of an extra that cannot be imported here."""
-    return [requirement for module, requirement in PACKAGES[extra].items() if find_spec(module) is None]
+    """The pip requirements of an extra that cannot be imported here, or only in too old a version."""
+    return [
+        requirement for module, requirement in PACKAGES[extra].items() if not find_spec(module) or _too_old(requirement)
+    ]
+
+
+def _too_old(requirement: str) -> bool:
+    """Another extension may have left one. Before 1.8, scikit-learn would silently turn our LASSO into ridge."""
+    name, least = requirement.split(">=")
+    try:
+        installed = metadata.version(name.partition("[")[0])
+    except metadata.PackageNotFoundError:
+        return False
+    return [int(part) for part in re.findall(r"\d+", installed)[:2]] < [int(part) for part in least.split(".")]
 
 
 def require(extra: str, purpose: str) -> None:
     if lacking := missing(extra):
         quoted = " ".join(f'"{requirement}"' for requirement in lacking)
-        raise MissingPackageError(f"{purpose} needs packages that are not installed. Run: pip install {quoted}")
+        raise MissingPackageError(
+            f"{purpose} needs packages that are not installed, or too old. Run: pip install {quoted}"
+        )
 
 
 def require_radiomics() -> None:

@@ -115,16 +115,19 @@ class HabitatAnalysis:
         features = np.array([[found[name] for name in predictor.transform.stable]], float)
         inputs = predictor.transform(features, np.array([scanner_key(scanner)]))
         probabilities = predictor.probabilities(inputs)[0]
-        likeliest = int(probabilities.argmax())
-        outcome.values["habitat_class"] = self.classes[likeliest]
+        called = int(probabilities.argmax())
+        if len(self.classes) == 2:
+            # As in the model's report. With a rare class, the likelier one would nearly always be the common one.
+            called = int(probabilities[1] >= predictor.folder.model.thresholds["youden"])
+        outcome.values["habitat_class"] = self.classes[called]
         outcome.values |= dict(zip(map(probability_column, self.classes), probabilities.tolist(), strict=True))
         if self.explain:
             from NoduleLogic.evaluation.shapley import explanation, shapley_values
 
             values, base = shapley_values(predictor.probabilities, np.zeros(inputs.shape), inputs)
-            title = f"the probability of {self.classes[likeliest]}"
+            title = f"the probability of {self.classes[called]}"
             outcome.details["explanation"] = explanation(
-                predictor.transform.inputs, values[0, :, likeliest], float(base[likeliest]), of=title
+                predictor.transform.inputs, values[0, :, called], float(base[called]), of=title
             )
 
 

@@ -1,6 +1,7 @@
 """`nodulesuite evaluate`: a stored model on a labelled cohort, with nothing fitted again."""
 
 import logging
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,10 +11,13 @@ from NoduleLogic.evaluation.decisions import POINTS
 from NoduleLogic.evaluation.splits import MIN_TEST_PATIENTS, require_patients
 from NoduleLogic.evaluation.summary import Scored, judged_classes
 from NoduleLogic.files import write_json
+from NoduleLogic.imaging.findings import FIELDS
 from NoduleLogic.imaging.volume import Array
 from NoduleLogic.jobs.analyses import SHIPPED, Settings, analysis_of, fields_of, open_known_model
+from NoduleLogic.jobs.independence import Independence, with_value_hashes
 from NoduleLogic.jobs.judging import Judged, write_predictions
 from NoduleLogic.jobs.labelled import Labelled, Source, collect
+from NoduleLogic.jobs.labels import UNLABELLED
 from NoduleLogic.jobs.plain_table import load_table
 from NoduleLogic.jobs.pool import Workers
 from NoduleLogic.jobs.provenance import FORMAT_VERSION, LIBRARIES, describe_run, library_versions
@@ -27,10 +31,12 @@ from NoduleLogic.jobs.report.evaluation import (
     write_report,
 )
 from NoduleLogic.jobs.runner import ScanTask, run_cohort
-from NoduleLogic.jobs.sheet import read_labelled_sheet
+from NoduleLogic.jobs.sheet import Sheet, read_labelled_sheet
 from NoduleLogic.jobs.store import Store, workplace
 from NoduleLogic.jobs.summary import Summary
+from NoduleLogic.models.analysis import OUT_OF_SCOPE
 from NoduleLogic.models.folder import MODEL_FILE, Model, ModelFolder
+from NoduleLogic.models.scope import Scope
 from NoduleLogic.progress import Progress
 from NoduleLogic.rules.analysis import RuleModel
 from NoduleLogic.rules.learner import probabilities
@@ -57,17 +63,17 @@ def evaluate(
         require_patients(
             data.labels[known], data.patients[known], data.classes, MIN_TEST_PATIENTS, _scored_part(labelled)
         )
-        seen = _seen_in_training(model, labelled)[known]
+        independence = Independence.of(model, labelled)
+        seen = independence.seen[known]
         parts = {ALL: known} | _parts(labelled, known, seen)
         sets = {name: _judged(model, labelled, index) for name, index in parts.items()}
 
-        verdict = _verdict(model, int(seen.sum()), len(known))
-        independent = False if seen.any() else True if model.training.get("fingerprints") else None
+        verdict = " ".join([independence.verdict(known), *labelled.remarks])
         metrics = {
             "format_version": FORMAT_VERSION,
             "model": model.name,
             "classes": data.classes,
-            "independent": independent,
+            "independent": independence.holds(known),
         }
         metrics |= {
             "nodules_seen_in_training": int(seen.sum()),
@@ -78,9 +84,7 @@ def evaluate(
         write_json(staged / "metrics.json", metrics, indent=1)
         write_predictions(staged / "predictions.csv", labelled, {ALL: sets[ALL]}, [])
 
-        notes = {
-            name: _verdict(model, int(seen[np.isin(known, index)].sum()), len(index)) for name, index in parts.items()
-        }
+        notes = {name: independence.verdict(index) for name, index in parts.items()} | {ALL: verdict}
         method = (
             f"The model '{model.name}' was applied unchanged, with its stored preprocessing and thresholds, and judged "
             f"against '{source.labelling.column}'. The baselines are logistic regressions fitted on the judged nodules "
@@ -113,10 +117,7 @@ def _predict(
     if folder.model.kind == "rules" and "image" not in (
         sheet := read_labelled_sheet(source.path, source.labelling.column)
     ):
-        model = RuleModel(folder)
-        table = with_findings(load_table(source, sheet, model.features, model.fields, with_splits=False), model.fields)
-        predicted = probabilities(model.ruleset, table.data, np.arange(len(table.data)))
-        return replace(table, data=replace(table.data, features=predicted, feature_names=table.data.classes))
+        return _predict_table(folder, source, sheet, ignore_scope=ignore_scope)
     analysis = analysis_of(folder, Settings(ignore_scope=ignore_scope))
     analyses, store = {"evaluate": analysis}, Store(work, work)
     cohort, classes = source.read(binary=len(folder.model.classes) == 2, with_splits=False, fields=fields_of(analyses))
@@ -125,15 +126,25 @@ def _predict(
     return collect(source, cohort, classes, store, classes, values_of=analysis.probabilities)
 
 
+def _predict_table(folder: ModelFolder, source: Source, sheet: Sheet, *, ignore_scope: bool) -> Labelled:
+    model, hashed = RuleModel(folder), folder.model.training.get("hashed_columns", [])
+    hashed = hashed if all(name in sheet for name in hashed) else []
+    fields = {name: FIELDS[name] for name in ("nodule_type", "contrast", "slice_mm")} | model.fields
+    table = load_table(source, sheet, list(dict.fromkeys([*model.features, *hashed])), fields, with_splits=False)
+    table = with_findings(with_value_hashes(table, hashed), model.fields)
+    data, scope = table.data, folder.model.scope
+    outside = np.array([scope.excludes(found) and not ignore_scope for found in table.findings])
+    table.excluded.update(+Counter({OUT_OF_SCOPE: int(np.sum(outside & (data.labels >= 0)))}))
+    if scope != Scope():
+        table.remarks.append("Of the model's scope, only what the table's findings show could be checked.")
+    predicted = probabilities(model.ruleset, data, np.arange(len(data)))
+    labels = np.where(outside, UNLABELLED, data.labels)
+    return replace(table, data=replace(data, labels=labels, features=predicted, feature_names=data.classes))
+
+
 def _scored_part(labelled: Labelled) -> str:
     left_out = "; ".join(f"{reason.lower()}: {count}" for reason, count in labelled.excluded.items())
     return "the cohort" + (f" (left out: {left_out})" if left_out else "")
-
-
-def _seen_in_training(model: Model, labelled: Labelled) -> Array:
-    """One recognised nodule marks all of its patient's."""
-    stored, patients = set(model.training.get("fingerprints", ())), labelled.data.patients
-    return np.isin(patients, patients[[not stored.isdisjoint(hashes) for hashes in labelled.fingerprints]])
 
 
 def _parts(labelled: Labelled, known: Array, seen: Array) -> dict[str, Array]:
@@ -164,18 +175,4 @@ def _judged(model: Model, labelled: Labelled, index: Array) -> Judged:
         index,
         Scored(data.classes, data.labels[index], data.patients[index], data.features[index], cutoffs),
         rivals,
-    )
-
-
-def _verdict(model: Model, seen: int, count: int) -> str:
-    if seen:
-        return (
-            f"NOT INDEPENDENT: {seen} of these {count} nodules are of patients whose scans the model was trained or "
-            "tuned on, so the figures flatter it."
-        )
-    if not model.training.get("fingerprints"):
-        return "The model holds no record of its training scans, so independence cannot be checked."
-    return (
-        "Independent, as far as can be checked: no scan was recognised from training. Other scans of the same "
-        "patients would not be."
     )

@@ -23,7 +23,7 @@ NOTES = {
     "and thresholds of the other folds.",
     VALIDATION: "Calibration and thresholds were chosen on this set, so those figures flatter the model.",
 }
-HELD_OUT_NOTE = "Nothing was fitted or chosen on this set."
+HELD_OUT_NOTE = "No label of this set was used to fit or choose anything."
 log = logging.getLogger(__name__)
 
 
@@ -69,8 +69,35 @@ class Experiment:
             "excluded": dict(labelled.excluded),
         }
 
-    def set_sections(self, title: str, sets: Mapping[str, Judged]) -> list[Section]:
-        return [set_section(name, title, judged, NOTES.get(name, HELD_OUT_NOTE)) for name, judged in sets.items()]
+    def set_sections(self, labelled: Labelled, plan: Plan, title: str, sets: Mapping[str, Judged]) -> list[Section]:
+        return [
+            set_section(
+                name,
+                title,
+                judged,
+                f"{NOTES.get(name, HELD_OUT_NOTE)} {self.beyond_scope(labelled, plan, name)}".strip(),
+            )
+            for name, judged in sets.items()
+        ]
+
+    def beyond_scope(self, labelled: Labelled, plan: Plan, name: str) -> str:
+        """Says which nodules of a held-out set count in its figures, although the saved model would withhold them."""
+        data = labelled.data
+        if name not in plan.held_out or "long_axis_mm" not in data.columns:
+            return ""
+        index, scope = data.labelled(plan.held_out[name]), self.recipe.scope(data, data.labelled(plan.train))
+        sizes = zip(data.columns["long_axis_mm"][index], data.columns["slice_mm"][index], strict=True)
+        outside = sum(bool(scope.size_reasons(*size)) for size in sizes)
+        notes = [f"{outside} of these nodules are outside the model's scope, and in use would be withheld."] * bool(
+            outside
+        )
+        scanners = data.columns.get("scanner")
+        if scanners is not None and len(known := set(scanners[plan.train])) > 1 and not set(scanners[index]) <= known:
+            notes.append(
+                "Scanners new in this set were corrected from its own features, without labels; in use they "
+                "need 'nodulesuite harmonise'."
+            )
+        return " ".join(notes)
 
     def closing_sections(self, labelled: Labelled, plan: Plan, settings: Mapping[str, object]) -> list[Section]:
         source, data = self.source, labelled.data
@@ -79,9 +106,12 @@ class Experiment:
         description = (
             f"The label was '{source.labelling.column}', with the classes {', '.join(data.classes)}.{soft} "
             f"{self.recipe.method()} Thresholds came from {tuning if plan.folds else 'the validation set'}. "
-            "Baselines are logistic regressions fitted on the same training nodules."
+            "Baselines are logistic regressions fitted on the same training nodules. " + " ".join(labelled.remarks)
         )
-        return [cohort_section(labelled, plan.sets), methods_section(description, settings, self.versions())]
+        return [
+            cohort_section(labelled, {"training": plan.train, **plan.held_out}),
+            methods_section(description, settings, self.versions()),
+        ]
 
     def versions(self) -> dict[str, str]:
         return library_versions((*LIBRARIES, *self.recipe.libraries))

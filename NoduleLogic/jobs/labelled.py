@@ -119,6 +119,9 @@ class Labelled:
     excluded: Counter[str] = field(default_factory=Counter)
     failures: list[str] = field(default_factory=list)
     findings: list[Findings] = field(default_factory=list)
+    hashed_columns: list[str] = field(default_factory=list)
+    # What the report must say about how the cohort was read.
+    remarks: list[str] = field(default_factory=list)
 
     def with_columns(self, **columns: Array) -> "Labelled":
         return replace(self, data=replace(self.data, columns=self.data.columns | columns))
@@ -212,7 +215,7 @@ def collect(
         failures,
         parts["findings"],
     )
-    _check_distinct_patients(labelled)
+    check_distinct_patients(labelled)
     return labelled
 
 
@@ -225,12 +228,14 @@ def _check_one_nodule_a_label(source: Source, sound: list[Record], rows: dict[in
             )
 
 
-def _check_distinct_patients(labelled: Labelled) -> None:
+def check_distinct_patients(labelled: Labelled) -> None:
     """The same image under two ids would put one patient on both sides of a split."""
     owners: dict[str, int] = {}
     patients = labelled.data.patients
     for position, hashes in enumerate(labelled.fingerprints):
         for first in (owners.setdefault(found, position) for found in hashes):
             if patients[first] != patients[position]:
-                one, other = (labelled.names[n]["patient"] or labelled.names[n]["scan"] for n in (first, position))
-                raise InputError(f"'{one}' and '{other}' have the same image. Give them one patient id, or remove one.")
+                one, other = (next(filter(None, labelled.names[n].values())) for n in (first, position))
+                raise InputError(
+                    f"'{one}' and '{other}' have the same image or features. Give them one patient id, or remove one."
+                )

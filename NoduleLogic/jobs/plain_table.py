@@ -4,14 +4,13 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from NoduleLogic.errors import InputError, listed
 from NoduleLogic.features.names import CLASSES
-from NoduleLogic.files import digest
 from NoduleLogic.imaging.findings import FIELDS, UNKNOWN_WORDS, Field, parse_findings, parse_number, plain_words
-from NoduleLogic.jobs.entries import OK
 from NoduleLogic.jobs.labelled import Labelled, Source, split_of
 from NoduleLogic.jobs.labels import UNLABELLED
 from NoduleLogic.jobs.sheet import Problems, Row, Sheet, column_key
@@ -22,13 +21,12 @@ NOT_A_FEATURE = re.compile(
     r"(.*_)?(id|ids|index|number|no|date|year|name|label|target|class|outcome|fold|split|set|row|unnamed:?_?\d*)"
     r"|patient.*|subject.*|case.*|scan|nodule|segment|status|message|scanner|cent(er|re)|site|mask"
 )
-# Fewer values than this could be the same in two nodules by chance.
-FINGERPRINT_VALUES = 8
+PATIENT_COLUMN = re.compile(r"(patient|pat|subject|participant|case)_?(id|no|number)?|pid|mrn")
 log = logging.getLogger(__name__)
 
 
 def feature_columns(sheet: Sheet, label: str, findings: Mapping[str, Field]) -> list[str]:
-    """Those with PyRadiomics' names if there are any; else all numbers that are not named like an id or a label."""
+    """Those with PyRadiomics' names if there are any; else all fractions that are not named like an id or a label."""
     others = {key: title for key, title in sheet.titles.items() if key not in (column_key(label), *findings)}
     chosen = [title for title in others.values() if RADIOMICS_NAME.fullmatch(title)] or [
         title
@@ -38,28 +36,41 @@ def feature_columns(sheet: Sheet, label: str, findings: Mapping[str, Field]) -> 
     if not chosen and not findings:
         raise InputError(f"{sheet.path.name} has neither an 'image' column nor columns of numbers to learn from.")
     if unused := [title for title in others.values() if title not in chosen]:
+        log.info("Predictors: %s.", listed(chosen, 6))
         log.info("Not used as predictors (name any with --predictors): %s.", listed(unused))
     return chosen
 
 
 def _is_measurement(sheet: Sheet, key: str) -> bool:
-    """A column that counts the rows up is an id, and one of two values may be another label."""
+    """Whole numbers may as well be ids, dates or grades, so they are only used if the user names them."""
     numbers = [number for row in sheet.rows if (number := parse_number(row.cells.get(key, ""))) is not None]
-    counting = len(numbers) > 2 and all(x == int(x) for x in numbers) and bool(np.all(np.diff(numbers) > 0))
-    return len(numbers) > len(sheet.rows) / 2 and len(set(numbers)) > 2 and not counting
+    return len(numbers) > len(sheet.rows) / 2 and any(number != int(number) for number in numbers)
+
+
+def _with_patients(sheet: Sheet) -> Sheet:
+    """Under whichever usual heading the table has them."""
+    key = next((key for key in sheet.titles if PATIENT_COLUMN.fullmatch(key)), None)
+    if "patient" in sheet or key is None:
+        return sheet
+    rows = [Row(row.number, row.cells | {"patient": row.cells.get(key, "")}) for row in sheet.rows]
+    return replace(sheet, titles=sheet.titles | {"patient": sheet.titles[key]}, rows=rows)
 
 
 def load_table(
     source: Source, sheet: Sheet, names: Sequence[str], fields: Mapping[str, Field], *, with_splits: bool = True
 ) -> Labelled:
-    """Each row is another patient, unless there is a `patient` column."""
+    """Each row is another patient, unless a column names them. A row with most features blank has failed."""
     for name in names:
         sheet.require(name)
+    sheet = _with_patients(sheet)
     problems = Problems(sheet.path)
     classes = source.check(sheet, problems, binary=True, with_splits=with_splits)
-    # A table from `nodulesuite features` also lists the nodules that failed.
-    rows = [row for row in sheet.rows if row["status"] in (OK, "") or "message" not in sheet]
     keys, findings = [column_key(name) for name in names], []
+    rows = [
+        row
+        for row in sheet.rows
+        if sum(plain_words(row.cells.get(k, "")) in UNKNOWN_WORDS for k in keys) <= len(keys) / 2
+    ]
     for row in rows:
         try:
             findings.append(parse_findings(row.cells, fields))
@@ -83,16 +94,14 @@ def load_table(
         for row in rows
     ]
     excluded = +Counter({"Failed": len(sheet.rows) - len(rows), "No label": int(np.sum(labels == UNLABELLED))})
-    return Labelled(
-        data,
-        identities,
-        list(rows),
-        np.array([split_of(row) for row in rows]),
-        [_fingerprints(row) for row in rows],
-        excluded,
-        [],
-        findings,
+    remark = (
+        f"Rows were grouped by '{sheet.titles['patient']}'."
+        if "patient" in sheet
+        else "The table names no patients, so each row was taken as another patient."
     )
+    log.info(remark)
+    splits = np.array([split_of(row) for row in rows])
+    return Labelled(data, identities, list(rows), splits, [[] for _ in rows], excluded, [], findings, remarks=[remark])
 
 
 def _number(row: Row, key: str, sheet: Sheet, problems: Problems) -> float:
@@ -115,11 +124,3 @@ def _check_decimal_marks(rows: list[Row], keys: list[str], problems: Problems) -
                 f"'{text}' has another separator than the rest of the table. Write numbers without thousands "
                 "separators.",
             )
-
-
-def _fingerprints(row: Row) -> list[str]:
-    """A hash of the row's fractions to five digits, in any order of columns."""
-    fractions = sorted(
-        f"{x:.5g}" for text in row.cells.values() if (x := parse_number(text)) is not None and x != int(x)
-    )
-    return [digest(fractions)[:16]] if len(fractions) >= FINGERPRINT_VALUES else []

@@ -142,18 +142,21 @@ def workplace(target: Path, command: str, source: Path) -> Iterator[tuple[Path, 
     require_unused(target)
     target = target.absolute()
     work = target.with_name(f"{target.name}.unfinished")
-    try:
-        with claimed(work, work / "state", command, source):
-            staged = work / "result"
-            shutil.rmtree(staged, ignore_errors=True)
-            staged.mkdir()
+    staged, refused = work / "result", None
+    with claimed(work, work / "state", command, source):
+        shutil.rmtree(staged, ignore_errors=True)
+        staged.mkdir()
+        try:
             yield work / "state", staged
+        except InputError as error:
+            # Only a cohort that was refused before any work leaves nothing behind.
+            if any(path.is_dir() for path in (work / "state").iterdir()):
+                raise
+            refused = error
+        else:
             if target.is_dir():
                 target.rmdir()
             staged.rename(target)
-    except InputError:
-        # A cohort that was refused before any work leaves nothing behind.
-        if (work / "result").is_dir() and not any((work / "state").rglob("scans")):
-            shutil.rmtree(work)
-        raise
     shutil.rmtree(work)
+    if refused:
+        raise refused

@@ -56,7 +56,7 @@ def study(experiment: Experiment, out: Path, progress: Progress) -> Summary:
         write_table(staged / "comparison.csv", list(rows[0]), rows)
         sections = [
             *(_comparison(name, by_set[name], judged, choice) for name, judged in sets.items()),
-            *experiment.set_sections(first.title, sets),
+            *experiment.set_sections(labelled, plan, first.title, sets),
             *own_sections,
             *experiment.closing_sections(labelled, plan, learners[0].settings()),
         ]

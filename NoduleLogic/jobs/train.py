@@ -56,7 +56,7 @@ def train(experiment: Experiment, target: Path, progress: Progress, words: Descr
         )
         progress("Saving", 1, 2)
         own_sections, own_metrics = recipe.sections(labelled, plan, {trial.title: trial})
-        sections = [card_section(folder), *experiment.set_sections(trial.title, sets), *own_sections]
+        sections = [card_section(folder), *experiment.set_sections(labelled, plan, trial.title, sets), *own_sections]
         write_report(
             staged, folder.model.name, sections + experiment.closing_sections(labelled, plan, learner.settings())
         )
@@ -92,6 +92,7 @@ def _save(
         "soft_label": source.soft_label,
         "settings": experiment.recipe.learner().settings() | {"folds": len(plan.folds), "fold_seed": experiment.seed},
         "versions": experiment.versions(),
+        "hashed_columns": labelled.hashed_columns,
         "fingerprints": sorted({found for position in seen for found in labelled.fingerprints[position]}),
     }
     model = Model(
@@ -107,6 +108,8 @@ def _save(
         training=training,
         metrics={key: metrics[key] for key in ("set", "nodules", "patients", "auc", "auc_ci", "pr_auc", "brier")},
     )
+    if beyond := experiment.beyond_scope(labelled, plan, plan.headline_set):
+        model.card["How it does"] += f" {beyond}"
     folder = save_model(path, model, stored.files)
     checked = plan.train[:: len(plan.train) // CHECKED_NODULES + 1]
     expected = trial.tuning.probability(trial.fitted.predict(data, checked).mean(axis=0))

@@ -1,5 +1,6 @@
 """The nodules that a model may speak about."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -56,7 +57,16 @@ class Scope:
                 reasons.append(f"taken as solid (median {measured.median_hu:.0f} HU)")
             elif "nodule_type" not in findings:
                 unconfirmed.append("subsolid type")
-        long_axis, slice_mm = measured.long_axis_mm, measured.slice_mm
+        reasons += self.size_reasons(measured.long_axis_mm, measured.slice_mm)
+        if self.unenhanced_only:
+            if findings.get("contrast") == "yes":
+                reasons.append("contrast-enhanced")
+            elif "contrast" not in findings:
+                unconfirmed.append("no contrast")
+        return Verdict(tuple(reasons), tuple(unconfirmed))
+
+    def size_reasons(self, long_axis: float, slice_mm: float) -> list[str]:
+        reasons = []
         if self.long_axis_from_mm is not None and long_axis < self.long_axis_from_mm:
             reasons.append(f"{long_axis:.1f} mm long, under {self.long_axis_from_mm:g} mm")
         if self.long_axis_below_mm is not None and long_axis >= self.long_axis_below_mm:
@@ -66,12 +76,13 @@ class Scope:
             reasons.append(f"{slice_mm:.3g} mm slices, over {self.slice_up_to_mm:g} mm")
         if self.slice_below_mm is not None and round(slice_mm, 2) >= self.slice_below_mm:
             reasons.append(f"{slice_mm:.3g} mm slices, not under {self.slice_below_mm:g} mm")
-        if self.unenhanced_only:
-            if findings.get("contrast") == "yes":
-                reasons.append("contrast-enhanced")
-            elif "contrast" not in findings:
-                unconfirmed.append("no contrast")
-        return Verdict(tuple(reasons), tuple(unconfirmed))
+        return reasons
+
+    def excludes(self, findings: Findings) -> bool:
+        """By the findings alone, as for a row of a table."""
+        solid, enhanced = findings.get("nodule_type") == "solid", findings.get("contrast") == "yes"
+        thick = self.size_reasons(math.nan, float(findings.get("slice_mm", math.nan)))
+        return (self.subsolid_only and solid) or (self.unenhanced_only and enhanced) or bool(thick)
 
     def __str__(self) -> str:
         parts = [

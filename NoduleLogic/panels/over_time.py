@@ -6,6 +6,7 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
+from NoduleLogic.files import digest
 from NoduleLogic.jobs import display
 from NoduleLogic.panels.widgets import fill_table, load_ui, show_text, silenced
 from NoduleLogic.scene import marks, results
@@ -47,11 +48,19 @@ class OverTimeSection:
         self._show_points()
 
     def _show_points(self) -> None:
-        points = [_point(table, self._name) for table in self._tables if table.GetAttribute(marks.OVER_TIME)]
+        ticked = [table for table in self._tables if table.GetAttribute(marks.OVER_TIME)]
+        runs = [results.results_of(table)["run"] for table in ticked]
+        mixed = len({digest(run["settings"]["habitat"]["radius_mm"], run["models"]) for run in runs}) > 1
+        points = [] if mixed else [_point(table, self._name) for table in ticked]
         header = list(dict.fromkeys(heading for point in points for heading in point))
         fill_table(self.ui.points, header, [[point.get(heading, "") for heading in header] for point in points])
         self.ui.points.visible = bool(points and self._name)
-        show_text(self.ui.title, self._name if points else "")
+        show_text(
+            self.ui.title,
+            _("These scans had different radii or models. Apply to each again.")
+            if mixed
+            else self._name * bool(points),
+        )
 
 
 def _date(table: Any) -> str:

@@ -15,7 +15,7 @@ from NoduleLogic.jobs.analyses import MODULE_OF_KIND, SHIPPED, Settings, open_kn
 from NoduleLogic.jobs.entries import FAILED, SKIPPED
 from NoduleLogic.jobs.handover import settings_as_json
 from NoduleLogic.jobs.process import Worker
-from NoduleLogic.models.folder import ModelFolder
+from NoduleLogic.models.folder import MODEL_FILE, ModelFolder
 from NoduleLogic.panels import application
 from NoduleLogic.panels.batch_section import BatchSection
 from NoduleLogic.panels.inputs import InputsSection
@@ -106,7 +106,7 @@ class Panel(ABC):
         self._show_card()
         self.inputs.refresh(self.model_findings)
         table = marks.find_table(slicer.mrmlScene, self.module, *self.inputs.settings.inputs)
-        self.job.guarded(lambda: self.results.refresh(table, settings_as_json(self.settings())))()
+        self.job.guarded(lambda: self.results.refresh(table, settings_as_json(self.settings()), self.model))()
         for section in (self.batch, self.train):
             section.refresh()
 
@@ -166,9 +166,11 @@ class Panel(ABC):
         return path
 
     def _show_card(self) -> None:
-        if self.ui.model.currentPath == self._card_of:
+        file = Path(self.ui.model.currentPath, MODEL_FILE)
+        shown = f"{file} {file.stat().st_mtime_ns if self.ui.model.currentPath and file.is_file() else ''}"
+        if shown == self._card_of:
             return
-        self._card_of = self.ui.model.currentPath
+        self._card_of = shown
         self.model, self.model_findings = None, {}
         try:
             folder = open_known_model(self._model_path())

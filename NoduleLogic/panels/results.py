@@ -13,6 +13,7 @@ from NoduleLogic import optional
 from NoduleLogic.errors import InputError
 from NoduleLogic.files import digest
 from NoduleLogic.jobs.entries import OK
+from NoduleLogic.models.folder import ModelFolder
 from NoduleLogic.panels import application, views
 from NoduleLogic.panels.job_box import JobBox
 from NoduleLogic.panels.logic import export_results
@@ -46,8 +47,8 @@ class ResultsSection:
         row = self.ui.table.currentRow()
         return self.results["records"][row] if self.node and row >= 0 else None
 
-    def refresh(self, node: Any, settings: dict[str, Any]) -> None:
-        """`settings` are the panel's present ones, to compare with those of the results."""
+    def refresh(self, node: Any, settings: dict[str, Any], model: ModelFolder | None) -> None:
+        """`settings` and `model` are the panel's present ones, to compare with those of the results."""
         self.node, self.widget.visible = node, node is not None
         if node is None:
             self._stored = ""
@@ -61,6 +62,8 @@ class ResultsSection:
         other_settings = any(
             self.results["settings"].get(name) != value for name, value in settings.items() if name != "explain"
         )
+        used = {one["fingerprint"] for one in self.results["run"]["models"].values()}
+        other_settings |= model is not None and model.summary()["fingerprint"] not in used
         warning = _("The options or the model have changed since these results. Apply again.") if other_settings else ""
         show_text(
             self.ui.stale,

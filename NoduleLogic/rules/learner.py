@@ -78,9 +78,14 @@ class RulesLearner:
         if key not in self.miners:
             self.miners[key] = self._miner(data, known)
         miner, steps = self.miners[key]
+        unknown = dict(
+            zip(self.finding_terms, np.isnan(data.matrix(list(self.finding_terms))[known]).mean(axis=0), strict=True)
+        )
+        dropped = {name.partition("=")[0]: share for name, share in unknown.items() if share > MAX_MISSING}
         if not self.sources:
             return FittedRules(self, miner.logistic_model(miner.linear_terms("")), steps, [])
         ruleset, more_steps, relaxed = miner.fuse(self.sources, self.max_rules)
+        relaxed += [f"{name} was not used, being unknown in {share:.0%} of nodules" for name, share in dropped.items()]
         return FittedRules(
             self, ruleset, steps | {f"terms: {name}": count for name, count in more_steps.items()}, relaxed
         )
@@ -142,7 +147,7 @@ class FittedRules:
             "terms": {name: asdict(term) for name, term in self.terms.items()},
             **self.ruleset.scaled(calibration.slope, calibration.intercept).to_json(),
         }
-        card = {"Relaxed cut-offs": "; ".join(self.relaxed) + "."} if self.relaxed else {}
+        card = {"Departures": "; ".join(self.relaxed) + "."} if self.relaxed else {}
         if not self.learner.preprocessing:
             card["Images"] = (
                 "It learned from a plain table with unknown extraction settings, so it cannot be applied to images."

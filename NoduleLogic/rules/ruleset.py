@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 Values = Mapping[str, float | None]
+MAX_GUESSES = 5000
 
 
 @dataclass(frozen=True)
@@ -103,11 +104,24 @@ class RuleSet:
         """The lowest and highest score over all values that the unknown (None) features could have."""
         known = {name: value for name, value in values.items() if value is not None}
         unknown = [name for name in self.features if name not in known]
+        if math.prod(len(self._telling_values(name)) for name in unknown) > MAX_GUESSES:
+            return self._outer_range(values)
         guesses = (
             dict(zip(unknown, guess, strict=True)) for guess in itertools.product(*map(self._telling_values, unknown))
         )
         scores = [self.score(known | guess) for guess in guesses if _is_possible(guess)]
         return min(scores), max(scores)
+
+    def _outer_range(self, values: Values) -> tuple[float, float]:
+        """Each term at its own extreme: never too narrow, and quick however much is unknown."""
+        added = [
+            [r.coefficient * s for s in ((0, 1) if r.fires(values) is None else (bool(r.fires(values)),))]
+            for r in self.rules
+        ]
+        for term in self.linear:
+            value = values[term.feature]
+            added.append([term.contribution(x) for x in ((term.low, term.high) if value is None else (value,))])
+        return math.fsum([self.intercept, *map(min, added)]), math.fsum([self.intercept, *map(max, added)])
 
     def _telling_values(self, feature: str) -> set[float]:
         """A value on each side of every limit: the score has its extremes among them."""

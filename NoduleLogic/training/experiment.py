@@ -126,7 +126,10 @@ def run_trial(
         needed = keep and number == len(plan.folds)
         if result is None or needed:
             fitted = learner.fit(data, train, folder, part_of(progress, learner.title, number, len(fits)))
-            result = {"members": fitted.predict(data, test).tolist() if test.size else [], "facts": fitted.facts()}
+            # Each set by itself, so that a correction fitted to one cannot move another's scores.
+            parts = [test] if number < len(plan.folds) else list(map(data.labelled, plan.held_out.values()))
+            predicted = np.concatenate([fitted.predict(data, part) for part in parts], axis=1).tolist() if parts else []
+            result = {"members": predicted, "facts": fitted.facts()}
             write_json(folder / "result.json", result)
         if not needed:
             for checkpoint in folder.glob("*.pt"):

@@ -3,6 +3,10 @@ import pytest
 from scipy.special import expit
 from support import make_cohort, make_dataset, make_scan, read_csv, read_json, run, save, shuffled, write_csv
 
+from NoduleLogic.jobs.store import workplace
+from NoduleLogic.models.folder import open_model
+from NoduleLogic.rules.analysis import SHIPPED_MODEL, RuleModel
+
 QUICK = ("--label", "label", "--folds", 2, "--jobs", 1)
 
 
@@ -45,6 +49,61 @@ def test_it_is_evaluated_on_tables_and_never_applied_to_images(from_table, tmp_p
         assert (metrics["independent"], metrics["auc"] > 0.75) == (independent, True)
     assert run("analyze", *save(tmp_path, *chest), "-o", tmp_path / "out", "--model", from_table) == 2
     assert "cannot be applied to images" in capsys.readouterr().err
+
+
+def test_patients_under_another_heading_stay_together_and_blank_rows_are_left_out(tmp_path):
+    rows = [
+        row | {"PatientID": f"p{n // 2}", "ScanDate": 20200101 + n % 7}
+        for n, row in enumerate(read_csv(table(tmp_path / "t.csv", 0)))
+    ]
+    rows[0] |= {f"f{n}": "" for n in range(12)}
+    rows[5] |= {f"f{n}": "" for n in range(6)}
+    assert run("train", "rules", write_csv(tmp_path / "t.csv", rows), "-o", tmp_path / "m", *QUICK) == 0
+    predictions = read_csv(tmp_path / "m-predictions.csv")
+    assert len({(row["patient"], row["fold"]) for row in predictions}) == 80
+    assert read_json(tmp_path / "m" / "metrics.json")["excluded"] == {"Failed": 1}
+
+
+def test_independence_survives_an_added_column_and_is_unknown_without_hashes(from_table, tmp_path):
+    rows, used = read_csv(from_table.with_name("t.csv")), read_json(from_table / "model.json")["parameters"]["terms"]
+    unused = next(f"f{n}" for n in range(12) if f"f{n}" not in used)
+    for name, changed, independent in (
+        ("wider", [row | {"extra": 0.5 + n} for n, row in enumerate(rows)], False),
+        ("narrower", [{key: value for key, value in row.items() if key != unused} for row in rows], None),
+    ):
+        assert (
+            run(
+                "evaluate",
+                from_table,
+                write_csv(tmp_path / f"{name}.csv", changed),
+                "--label",
+                "label",
+                "-o",
+                tmp_path / name,
+            )
+            == 0
+        )
+        assert read_json(tmp_path / name / "metrics.json")["independent"] is independent
+
+
+def test_the_published_rules_keep_their_scope_on_a_table(tmp_path):
+    names, random = RuleModel(open_model(SHIPPED_MODEL)).features, np.random.default_rng(0)
+    rows = [
+        {"label": ("MIA", "IAC")[n % 2], "nodule_type": "solid" if n < 6 else "GGN"}
+        | {name: random.uniform(1, 20) for name in names}
+        for n in range(20)
+    ]
+    assert (
+        run("evaluate", "rules", write_csv(tmp_path / "t.csv", rows), "--label", "label", "-o", tmp_path / "out") == 0
+    )
+    assert read_json(tmp_path / "out" / "metrics.json")["excluded"] == {"Outside the model's scope": 6}
+
+
+def test_a_refused_second_run_leaves_the_first_ones_work(tmp_path):
+    cohort = table(tmp_path / "t.csv", 0)
+    with workplace(tmp_path / "m", "train rules", cohort) as (work, staged):
+        assert run("train", "rules", cohort, "-o", tmp_path / "m", *QUICK) == 2
+        assert (work.is_dir(), staged.is_dir()) == (True, True)
 
 
 def test_a_thousands_separator_is_never_read_as_a_decimal_comma(tmp_path, capsys):

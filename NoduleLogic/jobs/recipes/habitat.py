@@ -138,11 +138,12 @@ class HabitatRecipe(Recipe):
 
 
 def _check_scanners(scanners: Array, labelled: Labelled) -> None:
-    """Each scanner's correction comes from the training set or, if it is not there, from the rest."""
+    """Each scanner's correction comes from the training set or, if it is not there, from each set that has it."""
     in_training = labelled.splits == TRAIN
-    counted = np.where(np.isin(scanners, scanners[in_training]), in_training, True)
-    patients = Counter(name for name, _ in set(zip(scanners[counted], labelled.data.patients[counted], strict=True)))
-    if few := [f"'{name}' has {count}" for name, count in sorted(patients.items()) if count < MIN_SCANNER_PATIENTS]:
+    counted = in_training | ~np.isin(scanners, scanners[in_training])
+    members = set(zip(scanners[counted], labelled.splits[counted], labelled.data.patients[counted], strict=True))
+    patients = Counter(f"'{name}' in the {split} set" for name, split, _ in members)
+    if few := [f"{name} has {count}" for name, count in sorted(patients.items()) if count < MIN_SCANNER_PATIENTS]:
         raise InputError(
             f"ComBat needs at least {MIN_SCANNER_PATIENTS} patients of each scanner, and {listed(few)}. Give similar "
             "scanners one name, remove those rows, or remove the 'scanner' column to do without ComBat."

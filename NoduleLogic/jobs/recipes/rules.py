@@ -14,6 +14,7 @@ from NoduleLogic.imaging.findings import FIELDS, Field
 from NoduleLogic.imaging.nodule import Margin
 from NoduleLogic.jobs.cohort import Cohort
 from NoduleLogic.jobs.feature_sets import FeatureSet
+from NoduleLogic.jobs.independence import hashed_columns, with_value_hashes
 from NoduleLogic.jobs.labelled import Labelled, Source
 from NoduleLogic.jobs.plain_table import feature_columns, load_table
 from NoduleLogic.jobs.pool import Workers
@@ -67,7 +68,7 @@ class RulesRecipe(Recipe):
             names = list(dict.fromkeys([*names, *(self.published.features if self.published else [])]))
             labelled = load_table(source, sheet, names, self._findings)
         self._title = f"Probability of {label} {labelled.data.classes[1]}"
-        return with_findings(labelled, self._findings)
+        return with_findings(with_value_hashes(labelled, hashed_columns(labelled.data.feature_names)), self._findings)
 
     def preparation(self, cohort: Cohort) -> Analysis:
         whole = self.field_of_view == "scan" if self.field_of_view else has_whole_scans(cohort)
@@ -115,7 +116,9 @@ class RulesRecipe(Recipe):
         )
         return (
             f"{origin}{findings} {refit if self.published and not self.studying else mining} All of this was repeated "
-            "within each fold. A nodule with an unknown finding was judged at the middle of its score's range."
+            "within each fold. While mining, a missing value took the median, and a predictor missing in "
+            "over a fifth of nodules was dropped. A nodule with an unknown finding was judged at the middle "
+            "of its score's range."
         )
 
     def sections(

@@ -80,6 +80,7 @@ def set_section(name: str, title: str, judged: Judged, note: str, *, drawn_rival
             ],
         ),
     ]
+    rule = "at the Youden threshold" if scored.cutoffs and not by_class else "likeliest class"
     small = [f"{n} ({part['nodules']} nodules)" for n, part in figures["subgroups"].items() if "auc" not in part]
     return Section(
         name[:1].upper() + name[1:],
@@ -90,7 +91,7 @@ def set_section(name: str, title: str, judged: Judged, note: str, *, drawn_rival
             "Precision-recall curve": plots.precision_recall(curves | rivals),
             "Calibration": plots.calibration(curves),
             "Decision curve": plots.decision_curves(curves | rivals),
-            "Confusion matrix": plots.confusion(figures["confusion"], scored.classes),
+            f"Confusion matrix, {rule}": plots.confusion(figures["confusion"], scored.classes),
         },
     )
 
@@ -127,16 +128,26 @@ def cohort_section(labelled: Labelled, sets: Mapping[str, Array]) -> Section:
     for title, (values, digits) in spreads.items():
         if np.isfinite(values).any():
             rows.append([title, *(_quartiles(values[index], digits) for index in groups.values())])
-    shares = {"Subsolid (given or estimated)": data.columns["subsolid"] > 0} if "subsolid" in data.columns else {}
-    if any("sex" in found for found in labelled.findings):
-        shares["Female"] = np.array([found.get("sex") == "female" for found in labelled.findings])
+    shares = {"Subsolid (given or estimated)": data.columns["subsolid"]} if "subsolid" in data.columns else {}
+    shares["Female"] = np.array(
+        [found["sex"] == "female" if "sex" in found else np.nan for found in labelled.findings], float
+    )
     for title, marked in shares.items():
-        rows.append([title, *(f"{marked[index].sum()} ({marked[index].mean():.0%})" for index in groups.values())])
+        if np.isfinite(marked).any():
+            rows.append(
+                [
+                    title,
+                    *(
+                        f"{np.nansum(marked[index]):.0f} of {np.isfinite(marked[index]).sum()}"
+                        for index in groups.values()
+                    ),
+                ]
+            )
     left_out = [[reason, str(count)] for reason, count in labelled.excluded.items()] or [["None", "0"]]
     return Section(
         "Cohort",
         tables=[
-            Table("Characteristics: count, or median (quartiles)", ["", *groups], rows),
+            Table("Characteristics: count of those known, or median (quartiles)", ["", *groups], rows),
             Table("Left out of the figures", ["Reason", "Nodules"], left_out),
         ],
     )

@@ -76,7 +76,7 @@ def sections(data: Dataset, plan: Plan, trial: Trial) -> tuple[list[Section], di
         "A fold has a term's like if one of its own terms moves the score the same way (correlation "
         f"{SAME_EFFECT} or more)."
     ]
-    notes += [f"Relaxed: {text}." for text in trial.facts["relaxed"]]
+    notes += [f"Departure: {text}." for text in trial.facts["relaxed"]]
 
     signs = np.sign([*(rule.coefficient for rule in ruleset.rules), *(term.coefficient for term in ruleset.linear)])
     figures = {"SHAP values": shapley.beeswarm(names, shap_values, added * signs)}
