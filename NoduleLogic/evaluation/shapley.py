@@ -35,9 +35,8 @@ def explanation(names: Sequence[str], values: Array, base: float, *, of: str) ->
     bars = {_short(names[n]): float(values[n]) for n in order[:SHOWN_FEATURES]}
     if len(order) > SHOWN_FEATURES:
         bars[f"{len(order) - SHOWN_FEATURES} other features"] = float(values[order[SHOWN_FEATURES:]].sum())
-    with drawing(
-        f"Change in {of}: from {base:.2f} to {base + values.sum():.2f}", size=(5.2, 0.7 + 0.22 * len(bars))
-    ) as plot:
+    with drawing(size=(5.2, 0.7 + 0.22 * len(bars))) as plot:
+        plot.figure.supxlabel(f"Change in {of}: from {base:.2f} to {base + values.sum():.2f}", fontsize=9)
         drawn = plot.axes.barh(range(len(bars)), list(bars.values()), color=[PALETTE[v > 0] for v in bars.values()])
         plot.axes.bar_label(drawn, fmt="%+.3f", padding=2, fontsize=8)
         plot.axes.set_yticks(range(len(bars)), list(bars))

@@ -8,7 +8,7 @@ from slicer.i18n import tr as _
 
 from NoduleLogic.files import digest
 from NoduleLogic.jobs import display
-from NoduleLogic.panels.widgets import fill_table, load_ui, show_text, silenced
+from NoduleLogic.panels.widgets import fill_table, fit_table, load_ui, show_text, silenced
 from NoduleLogic.scene import marks, results
 from NoduleLogic.scene.reading import get_finding
 
@@ -41,6 +41,7 @@ class OverTimeSection:
                 self.ui.scans.item(row, 0).setCheckState(
                     qt.Qt.Checked if table.GetAttribute(marks.OVER_TIME) else qt.Qt.Unchecked
                 )
+        fit_table(self.ui.scans)
         self._show_points()
 
     def _tick(self, item: Any) -> None:

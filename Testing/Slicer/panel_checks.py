@@ -201,12 +201,12 @@ def check_a_batch_runs_and_a_row_opens_its_case():
     assert (row["nodule"], row["rule_score_low"]) == (wanted["nodule"], float(wanted["rule_score_low"]))
 
 
-def train(panel, method, more, name):
+def train(panel, method, more, name, label="label"):
     section = panel.train
     section.ui.section.collapsed = False
     section.ui.cohort.currentPath, section.ui.output.currentPath = str(FOLDER / "cohort.csv"), str(FOLDER / name)
     section.ui.label.currentText, section.ui.method.currentText, section.ui.more.text = (
-        "label",
+        label,
         method,
         f"--folds 2 {more}",
     )
@@ -231,10 +231,9 @@ def row_of(panel, position=0):
 
 
 def check_the_sample_brock_and_saving_a_case_into_a_cohort():
-    import SampleData
-
     slicer.mrmlScene.Clear()
-    SampleData.downloadSample("Synthetic lung nodules")
+    slicer.util.selectModule("SampleData")
+    slicer.util.findChild(slicer.util.mainWindow(), "Synthetic lung nodulesPushButton").click()
     panel = open_panel("NoduleRisk")
     type_in(panel.inputs.of_scan["age"], "old")
     assert "Give a number" in panel.job.ui.message.text
@@ -318,7 +317,7 @@ def check_with_training_a_habitat_model_is_made_applied_and_followed_over_time()
 def check_with_training_mined_rules_are_made_and_applied():
     slicer.mrmlScene.Clear()
     panel = open_panel("NoduleRules")
-    train(panel, "Mine and fuse new rules", "--max-rules 5 --predictors halo", "rule-model")
+    train(panel, "Mine and fuse new rules", "--max-rules 5 --predictors halo", "rule-model", "sign")
     load_cohort_case(1)
     pause()
     assert panel.inputs.ui.segments.horizontalHeaderItem(5).text() == "Halo"

@@ -36,7 +36,7 @@ def test_a_batch_in_slicer_gives_the_command_lines_table_and_exit_status(tmp_pat
 
 
 def check_panels(folder, pattern, **variables):
-    make_cohort(folder, 24, halo=lambda patient, kind: kind)
+    make_cohort(folder, 24, **dict.fromkeys(("halo", "sign"), lambda patient, kind: int(patient % 4 < 2)))
     words = [
         "--testing",
         "--additional-module-paths",
