@@ -9,10 +9,10 @@ COHORT = LIDC / "cohort.csv"
 
 
 def tenth(folder: Path) -> tuple[Path, float]:
-    """Every tenth scan, and how many times more rows the whole cohort has."""
+    """A tenth of the rows, spread over the cohort, and how many times more rows the whole cohort has."""
     rows = lidc_rows()
     scans = set(list(dict.fromkeys(row["scan"] for row in rows))[::10])
-    kept = [row for row in rows if row["scan"] in scans]
+    kept = [row for row in rows if row["scan"] in scans][: len(rows) // 10]
     return write_rows(folder / "tenth.csv", kept), len(rows) / len(kept)
 
 

@@ -133,6 +133,7 @@ def distributions(groups: Mapping[str, Array], limits: Sequence[float]) -> str:
     with drawing(y="Nodules", size=(3.3, 2.2)) as plot:
         for name, values in groups.items():
             plot.axes.hist(values.clip(low, high), edges.tolist(), alpha=0.55, label=name)
+        plot.axes.locator_params(axis="x", nbins=4)
         for limit in limits:
             plot.axes.axvline(limit, color="black", linestyle="--", linewidth=0.8)
     return plot.svg

@@ -129,7 +129,9 @@ class FittedRules:
 
     @property
     def terms(self) -> dict[str, Term]:
-        return {name: self.learner.finding_terms.get(name) or describe_feature(name) for name in self.ruleset.features}
+        terms = {name: self.learner.finding_terms.get(name) or describe_feature(name) for name in self.ruleset.features}
+        # A plain table may have been rescaled, so its units are unknown.
+        return terms if self.learner.preprocessing else {name: replace(term, unit="") for name, term in terms.items()}
 
     def predict(self, data: Dataset, index: Array) -> Array:
         return probabilities(self.ruleset, data, index)[None]

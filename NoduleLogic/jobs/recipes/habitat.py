@@ -115,6 +115,7 @@ class HabitatRecipe(Recipe):
     ) -> tuple[list[Section], dict[str, Any]]:
         stability, figures = habitat_study.stability(labelled.data, plan.train, self._silhouettes)
         sections = [
+            *([habitat_study.by_classifier(labelled.data, plan, trials)] if self.studying else []),
             stability,
             habitat_study.selections(trials),
             habitat_study.importance(labelled.data, plan, next(iter(trials.values()))),

@@ -101,7 +101,18 @@ def _comparison(caption: str, title: str, figures: Figures) -> Table:
     for name, other in figures["compared"].items():
         cells = [with_interval(other, key) for key in ("auc", "pr_auc", "auc_difference", "pr_auc_difference")]
         rows.append([name, *cells, " / ".join(map(p_value, other["delong_p"].values()))])
-    return Table(caption, ["Model", "AUC", "PR-AUC", "AUC behind the first by", "PR-AUC behind by", "DeLong p"], rows)
+    return Table(
+        caption,
+        [
+            "Model",
+            "AUC",
+            "PR-AUC",
+            "AUC behind the first by",
+            "PR-AUC behind by",
+            "DeLong p, by class" if len(figures["class_counts"]) > 2 else "DeLong p",
+        ],
+        rows,
+    )
 
 
 def card_section(folder: ModelFolder) -> Section:

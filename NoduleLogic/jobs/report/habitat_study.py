@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from NoduleLogic.evaluation import plots, shapley
+from NoduleLogic.evaluation.ranking import auc
 from NoduleLogic.evaluation.summary import judged_classes
 from NoduleLogic.habitat.learner import FittedHabitat, inputs_of
 from NoduleLogic.habitat.mapping import region_names
@@ -66,6 +67,24 @@ def stability(data: Dataset, train: Array, silhouettes: Mapping[int, float]) -> 
         "ICC": plots.boxes(agreements, "ICC of the 107 features", guide=MIN_ICC),
     }
     return Section("Stability", tables=tables, figures=drawn), figures
+
+
+def by_classifier(data: Dataset, plan: Plan, trials: Mapping[str, Trial]) -> Section:
+    """The study's many models at a glance, in the paper's layout."""
+    tables = []
+    for name, index in plan.sets.items():
+        grid: dict[str, dict[str, str]] = {}
+        for title, trial in trials.items():
+            model, classifier = title.split(", ")
+            scored = trial.scored(data, index)
+            areas = [
+                auc(scored.labels == c, scored.probability[:, c], np.ones((1, len(scored.labels))))[0]
+                for c in scored.judged
+            ]
+            grid.setdefault(model, {})[classifier] = number(float(np.mean(areas)), 3)
+        header = ["Model", *next(iter(grid.values()))]
+        tables.append(Table(name, header, [[model, *cells.values()] for model, cells in grid.items()]))
+    return Section("AUC by model and classifier", tables=tables)
 
 
 def selections(trials: Mapping[str, Trial]) -> Section:
