@@ -38,10 +38,10 @@ def peer(path: str) -> None:
 def main(other_python: str) -> None:
     from measure import DATA, LIDC, verdict
 
-    from NoduleLogic.jobs.experiments import Experiment
-    from NoduleLogic.jobs.labelled import Source
-    from NoduleLogic.jobs.labels import Labelling
-    from NoduleLogic.jobs.recipes.rules import RulesRecipe
+    from NoduleLogic.jobs.cohorts.labels import Labelling
+    from NoduleLogic.jobs.learning.experiments import Experiment
+    from NoduleLogic.jobs.learning.labelled import Source
+    from NoduleLogic.jobs.learning.recipes.rules import RulesRecipe
     from NoduleLogic.progress import silent
     from NoduleLogic.training.experiment import make_plan, run_trial
 

@@ -54,16 +54,21 @@ def locate(points_lps: Sequence[Array], scan: Volume, other: Volume) -> Alignmen
     agreement = _register(fixed, moving, whole, None, (4, 2))
     located = []
     for point in points_lps:
-        centre, reach = np.rint(scan.to_ijk(point)).astype(int), int(LOCAL_MM / COARSE_MM)
-        cube = scan.crop(tuple(slice(max(0, middle - reach), middle + reach + 1) for middle in centre[::-1]))
+        expected = np.array(whole.TransformPoint(point.tolist()))
         shift = sitk.TranslationTransform(3)
-        _register(to_sitk(cube), moving, shift, whole, (1, 1))
+        cubes = _cube(scan, point, LOCAL_MM), _cube(other, expected, LOCAL_MM + MAX_LOCAL_SHIFT_MM)
+        _register(*cubes, shift, whole, (1, 1))
         offset = np.array(shift.GetOffset())
         located.append(
             np.array(whole.TransformPoint((point + offset * (np.linalg.norm(offset) <= MAX_LOCAL_SHIFT_MM)).tolist()))
         )
     matrix = affine(np.reshape(whole.GetMatrix(), (3, 3)), np.array(whole.TransformPoint((0.0, 0.0, 0.0))))
     return Alignment(located, matrix, agreement)
+
+
+def _cube(scan: Volume, centre_lps: Array, reach_mm: float) -> Any:
+    middle, reach = np.rint(scan.to_ijk(centre_lps)).clip(0, scan.size_ijk - 1).astype(int), int(reach_mm / COARSE_MM)
+    return to_sitk(scan.crop(tuple(slice(max(0, at - reach), at + reach + 1) for at in middle[::-1])))
 
 
 def _lung_centre(scan: Volume) -> Array:

@@ -76,7 +76,7 @@ class HabitatAnalysis:
     def _analyse(self, nodule: Nodule) -> Outcome:
         habitats = mapping.map_habitats(nodule, radius_mm=self.radius_mm)
         if habitats.is_uniform:
-            return Outcome(notes=["It has no habitats: all its voxels have the same value."])
+            return Outcome(notes=[mapping.UNIFORM])
         outcome = Outcome(notes=_image_notes(nodule))
         total = np.count_nonzero(habitats.labels_zyx)
         for number, region in enumerate(HABITATS, 1):

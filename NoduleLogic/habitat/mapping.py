@@ -17,6 +17,7 @@ from NoduleLogic.imaging.volume import Array, Volume, bounding_box
 
 WHOLE = "nodule"
 HABITATS = ("habitat1", "habitat2", "habitat3", "habitat4")
+UNIFORM = "It has no habitats: all its voxels have the same value."
 SPACING_MM = 1.0
 DEFAULT_RADIUS_MM = 1.8
 MAX_RADIUS_MM = 6.0
@@ -59,6 +60,14 @@ def map_habitats(nodule: Nodule, *, radius_mm: float = DEFAULT_RADIUS_MM) -> Hab
         raise InputError("The outline is too thin to hold a voxel at 1 mm. Outline the whole nodule.")
     box = bounding_box(mask_zyx)
     return habitats_on(image.crop(box), mask_zyx[box], radius_mm=radius_mm)
+
+
+def varied_habitats(nodule: Nodule, *, radius_mm: float) -> HabitatMap:
+    """For when features are wanted, which a nodule without habitats cannot give."""
+    found = map_habitats(nodule, radius_mm=radius_mm)
+    if found.is_uniform:
+        raise InputError(f"{UNIFORM} Check the image.")
+    return found
 
 
 def habitats_on(image: Volume, mask_zyx: Array, *, radius_mm: float) -> HabitatMap:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from NoduleLogic.errors import InputError
 from NoduleLogic.habitat import clusters, mapping, perturbation
 from NoduleLogic.imaging.nodule import Nodule
 from NoduleLogic.imaging.volume import Volume
@@ -40,9 +39,7 @@ class HabitatPreparation:
         return [attempt(self._prepare, nodules[index]) for index in wanted]
 
     def _prepare(self, nodule: Nodule) -> Outcome:
-        first = mapping.map_habitats(nodule, radius_mm=self.radius_mm)
-        if first.is_uniform:
-            raise InputError("It has no habitats: all its voxels have the same value. Check the image.")
+        first = mapping.varied_habitats(nodule, radius_mm=self.radius_mm)
         second = mapping.habitats_on(*perturbation.perturbed(nodule, first.hu), radius_mm=self.radius_mm)
         maps: list[tuple[Sequence[str], Sequence[str], Volume, Volume]] = [
             (self.regions, mapping.HABITATS, first.labels, second.labels)

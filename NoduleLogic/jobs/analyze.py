@@ -16,15 +16,15 @@ from NoduleLogic.imaging.outline import find_outline, find_outlines
 from NoduleLogic.imaging.phantom import write_phantom
 from NoduleLogic.imaging.reading import Case, read_case, stem_of
 from NoduleLogic.jobs.analyses import Analyses, Settings, build_analyses, check_packages, fields_of, margin_of
+from NoduleLogic.jobs.cohorts.findings_file import read_findings
+from NoduleLogic.jobs.cohorts.tables import write_table
 from NoduleLogic.jobs.entries import EMPTY_MASK, Entry, Pick, cut_entries
-from NoduleLogic.jobs.findings_file import read_findings
 from NoduleLogic.jobs.follow_up import COLUMNS, FOLLOW_UP_FILE, Visit, follow_up
 from NoduleLogic.jobs.provenance import RUN_FILE, describe_run
 from NoduleLogic.jobs.records import TABLE_FILE, Record, analyse_entries, columns_of
 from NoduleLogic.jobs.report.pictures import three_planes
 from NoduleLogic.jobs.report.results import Tally, write_scan_report
 from NoduleLogic.jobs.summary import Summary
-from NoduleLogic.jobs.tables import write_table
 from NoduleLogic.progress import Progress, silent
 
 

@@ -9,19 +9,19 @@ from NoduleLogic.errors import InputError
 from NoduleLogic.files import read_stored_json, write_json
 from NoduleLogic.jobs import over_time
 from NoduleLogic.jobs.analyses import Settings, build_analyses, check_packages, fields_of
-from NoduleLogic.jobs.cohort import read_cohort
+from NoduleLogic.jobs.cohorts.cohort import read_cohort
+from NoduleLogic.jobs.cohorts.tables import write_table
 from NoduleLogic.jobs.feature_sets import feature_set
 from NoduleLogic.jobs.follow_up import FOLLOW_UP_FILE
-from NoduleLogic.jobs.pool import Workers
 from NoduleLogic.jobs.provenance import RUN_FILE, describe_run
 from NoduleLogic.jobs.records import FIRST_COLUMNS, TABLE_FILE, columns_of
 from NoduleLogic.jobs.report.page import REPORT_FILE
 from NoduleLogic.jobs.report.pictures import thumbnail
 from NoduleLogic.jobs.report.results import Tally, write_cohort_report
-from NoduleLogic.jobs.runner import ScanTask, records_by_row, run_cohort
-from NoduleLogic.jobs.store import STATE_FOLDER, Store, claimed
+from NoduleLogic.jobs.running.pool import Workers
+from NoduleLogic.jobs.running.runner import ScanTask, records_by_row, run_cohort
+from NoduleLogic.jobs.running.store import STATE_FOLDER, Store, claimed
 from NoduleLogic.jobs.summary import Summary
-from NoduleLogic.jobs.tables import write_table
 from NoduleLogic.progress import Progress, silent
 
 log = logging.getLogger(__name__)

@@ -14,9 +14,9 @@ from NoduleLogic.files import safe_name
 from NoduleLogic.imaging.itk import write_image
 from NoduleLogic.imaging.nodule import Margin
 from NoduleLogic.imaging.reading import Case
+from NoduleLogic.jobs.cohorts.sheet import Sheet, read_sheet
+from NoduleLogic.jobs.cohorts.tables import write_table
 from NoduleLogic.jobs.entries import FAILED, cut_entries
-from NoduleLogic.jobs.sheet import Sheet, read_sheet
-from NoduleLogic.jobs.tables import write_table
 
 
 def add_to_cohort(path: Path, case: Case, names: Mapping[str, str]) -> int:

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 from NoduleLogic.errors import InputError
 from NoduleLogic.jobs.arguments import extras_needed
-from NoduleLogic.jobs.pool import Workers
+from NoduleLogic.jobs.running.pool import Workers
 from NoduleLogic.jobs.summary import Summary
 from NoduleLogic.optional import require
 from NoduleLogic.progress import Progress
 
 if TYPE_CHECKING:
     from NoduleLogic.jobs.analyses import Settings
-    from NoduleLogic.jobs.experiments import Experiment
-    from NoduleLogic.jobs.labelled import Source
+    from NoduleLogic.jobs.learning.experiments import Experiment
+    from NoduleLogic.jobs.learning.labelled import Source
 
 
 def run_command(options: Namespace, progress: Progress) -> Summary:
@@ -46,23 +46,23 @@ def run_command(options: Namespace, progress: Progress) -> Summary:
 
             return features(options.cohort, out, options.set, **_running(options, progress))
         case "cohort":
-            from NoduleLogic.jobs.drafting.draft import draft_cohort
+            from NoduleLogic.jobs.cohorts.drafting.draft import draft_cohort
 
             return draft_cohort(
                 options.folder, out or Path("cohort.csv"), progress, labels=options.labels, id_column=options.id_column
             )
         case "evaluate":
-            from NoduleLogic.jobs.evaluate import evaluate
+            from NoduleLogic.jobs.learning.evaluate import evaluate
 
             return evaluate(
                 options.model, _source(options), out, _workers(options), progress, ignore_scope=options.ignore_scope
             )
         case "harmonise":
-            from NoduleLogic.jobs.harmonise import harmonise
+            from NoduleLogic.jobs.learning.harmonise import harmonise
 
             return harmonise(options.model, options.cohort, out, **_running(options, progress))
         case "train":
-            from NoduleLogic.jobs.train import Description, train
+            from NoduleLogic.jobs.learning.train import Description, train
 
             return train(
                 _experiment(options),
@@ -71,7 +71,7 @@ def run_command(options: Namespace, progress: Progress) -> Summary:
                 Description(options.name, options.meaning, options.about, options.caveat),
             )
         case _:
-            from NoduleLogic.jobs.study import study
+            from NoduleLogic.jobs.learning.study import study
 
             return study(_experiment(options), out, progress)
 
@@ -83,7 +83,7 @@ def uses_radiomics(options: Namespace) -> bool:
     if "only" in options:
         return needs_radiomics(build_analyses(settings_of(options)))
     if "label" in options:
-        from NoduleLogic.jobs.sheet import read_labelled_sheet
+        from NoduleLogic.jobs.cohorts.sheet import read_labelled_sheet
 
         return (
             "image" in read_labelled_sheet(options.cohort, options.label)
@@ -117,8 +117,8 @@ def _running(options: Namespace, progress: Progress) -> dict[str, Any]:
 
 
 def _source(options: Namespace) -> "Source":
-    from NoduleLogic.jobs.labelled import Source
-    from NoduleLogic.jobs.labels import Labelling
+    from NoduleLogic.jobs.cohorts.labels import Labelling
+    from NoduleLogic.jobs.learning.labelled import Source
 
     low, high = getattr(options, "soft_range", (0.0, 1.0))
     return Source(
@@ -134,10 +134,11 @@ def _source(options: Namespace) -> "Source":
 
 
 def _experiment(options: Namespace) -> "Experiment":
-    from NoduleLogic.jobs.experiments import Experiment
+    from NoduleLogic.jobs.learning.experiments import Experiment
 
     kind = getattr(
-        importlib.import_module(f"NoduleLogic.jobs.recipes.{options.kind}"), f"{options.kind.capitalize()}Recipe"
+        importlib.import_module(f"NoduleLogic.jobs.learning.recipes.{options.kind}"),
+        f"{options.kind.capitalize()}Recipe",
     )
     recipe = kind(
         **{item.name: getattr(options, item.name) for item in fields(kind) if item.init and item.name in options}

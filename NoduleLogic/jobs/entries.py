@@ -12,7 +12,7 @@ from NoduleLogic.imaging.fingerprints import fingerprints
 from NoduleLogic.imaging.nodule import Margin, Nodule
 from NoduleLogic.imaging.outline import find_whole
 from NoduleLogic.imaging.reading import Case, read_case, stem_of
-from NoduleLogic.jobs.cohort import Request, ScanSpec
+from NoduleLogic.jobs.cohorts.cohort import Request, ScanSpec
 
 OK, FAILED, SKIPPED = "ok", "failed", "skipped"
 EMPTY_MASK = "The mask is empty: it has 0 voxels marked, and a nodule needs 10. Check that the outline was saved."

@@ -62,10 +62,7 @@ def _rules(nodule: Nodule) -> Features:
 
 
 def _regions(regions: tuple[str, ...], radius_mm: float, nodule: Nodule) -> Features:
-    found = mapping.map_habitats(nodule, radius_mm=radius_mm)
-    if found.is_uniform:
-        raise InputError("It has no habitats: all its voxels have the same value. Check the image.")
-    return found.features(regions)
+    return mapping.varied_habitats(nodule, radius_mm=radius_mm).features(regions)
 
 
 def region_set(regions: tuple[str, ...], radius_mm: float) -> FeatureSet:

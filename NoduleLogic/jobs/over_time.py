@@ -12,14 +12,14 @@ from NoduleLogic.errors import InputError
 from NoduleLogic.files import digest, read_stored_json, write_json
 from NoduleLogic.imaging.nodule import Margin
 from NoduleLogic.imaging.reading import read_case
-from NoduleLogic.jobs.cohort import Cohort, ScanSpec
+from NoduleLogic.jobs.cohorts.cohort import Cohort, ScanSpec
+from NoduleLogic.jobs.cohorts.sheet import Row
 from NoduleLogic.jobs.entries import load_entries
 from NoduleLogic.jobs.follow_up import COLUMNS, Visit, follow_up
-from NoduleLogic.jobs.pool import Workers
 from NoduleLogic.jobs.provenance import code_fingerprint
 from NoduleLogic.jobs.records import Record
-from NoduleLogic.jobs.sheet import Row
-from NoduleLogic.jobs.store import Store, input_key
+from NoduleLogic.jobs.running.pool import Workers
+from NoduleLogic.jobs.running.store import Store, input_key
 from NoduleLogic.progress import Progress
 
 COHORT_COLUMNS = [

@@ -57,7 +57,7 @@ def main(status: str, *words: str) -> int:
     if status == "-":
         return cli.main(words)
     if words[0] == "scene":
-        from NoduleLogic.jobs.handover import run_job
+        from NoduleLogic.jobs.running.handover import run_job
 
         return cli.finish(lambda: run_job(Path(words[1]), StatusFile(Path(status))))
     return cli.main(words, StatusFile(Path(status)))

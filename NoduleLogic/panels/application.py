@@ -18,7 +18,7 @@ from slicer.i18n import tr as _
 
 from NoduleLogic import optional
 from NoduleLogic.errors import MissingPackageError
-from NoduleLogic.jobs.process import Python
+from NoduleLogic.jobs.running.process import Python
 
 OTHER_PYTHON = "NoduleSuite/OtherPython"
 # Slicer's own code is built against these, so pip may not change them.

@@ -11,11 +11,11 @@ from NoduleLogic.errors import InputError
 from NoduleLogic.files import read_json
 from NoduleLogic.imaging.findings import parse_number
 from NoduleLogic.jobs.analyses import MODULES, Settings
-from NoduleLogic.jobs.process import Worker
+from NoduleLogic.jobs.cohorts.tables import read_rows
 from NoduleLogic.jobs.provenance import RUN_FILE
 from NoduleLogic.jobs.records import FIRST_COLUMNS, TABLE_FILE
 from NoduleLogic.jobs.report.page import REPORT_FILE
-from NoduleLogic.jobs.tables import read_rows
+from NoduleLogic.jobs.running.process import Worker
 from NoduleLogic.panels import views
 from NoduleLogic.panels.job_box import JobBox
 from NoduleLogic.panels.logic import open_batch_case

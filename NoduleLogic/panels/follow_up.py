@@ -10,7 +10,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from NoduleLogic.jobs import display
-from NoduleLogic.jobs.process import Worker
+from NoduleLogic.jobs.running.process import Worker
 from NoduleLogic.panels import application
 from NoduleLogic.panels.job_box import JobBox
 from NoduleLogic.panels.logic import NodeFollowUp, export_results

@@ -13,7 +13,7 @@ from slicer.i18n import tr as _
 from NoduleLogic.errors import InputError
 from NoduleLogic.jobs.arguments import extras_needed, parse_words
 from NoduleLogic.jobs.commands import uses_radiomics
-from NoduleLogic.jobs.process import Worker
+from NoduleLogic.jobs.running.process import Worker
 from NoduleLogic.models.analysis import unexpected
 from NoduleLogic.panels import application
 from NoduleLogic.panels.widgets import load_ui, show_text

@@ -13,12 +13,12 @@ from NoduleLogic.imaging.itk import read_image
 from NoduleLogic.imaging.nodule import Margin
 from NoduleLogic.imaging.reading import read_case
 from NoduleLogic.jobs.analyses import Settings, build_analyses, margin_of, needs_radiomics
+from NoduleLogic.jobs.cohorts.tables import write_table
 from NoduleLogic.jobs.entries import Pick, cut_entries
 from NoduleLogic.jobs.follow_up import Visit
-from NoduleLogic.jobs.handover import RESULT_FILE, write_follow_up, write_job
-from NoduleLogic.jobs.process import Python, Worker
-from NoduleLogic.jobs.store import STATE_FOLDER, Store
-from NoduleLogic.jobs.tables import write_table
+from NoduleLogic.jobs.running.handover import RESULT_FILE, write_follow_up, write_job
+from NoduleLogic.jobs.running.process import Python, Worker
+from NoduleLogic.jobs.running.store import STATE_FOLDER, Store
 from NoduleLogic.scene import maps, results
 from NoduleLogic.scene.marks import FOLLOW_UP
 from NoduleLogic.scene.reading import input_fingerprint, read_nodes

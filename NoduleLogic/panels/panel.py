@@ -13,8 +13,8 @@ from NoduleLogic.errors import InputError
 from NoduleLogic.imaging.findings import Field
 from NoduleLogic.jobs.analyses import MODULE_OF_KIND, SHIPPED, Settings, open_known_model
 from NoduleLogic.jobs.entries import FAILED, SKIPPED
-from NoduleLogic.jobs.handover import settings_as_json
-from NoduleLogic.jobs.process import Worker
+from NoduleLogic.jobs.running.handover import settings_as_json
+from NoduleLogic.jobs.running.process import Worker
 from NoduleLogic.models.folder import MODEL_FILE, ModelFolder
 from NoduleLogic.panels import application
 from NoduleLogic.panels.batch_section import BatchSection

@@ -9,9 +9,9 @@ import slicer
 from slicer.i18n import tr as _
 
 from NoduleLogic.errors import InputError
-from NoduleLogic.jobs.process import Worker
+from NoduleLogic.jobs.cohorts.sheet import read_sheet
 from NoduleLogic.jobs.report.page import REPORT_FILE
-from NoduleLogic.jobs.sheet import read_sheet
+from NoduleLogic.jobs.running.process import Worker
 from NoduleLogic.panels.job_box import JobBox
 from NoduleLogic.panels.widgets import Form, load_ui, open_in_browser, silenced
 

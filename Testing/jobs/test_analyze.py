@@ -5,7 +5,7 @@ from support import analyze, make_scan, numbers, read_csv, read_json, run, save,
 from NoduleLogic.imaging.itk import write_image
 from NoduleLogic.imaging.segnrrd import SegmentStyle, header_fields
 from NoduleLogic.imaging.volume import Volume, moved
-from NoduleLogic.jobs.tables import unguarded
+from NoduleLogic.jobs.cohorts.tables import unguarded
 
 
 def write_segmentation(path, labels, names, tags=None):

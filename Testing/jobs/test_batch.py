@@ -10,8 +10,9 @@ import pytest
 from support import ROOT, make_cohort, make_scan, numbers, read_csv, run, save, write_csv
 
 from NoduleLogic.features.names import RGGA_56
-from NoduleLogic.jobs import records, runner
-from NoduleLogic.jobs.pool import Workers
+from NoduleLogic.jobs import records
+from NoduleLogic.jobs.running import runner
+from NoduleLogic.jobs.running.pool import Workers
 
 
 @pytest.fixture(scope="module")

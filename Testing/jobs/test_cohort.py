@@ -2,11 +2,11 @@ import openpyxl
 import pytest
 
 from NoduleLogic.errors import InputError
-from NoduleLogic.jobs.cohort import read_cohort
-from NoduleLogic.jobs.labelled import Source
-from NoduleLogic.jobs.labels import Labelling
-from NoduleLogic.jobs.sheet import read_sheet
-from NoduleLogic.jobs.tables import write_table
+from NoduleLogic.jobs.cohorts.cohort import read_cohort
+from NoduleLogic.jobs.cohorts.labels import Labelling
+from NoduleLogic.jobs.cohorts.sheet import read_sheet
+from NoduleLogic.jobs.cohorts.tables import write_table
+from NoduleLogic.jobs.learning.labelled import Source
 
 CLEAN = (
     "patient,image,mask,spiculation,slice_mm\n007,scans/é.nii,scans/m.nii,yes,1.25\n008,scans/b.nii,scans/m.nii,no,\n"

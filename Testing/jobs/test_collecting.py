@@ -3,7 +3,7 @@ from support import ROOT, analyze, numbers, read_csv, run, save
 
 from NoduleLogic.errors import InputError
 from NoduleLogic.imaging.reading import Case, read_case
-from NoduleLogic.jobs.cohort import read_cohort
+from NoduleLogic.jobs.cohorts.cohort import read_cohort
 from NoduleLogic.jobs.collecting import add_to_cohort
 
 

@@ -4,7 +4,7 @@ from dicom_files import write_series, write_structures
 from support import read_csv, run, save, with_voxels, write_csv
 
 from NoduleLogic.imaging.itk import write_image
-from NoduleLogic.jobs.cohort import read_cohort
+from NoduleLogic.jobs.cohorts.cohort import read_cohort
 
 
 def touch(folder, names):

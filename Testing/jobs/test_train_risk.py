@@ -3,8 +3,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 from support import make_cohort, make_scan, read_csv, read_json, run, save, shuffled, write_csv
 
-from NoduleLogic.jobs.cohort import read_cohort
-from NoduleLogic.jobs.recipes.risk import RiskRecipe
+from NoduleLogic.jobs.cohorts.cohort import read_cohort
+from NoduleLogic.jobs.learning.recipes.risk import RiskRecipe
 
 QUICK = ("--label", "label", "--patch", 16, 16, 16, "--epochs", 8, "--seeds", 1, "--folds", 2, "--jobs", 1)
 

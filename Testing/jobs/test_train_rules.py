@@ -3,7 +3,7 @@ import pytest
 from scipy.special import expit
 from support import make_cohort, make_dataset, make_scan, read_csv, read_json, run, save, shuffled, write_csv
 
-from NoduleLogic.jobs.store import workplace
+from NoduleLogic.jobs.running.store import workplace
 from NoduleLogic.models.folder import open_model
 from NoduleLogic.rules.analysis import SHIPPED_MODEL, RuleModel
 

@@ -15,7 +15,7 @@ from NoduleLogic.imaging.nodule import Margin
 from NoduleLogic.imaging.outline import Outline, masks_by_label
 from NoduleLogic.imaging.reading import Case, read_case
 from NoduleLogic.jobs.analyses import Settings
-from NoduleLogic.jobs.process import Python, Worker
+from NoduleLogic.jobs.running.process import Python, Worker
 from NoduleLogic.panels.logic import NodeAnalysis, export_results, open_batch_case
 from NoduleLogic.scene import maps, marks, results
 from NoduleLogic.scene.geometry import matrix_of, placed, to_vtk_matrix

@@ -13,8 +13,8 @@ from NoduleLogic.evaluation.summary import Figures
 from NoduleLogic.files import replacing
 from NoduleLogic.imaging.volume import Array
 from NoduleLogic.jobs.display import MISSING, number, p_value, with_interval
-from NoduleLogic.jobs.judging import Judged
-from NoduleLogic.jobs.labelled import Labelled
+from NoduleLogic.jobs.learning.judging import Judged
+from NoduleLogic.jobs.learning.labelled import Labelled
 from NoduleLogic.jobs.report.page import REPORT_FILE, Section, Table, write_page
 from NoduleLogic.models.folder import ModelFolder
 

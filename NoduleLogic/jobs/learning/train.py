@@ -8,11 +8,11 @@ import numpy as np
 
 from NoduleLogic.files import require_unused, write_json
 from NoduleLogic.jobs.display import with_interval
-from NoduleLogic.jobs.experiments import Experiment
-from NoduleLogic.jobs.judging import SIZE_BAND, write_predictions
-from NoduleLogic.jobs.labelled import Labelled
+from NoduleLogic.jobs.learning.experiments import Experiment
+from NoduleLogic.jobs.learning.judging import SIZE_BAND, write_predictions
+from NoduleLogic.jobs.learning.labelled import Labelled
 from NoduleLogic.jobs.report.evaluation import card_section, headline, write_report
-from NoduleLogic.jobs.store import workplace
+from NoduleLogic.jobs.running.store import workplace
 from NoduleLogic.jobs.summary import Summary
 from NoduleLogic.models.folder import Model, ModelFolder, save_model
 from NoduleLogic.progress import Progress

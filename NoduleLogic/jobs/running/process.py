@@ -11,7 +11,7 @@ from NoduleLogic.errors import InputError
 from NoduleLogic.files import read_stored_json
 from NoduleLogic.jobs.summary import SOME_FAILED, SUCCESS
 
-WORKER = Path(__file__).with_name("worker.py")
+WORKER = Path(__file__).parent.with_name("worker.py")
 ERROR_PREFIX = "Error: "
 
 

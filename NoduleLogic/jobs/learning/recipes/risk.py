@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 from NoduleLogic.errors import InputError, listed
 from NoduleLogic.imaging.volume import Array
-from NoduleLogic.jobs.cohort import Cohort
-from NoduleLogic.jobs.recipes.recipe import Recipe, has_whole_scans
+from NoduleLogic.jobs.cohorts.cohort import Cohort
+from NoduleLogic.jobs.learning.recipes.recipe import Recipe, has_whole_scans
 from NoduleLogic.models.analysis import Analysis
 from NoduleLogic.risk.inputs import PAPER_PATCH_ZYX, TIGHT_PATCH_ZYX, Preprocessing
 from NoduleLogic.risk.preparation import RiskPreparation

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from NoduleLogic.errors import InputError, listed
-from NoduleLogic.jobs.drafting.pairs import Pair
-from NoduleLogic.jobs.sheet import Problems, Row, Sheet, column_key, read_sheet
+from NoduleLogic.jobs.cohorts.drafting.pairs import Pair
+from NoduleLogic.jobs.cohorts.sheet import Problems, Row, Sheet, column_key, read_sheet
 
 ID_COLUMNS = ("scan", "scan_id", "patient", "patient_id", "patientid", "id", "case", "case_id", "subject", "subject_id")
 OWN_COLUMNS = ("image", "mask", "scan", "patient")

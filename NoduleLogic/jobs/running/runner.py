@@ -10,12 +10,12 @@ from NoduleLogic.errors import MissingPackageError
 from NoduleLogic.features.cache import caching
 from NoduleLogic.files import digest
 from NoduleLogic.jobs.analyses import Analyses, check_packages, margin_of
-from NoduleLogic.jobs.cohort import Cohort, ScanSpec
+from NoduleLogic.jobs.cohorts.cohort import Cohort, ScanSpec
+from NoduleLogic.jobs.cohorts.sheet import Row
 from NoduleLogic.jobs.entries import failed_entry, load_entries
-from NoduleLogic.jobs.pool import Workers
 from NoduleLogic.jobs.records import Draw, Record, ScanResult, analyse_entries
-from NoduleLogic.jobs.sheet import Row
-from NoduleLogic.jobs.store import Store, input_key
+from NoduleLogic.jobs.running.pool import Workers
+from NoduleLogic.jobs.running.store import Store, input_key
 from NoduleLogic.models.analysis import unexpected
 from NoduleLogic.progress import Progress
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from NoduleLogic.errors import InputError
-from NoduleLogic.jobs.judging import Judged
-from NoduleLogic.jobs.labelled import Labelled, Source
-from NoduleLogic.jobs.pool import Workers
+from NoduleLogic.jobs.learning.judging import Judged
+from NoduleLogic.jobs.learning.labelled import Labelled, Source
+from NoduleLogic.jobs.learning.recipes.recipe import Recipe
 from NoduleLogic.jobs.provenance import FORMAT_VERSION, LIBRARIES, library_versions
-from NoduleLogic.jobs.recipes.recipe import Recipe
 from NoduleLogic.jobs.report.evaluation import cohort_section, methods_section, set_section
 from NoduleLogic.jobs.report.page import Section
+from NoduleLogic.jobs.running.pool import Workers
 from NoduleLogic.progress import Progress
 from NoduleLogic.training.baselines import baseline_probability, shortcut_inputs
 from NoduleLogic.training.experiment import CROSS_VALIDATION, VALIDATION, Plan, Trial, make_plan

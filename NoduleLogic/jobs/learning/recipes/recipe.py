@@ -8,13 +8,13 @@ from typing import Any, ClassVar
 
 from NoduleLogic.imaging.reading import width_mm
 from NoduleLogic.imaging.volume import Array
-from NoduleLogic.jobs.cohort import Cohort
-from NoduleLogic.jobs.labelled import Labelled, Source, collect
-from NoduleLogic.jobs.pool import Workers
+from NoduleLogic.jobs.cohorts.cohort import Cohort
+from NoduleLogic.jobs.learning.labelled import Labelled, Source, collect
 from NoduleLogic.jobs.provenance import describe_run
 from NoduleLogic.jobs.report.page import Section
-from NoduleLogic.jobs.runner import ScanTask, run_cohort
-from NoduleLogic.jobs.store import Store
+from NoduleLogic.jobs.running.pool import Workers
+from NoduleLogic.jobs.running.runner import ScanTask, run_cohort
+from NoduleLogic.jobs.running.store import Store
 from NoduleLogic.models.analysis import Analysis
 from NoduleLogic.models.scope import Scope
 from NoduleLogic.progress import Progress

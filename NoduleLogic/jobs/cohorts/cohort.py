@@ -11,8 +11,8 @@ from NoduleLogic.errors import InputError
 from NoduleLogic.imaging.findings import FIELDS, Field, Findings, is_of_scan, parse_findings
 from NoduleLogic.imaging.outline import loose_key
 from NoduleLogic.imaging.reading import series_drawn_on
-from NoduleLogic.jobs.dates import Dates, read_dates
-from NoduleLogic.jobs.sheet import Problems, Row, Sheet, read_sheet
+from NoduleLogic.jobs.cohorts.dates import Dates, read_dates
+from NoduleLogic.jobs.cohorts.sheet import Problems, Row, Sheet, read_sheet
 
 # For an image and a mask: the image, and which of its series is meant.
 Images = dict[tuple[Path, Path], tuple[Path, int]]

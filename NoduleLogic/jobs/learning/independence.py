@@ -7,7 +7,7 @@ import numpy as np
 
 from NoduleLogic.files import digest
 from NoduleLogic.imaging.volume import Array
-from NoduleLogic.jobs.labelled import Labelled, check_distinct_patients
+from NoduleLogic.jobs.learning.labelled import Labelled, check_distinct_patients
 from NoduleLogic.models.folder import Model
 
 # Marks a hash of feature values, by which a row of a table is recognised; the others are hashes of pixels.

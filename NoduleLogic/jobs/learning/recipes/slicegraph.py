@@ -4,8 +4,8 @@ import itertools
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from NoduleLogic.jobs.cohort import Cohort
-from NoduleLogic.jobs.recipes.recipe import Recipe, has_whole_scans
+from NoduleLogic.jobs.cohorts.cohort import Cohort
+from NoduleLogic.jobs.learning.recipes.recipe import Recipe, has_whole_scans
 from NoduleLogic.models.analysis import Analysis
 from NoduleLogic.slicegraph.analysis import SlicePreparation
 from NoduleLogic.slicegraph.inputs import GRAPHS, SLICE_CHOICES, SlicePreprocessing

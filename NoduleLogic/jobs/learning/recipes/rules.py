@@ -12,16 +12,16 @@ from NoduleLogic.errors import InputError
 from NoduleLogic.features.extraction import BIN_WIDTH_HU
 from NoduleLogic.imaging.findings import FIELDS, Field
 from NoduleLogic.imaging.nodule import Margin
-from NoduleLogic.jobs.cohort import Cohort
+from NoduleLogic.jobs.cohorts.cohort import Cohort
+from NoduleLogic.jobs.cohorts.sheet import Sheet, column_key, read_labelled_sheet
 from NoduleLogic.jobs.feature_sets import FeatureSet
-from NoduleLogic.jobs.independence import hashed_columns, with_value_hashes
-from NoduleLogic.jobs.labelled import Labelled, Source
-from NoduleLogic.jobs.plain_table import feature_columns, load_table
-from NoduleLogic.jobs.pool import Workers
-from NoduleLogic.jobs.recipes.recipe import Recipe, has_whole_scans, prepared
+from NoduleLogic.jobs.learning.independence import hashed_columns, with_value_hashes
+from NoduleLogic.jobs.learning.labelled import Labelled, Source
+from NoduleLogic.jobs.learning.plain_table import feature_columns, load_table
+from NoduleLogic.jobs.learning.recipes.recipe import Recipe, has_whole_scans, prepared
 from NoduleLogic.jobs.report import rules_study
 from NoduleLogic.jobs.report.page import Section
-from NoduleLogic.jobs.sheet import Sheet, column_key, read_labelled_sheet
+from NoduleLogic.jobs.running.pool import Workers
 from NoduleLogic.models.analysis import Analysis
 from NoduleLogic.models.folder import open_model
 from NoduleLogic.progress import Progress

@@ -9,7 +9,7 @@ from pathlib import Path
 from NoduleLogic.errors import InputError
 from NoduleLogic.imaging.dicom.headers import Header, ct_series, read_header, referenced_series, scanner_of
 from NoduleLogic.imaging.reading import IMAGE_SUFFIXES, stem_of
-from NoduleLogic.jobs.store import STATE_FOLDER
+from NoduleLogic.jobs.running.store import STATE_FOLDER
 from NoduleLogic.progress import Progress
 
 MASK_WORDS = {"mask", "seg", "segmentation", "label", "labelmap", "roi", "gt", "contour", "annotation"}

@@ -14,14 +14,14 @@ from NoduleLogic.files import write_json
 from NoduleLogic.imaging.findings import FIELDS
 from NoduleLogic.imaging.volume import Array
 from NoduleLogic.jobs.analyses import SHIPPED, Settings, analysis_of, fields_of, open_known_model
-from NoduleLogic.jobs.independence import Independence, with_value_hashes
-from NoduleLogic.jobs.judging import Judged, write_predictions
-from NoduleLogic.jobs.labelled import Labelled, Source, collect
-from NoduleLogic.jobs.labels import UNLABELLED
-from NoduleLogic.jobs.plain_table import load_table
-from NoduleLogic.jobs.pool import Workers
+from NoduleLogic.jobs.cohorts.labels import UNLABELLED
+from NoduleLogic.jobs.cohorts.sheet import Sheet, read_labelled_sheet
+from NoduleLogic.jobs.learning.independence import Independence, with_value_hashes
+from NoduleLogic.jobs.learning.judging import Judged, write_predictions
+from NoduleLogic.jobs.learning.labelled import Labelled, Source, collect
+from NoduleLogic.jobs.learning.plain_table import load_table
+from NoduleLogic.jobs.learning.recipes.rules import with_findings
 from NoduleLogic.jobs.provenance import FORMAT_VERSION, LIBRARIES, describe_run, library_versions
-from NoduleLogic.jobs.recipes.rules import with_findings
 from NoduleLogic.jobs.report.evaluation import (
     card_section,
     cohort_section,
@@ -30,9 +30,9 @@ from NoduleLogic.jobs.report.evaluation import (
     set_section,
     write_report,
 )
-from NoduleLogic.jobs.runner import ScanTask, run_cohort
-from NoduleLogic.jobs.sheet import Sheet, read_labelled_sheet
-from NoduleLogic.jobs.store import Store, workplace
+from NoduleLogic.jobs.running.pool import Workers
+from NoduleLogic.jobs.running.runner import ScanTask, run_cohort
+from NoduleLogic.jobs.running.store import Store, workplace
 from NoduleLogic.jobs.summary import Summary
 from NoduleLogic.models.analysis import OUT_OF_SCOPE
 from NoduleLogic.models.folder import MODEL_FILE, Model, ModelFolder

@@ -6,11 +6,11 @@ from pathlib import Path
 from NoduleLogic.errors import InputError, listed
 from NoduleLogic.files import require_unused
 from NoduleLogic.imaging.reading import read_case
-from NoduleLogic.jobs.drafting.joining import Joined, join_labels, loosely
-from NoduleLogic.jobs.drafting.pairs import Pair, pair_up
-from NoduleLogic.jobs.sheet import Row
+from NoduleLogic.jobs.cohorts.drafting.joining import Joined, join_labels, loosely
+from NoduleLogic.jobs.cohorts.drafting.pairs import Pair, pair_up
+from NoduleLogic.jobs.cohorts.sheet import Row
+from NoduleLogic.jobs.cohorts.tables import write_table
 from NoduleLogic.jobs.summary import Summary
-from NoduleLogic.jobs.tables import write_table
 from NoduleLogic.progress import Progress
 
 PATIENT_COLUMNS = ("patient", "patient_id", "patientid", "subject", "subject_id")

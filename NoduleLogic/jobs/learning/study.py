@@ -11,14 +11,14 @@ from NoduleLogic.evaluation.ranking import auc, pr_auc
 from NoduleLogic.evaluation.summary import Figures, summarise
 from NoduleLogic.files import write_json
 from NoduleLogic.imaging.volume import Array
+from NoduleLogic.jobs.cohorts.tables import write_table
 from NoduleLogic.jobs.display import MISSING, number, with_interval
-from NoduleLogic.jobs.experiments import Experiment
-from NoduleLogic.jobs.judging import Judged, write_predictions
+from NoduleLogic.jobs.learning.experiments import Experiment
+from NoduleLogic.jobs.learning.judging import Judged, write_predictions
 from NoduleLogic.jobs.report.evaluation import RATES, headline, write_report
 from NoduleLogic.jobs.report.page import Section, Table
-from NoduleLogic.jobs.store import workplace
+from NoduleLogic.jobs.running.store import workplace
 from NoduleLogic.jobs.summary import Summary
-from NoduleLogic.jobs.tables import write_table
 from NoduleLogic.progress import Progress, part_of
 from NoduleLogic.training.dataset import Dataset
 from NoduleLogic.training.experiment import Trial, run_trial

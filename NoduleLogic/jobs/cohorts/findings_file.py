@@ -7,8 +7,8 @@ from pathlib import Path
 from NoduleLogic.errors import InputError, listed
 from NoduleLogic.imaging.findings import Field, Findings, parse_findings
 from NoduleLogic.imaging.outline import Outline, find_outline
-from NoduleLogic.jobs.cohort import scan_findings
-from NoduleLogic.jobs.sheet import Problems, Row, read_sheet
+from NoduleLogic.jobs.cohorts.cohort import scan_findings
+from NoduleLogic.jobs.cohorts.sheet import Problems, Row, read_sheet
 
 KEYS = ("segment", "nodule")
 

@@ -18,7 +18,7 @@ from NoduleLogic.files import (
     write_json,
 )
 from NoduleLogic.imaging.reading import files_of
-from NoduleLogic.jobs.cohort import ScanSpec
+from NoduleLogic.jobs.cohorts.cohort import ScanSpec
 from NoduleLogic.jobs.entries import FAILED
 from NoduleLogic.jobs.records import Record, ScanResult
 

@@ -16,12 +16,12 @@ from NoduleLogic.habitat.predictor import scanner_key
 from NoduleLogic.habitat.preparation import HabitatPreparation, Silhouettes, cluster_regions
 from NoduleLogic.habitat.selection import MIN_ICC
 from NoduleLogic.imaging.volume import Array
-from NoduleLogic.jobs.cohort import Cohort
-from NoduleLogic.jobs.labelled import Labelled, Source
-from NoduleLogic.jobs.pool import Workers
-from NoduleLogic.jobs.recipes.recipe import Recipe, prepared
+from NoduleLogic.jobs.cohorts.cohort import Cohort
+from NoduleLogic.jobs.learning.labelled import Labelled, Source
+from NoduleLogic.jobs.learning.recipes.recipe import Recipe, prepared
 from NoduleLogic.jobs.report import habitat_study
 from NoduleLogic.jobs.report.page import Section
+from NoduleLogic.jobs.running.pool import Workers
 from NoduleLogic.models.analysis import Analysis
 from NoduleLogic.models.scope import Scope
 from NoduleLogic.progress import Progress

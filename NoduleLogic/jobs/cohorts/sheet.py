@@ -16,7 +16,7 @@ from typing import Any
 from charset_normalizer import from_bytes
 
 from NoduleLogic.errors import InputError, listed
-from NoduleLogic.jobs.tables import unguarded
+from NoduleLogic.jobs.cohorts.tables import unguarded
 from NoduleLogic.optional import require
 
 HEADER_SEARCH_ROWS = 50

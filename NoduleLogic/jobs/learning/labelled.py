@@ -11,12 +11,12 @@ import numpy as np
 from NoduleLogic.errors import InputError
 from NoduleLogic.imaging.findings import FIELDS, UNKNOWN_WORDS, Field, Findings, parse_number, plain_words
 from NoduleLogic.imaging.volume import Array
-from NoduleLogic.jobs.cohort import Cohort, read_cohort
+from NoduleLogic.jobs.cohorts.cohort import Cohort, read_cohort
+from NoduleLogic.jobs.cohorts.labels import UNLABELLED, Labelling
+from NoduleLogic.jobs.cohorts.sheet import Problems, Row, Sheet
 from NoduleLogic.jobs.entries import FAILED, OK
-from NoduleLogic.jobs.labels import UNLABELLED, Labelling
 from NoduleLogic.jobs.records import Record
-from NoduleLogic.jobs.sheet import Problems, Row, Sheet
-from NoduleLogic.jobs.store import Store
+from NoduleLogic.jobs.running.store import Store
 from NoduleLogic.models.analysis import Cell
 from NoduleLogic.training.dataset import Dataset
 from NoduleLogic.training.experiment import TRAIN, VALIDATION

@@ -11,9 +11,9 @@ import numpy as np
 from NoduleLogic.errors import InputError, listed
 from NoduleLogic.features.names import CLASSES
 from NoduleLogic.imaging.findings import FIELDS, UNKNOWN_WORDS, Field, parse_findings, parse_number, plain_words
-from NoduleLogic.jobs.labelled import Labelled, Source, split_of
-from NoduleLogic.jobs.labels import UNLABELLED
-from NoduleLogic.jobs.sheet import Problems, Row, Sheet, column_key
+from NoduleLogic.jobs.cohorts.labels import UNLABELLED
+from NoduleLogic.jobs.cohorts.sheet import Problems, Row, Sheet, column_key
+from NoduleLogic.jobs.learning.labelled import Labelled, Source, split_of
 from NoduleLogic.training.dataset import Dataset
 
 RADIOMICS_NAME = re.compile(rf"(?!diagnostics_).*_({'|'.join(CLASSES)}|shape2D)_\w+", re.IGNORECASE)

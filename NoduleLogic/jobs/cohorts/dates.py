@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from NoduleLogic.imaging.findings import UNKNOWN_WORDS, plain_words
-from NoduleLogic.jobs.sheet import Problems, Sheet
+from NoduleLogic.jobs.cohorts.sheet import Problems, Sheet
 
 COLUMNS = ("date", "surgery_date")
 PLAIN = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from NoduleLogic.errors import InputError, listed
 from NoduleLogic.imaging.findings import UNKNOWN_WORDS, YES_NO, parse_number, plain_words
-from NoduleLogic.jobs.sheet import Problems, Row, Sheet
+from NoduleLogic.jobs.cohorts.sheet import Problems, Row, Sheet
 
 UNLABELLED = -1
 # Classes that have a natural order; the last present is the positive one of two.

@@ -10,8 +10,8 @@ import numpy as np
 from NoduleLogic.evaluation.splits import MIN_TEST_PATIENTS, matched_by_size
 from NoduleLogic.evaluation.summary import Figures, Scored, compare, counts, discrimination, summarise
 from NoduleLogic.imaging.volume import Array
-from NoduleLogic.jobs.labelled import DAYS, Labelled
-from NoduleLogic.jobs.tables import write_table
+from NoduleLogic.jobs.cohorts.tables import write_table
+from NoduleLogic.jobs.learning.labelled import DAYS, Labelled
 from NoduleLogic.training.dataset import Dataset
 
 SIZE_BAND_MM = (6.0, 15.0)

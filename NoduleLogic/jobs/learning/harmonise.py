@@ -9,13 +9,13 @@ import numpy as np
 from NoduleLogic.errors import InputError, listed
 from NoduleLogic.habitat.predictor import HabitatPredictor, scanner_card, scanner_key
 from NoduleLogic.jobs.analyses import open_known_model
-from NoduleLogic.jobs.cohort import read_cohort
+from NoduleLogic.jobs.cohorts.cohort import read_cohort
 from NoduleLogic.jobs.entries import FAILED, OK
 from NoduleLogic.jobs.feature_sets import region_set
-from NoduleLogic.jobs.pool import Workers
 from NoduleLogic.jobs.provenance import describe_run
-from NoduleLogic.jobs.runner import ScanTask, records_by_row, run_cohort
-from NoduleLogic.jobs.store import Store, workplace
+from NoduleLogic.jobs.running.pool import Workers
+from NoduleLogic.jobs.running.runner import ScanTask, records_by_row, run_cohort
+from NoduleLogic.jobs.running.store import Store, workplace
 from NoduleLogic.jobs.summary import Summary
 from NoduleLogic.models.folder import save_model
 from NoduleLogic.progress import Progress

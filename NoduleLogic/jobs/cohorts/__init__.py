@@ -1,0 +1,1 @@
+"""Cohort files and other sheets: reading, checking, drafting and writing them."""

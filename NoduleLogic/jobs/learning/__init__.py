@@ -1,0 +1,1 @@
+"""Training, studies and evaluation on a labelled cohort."""
