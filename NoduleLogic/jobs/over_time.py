@@ -14,12 +14,13 @@ from NoduleLogic.imaging.nodule import Margin
 from NoduleLogic.imaging.reading import read_case
 from NoduleLogic.jobs.cohorts.cohort import Cohort, ScanSpec
 from NoduleLogic.jobs.cohorts.sheet import Row
-from NoduleLogic.jobs.entries import load_entries
+from NoduleLogic.jobs.entries import FAILED, load_entries
 from NoduleLogic.jobs.follow_up import COLUMNS, Visit, follow_up
 from NoduleLogic.jobs.provenance import code_fingerprint
 from NoduleLogic.jobs.records import Record
 from NoduleLogic.jobs.running.pool import Workers
 from NoduleLogic.jobs.running.store import Store, input_key
+from NoduleLogic.models.analysis import unexpected
 from NoduleLogic.progress import Progress
 
 COHORT_COLUMNS = [
@@ -59,14 +60,23 @@ def follow_ups(cohort: Cohort, store: Store, workers: Workers, progress: Progres
     rows = [read_stored_json(path) for path in paths]
     due = [position for position, found in enumerate(rows) if found is None]
     for done, (position, found) in enumerate(workers.run(compare, [pairs[n] for n in due]), 1):
-        rows[due[position]] = found or [_failure(pairs[due[position]], "The process comparing these scans died.")]
-        if found is not None:
-            write_json(paths[due[position]], found)
+        number = due[position]
+        rows[number] = [_failure(pairs[number], "The process comparing these scans died.")] if found is None else found
+        if all(row["pairing"] != FAILED for row in rows[number]):
+            write_json(paths[number], found)
         progress("Follow-up", done, len(due))
     return [row for found in rows for row in found]
 
 
 def compare(pair: tuple[Dated, Dated]) -> list[dict[str, Any]]:
+    """A fault in one comparison is that patient's alone."""
+    try:
+        return _compare(pair)
+    except Exception as error:
+        return [_failure(pair, str(error) if isinstance(error, InputError) else unexpected(error))]
+
+
+def _compare(pair: tuple[Dated, Dated]) -> list[dict[str, Any]]:
     """Nodules that the cohort calls the same are paired; the rest are paired by registration."""
     before, now = (_visit(one.spec) for one in pair)
     earlier, current = (
@@ -103,7 +113,7 @@ def _heading(pair: tuple[Dated, Dated]) -> dict[str, Any]:
 
 
 def _failure(pair: tuple[Dated, Dated], note: str) -> dict[str, Any]:
-    return _heading(pair) | {"pairing": "failed", "note": note}
+    return _heading(pair) | {"pairing": FAILED, "note": note}
 
 
 def timeline(cohort: Cohort, records: Iterable[tuple[Row, Record]]) -> list[dict[str, Any]]:

@@ -21,6 +21,10 @@ from NoduleLogic.panels.widgets import fill_table, load_ui, open_in_browser, sho
 from NoduleLogic.scene import marks, results
 
 Record = dict[str, Any]
+NO_SCRIPTS = (
+    '<!DOCTYPE html><meta charset="utf-8"><meta http-equiv="Content-Security-Policy" '
+    "content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">"
+)
 
 
 class ResultsSection:
@@ -80,7 +84,8 @@ class ResultsSection:
 
     def write_report(self) -> Path:
         path = Path(self._reports.name, f"report-{digest(self._stored)[:8]}.html")
-        path.write_text(self.results["report"], encoding="utf-8")
+        # The page comes out of the scene, which may be a stranger's.
+        path.write_text(NO_SCRIPTS + self.results["report"], encoding="utf-8")
         return path
 
     def export(self, path: Path) -> None:
