@@ -10,6 +10,9 @@ from NoduleLogic.errors import MissingPackageError
 # Elsewhere the full XGBoost brings hundreds of megabytes of GPU libraries.
 XGBOOST = "xgboost>=2.1" if sys.platform == "darwin" else "xgboost-cpu>=2.1"
 
+# Before 1.8 our LASSO would silently be ridge; from 1.10 skl2onnx cannot be imported.
+SCIKIT_LEARN = "scikit-learn>=1.8,<1.10"
+
 # Import name -> pip requirement, by the extra that provides it. Slicer itself has numpy, scipy, SimpleITK,
 # pydicom, highdicom, Pillow and charset-normalizer, so they are not listed.
 PACKAGES = {
@@ -21,7 +24,7 @@ PACKAGES = {
         "platformdirs": "platformdirs>=4",
         "tqdm": "tqdm>=4.66",
     },
-    "evaluation": {"matplotlib": "matplotlib>=3.10", "shap": "shap>=0.48", "sklearn": "scikit-learn>=1.8"},
+    "evaluation": {"matplotlib": "matplotlib>=3.10", "shap": "shap>=0.48", "sklearn": SCIKIT_LEARN},
     "tabular": {"onnxmltools": "onnxmltools>=1.13", "skl2onnx": "skl2onnx>=1.18", "xgboost": XGBOOST},
     "deep": {
         "einops": "einops>=0.7",
@@ -39,27 +42,34 @@ PACKAGES = {
 
 
 def missing(extra: str) -> list[str]:
-    """The pip requirements of an extra that cannot be imported here, or only in too old a version."""
+    """The pip requirements of an extra that cannot be imported here, or only in the wrong version."""
     return [
-        requirement for module, requirement in PACKAGES[extra].items() if not find_spec(module) or _too_old(requirement)
+        requirement
+        for module, requirement in PACKAGES[extra].items()
+        if not find_spec(module) or _needs_installing(requirement)
     ]
 
 
-def _too_old(requirement: str) -> bool:
-    """Another extension may have left one. Before 1.8, scikit-learn would silently turn our LASSO into ridge."""
-    name, least = requirement.split(">=")
+def _needs_installing(requirement: str) -> bool:
+    """Another extension may have left another version."""
+    name, least, *below = re.split(">=|,<", requirement)
     try:
         installed = metadata.version(name.partition("[")[0])
     except metadata.PackageNotFoundError:
-        return False
-    return [int(part) for part in re.findall(r"\d+", installed)[:2]] < [int(part) for part in least.split(".")]
+        # An interrupted installation leaves files but no record. XGBoost may be recorded under its other name.
+        return requirement != XGBOOST
+    return _release(installed) < _release(least) or any(_release(installed) >= _release(limit) for limit in below)
+
+
+def _release(version: str) -> list[int]:
+    return [int(part) for part in re.findall(r"\d+", version)[:2]]
 
 
 def require(extra: str, purpose: str) -> None:
     if lacking := missing(extra):
         quoted = " ".join(f'"{requirement}"' for requirement in lacking)
         raise MissingPackageError(
-            f"{purpose} needs packages that are not installed, or too old. Run: pip install {quoted}"
+            f"{purpose} needs packages that are not installed, or in another version. Run: pip install {quoted}"
         )
 
 
