@@ -1,4 +1,4 @@
-"""AUC and PR-AUC with patient-level bootstrap intervals, and DeLong's test."""
+"""AUC and PR-AUC in bootstrap resamples of patients, and DeLong's test."""
 
 import numpy as np
 from scipy import stats
@@ -42,16 +42,6 @@ def pr_auc(truth: Array, score: Array, weights: Array) -> Array:
     positives, negatives = _by_score(truth, score, weights)
     precision = np.cumsum(positives, axis=1) / np.maximum(np.cumsum(positives + negatives, axis=1), 1e-12)
     return ratio((positives * precision).sum(axis=1), positives.sum(axis=1))
-
-
-def estimate(name: str, values: Array) -> dict[str, float | list[float] | None]:
-    """Row 0 under `name`, and the 95% percentile interval of the other rows under ``name_ci``."""
-    resampled = values[1:][np.isfinite(values[1:])]
-    defined = bool(np.isfinite(values[0]) and resampled.size)
-    return {
-        name: float(values[0]) if np.isfinite(values[0]) else None,
-        f"{name}_ci": np.percentile(resampled, [2.5, 97.5]).tolist() if defined else None,
-    }
 
 
 def delong_p(truth: Array, first: Array, second: Array) -> float | None:

@@ -1,6 +1,6 @@
 """All the figures for one set of predictions."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -10,7 +10,8 @@ from sklearn.metrics import confusion_matrix
 
 from NoduleLogic.evaluation.calibration import calibration_figures
 from NoduleLogic.evaluation.decisions import rates
-from NoduleLogic.evaluation.ranking import auc, bootstrap_weights, delong_p, estimate, pr_auc
+from NoduleLogic.evaluation.intervals import Resampled
+from NoduleLogic.evaluation.ranking import auc, bootstrap_weights, delong_p, pr_auc
 from NoduleLogic.imaging.volume import Array
 
 Figures = dict[str, Any]
@@ -38,23 +39,20 @@ class Scored:
         return bootstrap_weights(self.patients)
 
     @cached_property
-    def _own(self) -> dict[object, Array]:
-        """A study compares these predictions with dozens of others."""
-        return {}
+    def ranking(self) -> dict[str, Resampled]:
+        """Kept, since a study compares these predictions with dozens of others."""
+        return self.ranking_of(self.probability)
 
     def subset(self, index: Array) -> "Scored":
         cutoffs = {point: values[index] for point, values in self.cutoffs.items()}
         return Scored(self.classes, self.labels[index], self.patients[index], self.probability[index], cutoffs)
 
-    def macro(self, metric: Callable[[Array, Array, Array], Array], probability: Array | None = None) -> Array:
-        """The metric in every resample, averaged over the classes, each against the rest."""
-        if probability is None:
-            if metric not in self._own:
-                self._own[metric] = self.macro(metric, self.probability)
-            return self._own[metric]
-        return np.asarray(
-            np.mean([metric(self.labels == c, probability[:, c], self.weights) for c in self.judged], axis=0)
-        )
+    def ranking_of(self, probability: Array) -> dict[str, Resampled]:
+        """AUC and PR-AUC, averaged over the classes, each against the rest."""
+        return _averaged([_ranking(self, self.labels == c, probability[:, c]) for c in self.judged])
+
+    def patients_among(self, nodules: Array) -> int:
+        return len(set(self.patients[nodules]))
 
     def calls(self) -> Array:
         """The class called: of two, by the Youden threshold if there is one; else the most likely."""
@@ -93,15 +91,14 @@ def counts(scored: Scored) -> Figures:
 
 
 def discrimination(scored: Scored) -> Figures:
-    return estimate("auc", scored.macro(auc)) | estimate("pr_auc", scored.macro(pr_auc))
+    return _estimates(scored.ranking)
 
 
 def compare(scored: Scored, other: Array) -> Figures:
     """The figures of `other`, and by how much `scored` is ahead of it in the same resamples."""
     figures: Figures = {}
-    for name, metric in (("auc", auc), ("pr_auc", pr_auc)):
-        theirs = scored.macro(metric, other)
-        figures |= estimate(name, theirs) | estimate(f"{name}_difference", scored.macro(metric) - theirs)
+    for name, theirs in scored.ranking_of(other).items():
+        figures |= theirs.named(name) | scored.ranking[name].minus(theirs).named(f"{name}_difference")
     figures["delong_p"] = {
         scored.classes[c]: delong_p(scored.labels == c, scored.probability[:, c], other[:, c]) for c in scored.judged
     }
@@ -112,11 +109,34 @@ def _resampled(scored: Scored, positive: int) -> Figures:
     truth, score, weights = scored.labels == positive, scored.probability[:, positive], scored.weights
     calls = {point: score >= cutoffs[:, positive] for point, cutoffs in scored.cutoffs.items()}
     calls["most_likely"] = scored.probability.argmax(axis=1) == positive
+    brier = weights @ (score - truth) ** 2 / weights.sum(axis=1)
     return {
-        "auc": auc(truth, score, weights),
-        "pr_auc": pr_auc(truth, score, weights),
-        "brier": weights @ (score - truth) ** 2 / weights.sum(axis=1),
-        "operating_points": {point: rates(truth, called, weights) for point, called in calls.items()},
+        **_ranking(scored, truth, score),
+        "brier": Resampled.share(brier, len(set(scored.patients))),
+        "operating_points": {point: _rates(scored, truth, called) for point, called in calls.items()},
+    }
+
+
+def _ranking(scored: Scored, truth: Array, score: Array) -> dict[str, Resampled]:
+    positives, negatives = scored.patients_among(truth), scored.patients_among(~truth)
+    return {
+        "auc": Resampled.area(auc(truth, score, scored.weights), positives, negatives),
+        "pr_auc": Resampled.share(pr_auc(truth, score, scored.weights), positives),
+    }
+
+
+def _rates(scored: Scored, truth: Array, called: Array) -> dict[str, Resampled]:
+    denominators = {
+        "sensitivity": truth,
+        "specificity": ~truth,
+        "ppv": called,
+        "npv": ~called,
+        "f1": truth | called,
+        "accuracy": np.ones(len(truth), bool),
+    }
+    return {
+        name: Resampled.share(values, scored.patients_among(denominators[name]))
+        for name, values in rates(truth, called, scored.weights).items()
     }
 
 
@@ -124,7 +144,7 @@ def _averaged(trees: list[Figures]) -> Figures:
     return {
         name: _averaged([tree[name] for tree in trees])
         if isinstance(first, dict)
-        else np.mean([t[name] for t in trees], 0)
+        else Resampled.mean([tree[name] for tree in trees])
         for name, first in trees[0].items()
     }
 
@@ -132,5 +152,5 @@ def _averaged(trees: list[Figures]) -> Figures:
 def _estimates(tree: Figures) -> Figures:
     figures: Figures = {}
     for name, values in tree.items():
-        figures |= {name: _estimates(values)} if isinstance(values, dict) else estimate(name, values)
+        figures |= {name: _estimates(values)} if isinstance(values, dict) else values.named(name)
     return figures

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from NoduleLogic.errors import InputError
 from NoduleLogic.evaluation.calibration import calibration_figures, fit_calibration
 from NoduleLogic.evaluation.decisions import choose_thresholds, net_benefit, rates
-from NoduleLogic.evaluation.ranking import auc, bootstrap_weights, delong_p, estimate, pr_auc
+from NoduleLogic.evaluation.ranking import auc, bootstrap_weights, delong_p, pr_auc
 from NoduleLogic.evaluation.splits import matched_by_size, patient_folds, require_patients
 from NoduleLogic.evaluation.summary import Scored, compare, summarise
 from NoduleLogic.training.baselines import logistic_probability
@@ -48,8 +48,10 @@ def test_ranking_and_rates_equal_scikit_learns_in_every_resample(seed):
 
 def test_copies_of_a_patients_nodule_do_not_narrow_the_interval():
     truth, score = sample(0, 60)
-    once = estimate("auc", auc(truth, score, bootstrap_weights(np.arange(60))))
-    copied = estimate("auc", auc(truth.repeat(5), score.repeat(5), bootstrap_weights(np.arange(60).repeat(5))))
+    probability = np.column_stack([1 - score, score])
+    once = summarise(Scored(["0", "1"], truth.astype(int), np.arange(60), probability))
+    copies = np.arange(60).repeat(5)
+    copied = summarise(Scored(["0", "1"], truth.astype(int)[copies], copies, probability[copies]))
     assert copied["auc_ci"] == pytest.approx(once["auc_ci"])
     assert once["auc_ci"][0] < once["auc"] < once["auc_ci"][1]
 

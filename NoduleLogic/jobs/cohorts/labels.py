@@ -69,7 +69,11 @@ class Labelling:
         return plain_words(text) in UNKNOWN_WORDS or _key(text) in map(_key, self.exclude)
 
     def _group(self, text: str) -> tuple[str, ...]:
-        return next((group for group in self.merge if _members(text) & set(map(_key, group))), (text,))
+        """The merged values that `text` is one of, or is wholly within."""
+        for group in self.merge:
+            if _key(text) in map(_key, group) or _members(text) <= _members(_merged_name(group)):
+                return group
+        return (text,)
 
     def _position(self, text: str, classes: Sequence[str]) -> int | None:
         """A class such as AAH/AIS takes each of its parts."""
@@ -77,12 +81,17 @@ class Labelling:
         return next((n for n, name in enumerate(classes) if any(s <= _members(name) for s in spellings)), None)
 
     def _discovered(self, values: list[str], *, binary: bool) -> list[str]:
+        """Only `merge` joins classes: a value such as MIA/IAC is no class if MIA or IAC is one by itself."""
         counts: Counter[str] = Counter()
-        for value, count in sorted(Counter(values).items(), key=lambda item: (-len(_members(item[0])), -item[1])):
+        found = Counter(values)
+        merged = {value for value in found if self._group(value) in self.merge}
+        for value in sorted(found, key=lambda text: (text not in merged, len(_members(text)), -found[text], text)):
             position = self._position(value, list(counts))
-            spelled = "/".join(self._group(value))
-            name = _key(spelled) if _key(spelled) in ("0", "1") else spelled
-            counts[name if position is None else list(counts)[position]] += count
+            spelled = _merged_name(self._group(value))
+            if position is not None:
+                counts[list(counts)[position]] += found[value]
+            elif not any(_members(spelled) & _members(name) for name in counts):
+                counts[_key(spelled) if _key(spelled) in ("0", "1") else spelled] = found[value]
         # A value in a single row is a slip, not a class.
         common = [name for name, count in counts.most_common(2 if binary else None) if count > 1 or len(counts) <= 2]
         ranks = _rank_all(common)
@@ -99,6 +108,12 @@ def _key(text: str) -> str:
 
 def _members(name: str) -> set[str]:
     return {_key(part) for part in name.split("/")}
+
+
+def _merged_name(group: Sequence[str]) -> str:
+    """Merging MIA/IAC with IAC says what that value means; it does not make MIA a part of the class."""
+    single = {_key(value) for value in group if len(_members(value)) == 1}
+    return "/".join(value for value in group if len(_members(value)) == 1 or not _members(value) & single)
 
 
 def _rank_all(classes: Sequence[str]) -> dict[str, int]:

@@ -106,7 +106,8 @@ class Experiment:
         description = (
             f"The label was '{source.labelling.column}', with the classes {', '.join(data.classes)}.{soft} "
             f"{self.recipe.method()} Thresholds came from {tuning if plan.folds else 'the validation set'}. "
-            "Baselines are logistic regressions fitted on the same training nodules. " + " ".join(labelled.remarks)
+            "Baselines are logistic regressions fitted on the same training nodules and labels. "
+            + " ".join(labelled.remarks)
         )
         return [
             cohort_section(labelled, {"training": plan.train, **plan.held_out}),

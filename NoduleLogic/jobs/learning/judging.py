@@ -68,12 +68,14 @@ def _compared(scored: Scored, rivals: Mapping[str, Array]) -> Figures:
 
 
 def write_predictions(path: Path, labelled: Labelled, sets: Mapping[str, Judged], folds: list[Array]) -> None:
-    """One row for each judged nodule, from which every figure in the report can be computed again."""
+    """A row for each judged nodule, in the cohort's order, from which every figure can be computed again."""
     fold_of = {int(position): number for number, fold in enumerate(folds, 1) for position in fold}
     rows = []
     for name, judged in sets.items():
         classes, calls = judged.scored.classes, judged.scored.calls()
-        for n, position in enumerate(judged.index):
+        numbers = [asked.number if (asked := labelled.rows[position]) else 0 for position in judged.index]
+        for n in np.argsort(numbers, kind="stable"):
+            position = judged.index[n]
             row = labelled.names[position] | {"set": name, "fold": fold_of.get(position)}
             row |= {"label": classes[judged.scored.labels[n]], "called": classes[calls[n]]}
             for prefix, probability in {"": judged.scored.probability, **judged.rivals}.items():

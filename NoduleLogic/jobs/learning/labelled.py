@@ -15,6 +15,7 @@ from NoduleLogic.jobs.cohorts.cohort import Cohort, read_cohort
 from NoduleLogic.jobs.cohorts.labels import UNLABELLED, Labelling
 from NoduleLogic.jobs.cohorts.sheet import Problems, Row, Sheet
 from NoduleLogic.jobs.entries import FAILED, OK
+from NoduleLogic.jobs.learning.ordering import fixed_order, reordered
 from NoduleLogic.jobs.records import Record
 from NoduleLogic.jobs.running.store import Store
 from NoduleLogic.models.analysis import Cell
@@ -126,6 +127,19 @@ class Labelled:
     def with_columns(self, **columns: Array) -> "Labelled":
         return replace(self, data=replace(self.data, columns=self.data.columns | columns))
 
+    def in_fixed_order(self) -> "Labelled":
+        """The same for any order of the file's rows."""
+        order = fixed_order(self.data, self.findings, self.splits)
+        return replace(
+            self,
+            data=reordered(self.data, order),
+            names=[self.names[n] for n in order],
+            rows=[self.rows[n] for n in order],
+            splits=self.splits[order],
+            fingerprints=[self.fingerprints[n] for n in order],
+            findings=[self.findings[n] for n in order],
+        )
+
 
 def split_of(row: Row) -> str:
     word = plain_words(row["split"]).removesuffix(" set") or TRAIN
@@ -149,7 +163,10 @@ def collect(
     excluded = Counter({"No label": cohort.left_out})
     failures = []
     parts: dict[str, list[Any]] = defaultdict(list)
+    # A nodule that is left out still tells whether its patient was trained on.
+    other_hashes: dict[str, list[str]] = defaultdict(list)
     for scan, spec in enumerate(cohort.scans):
+        patient = min(source.patient(rows_at[scan, n]) for n in range(len(spec.requests)))
         records = store.records(spec)
         sound = [record for record in records if record.row["status"] == OK]
         _check_one_nodule_a_label(source, sound, {n: rows_at[scan, n] for n in range(len(spec.requests))}, classes)
@@ -163,6 +180,7 @@ def collect(
                 failures.append(f"row {row.number}, nodule '{record.row['nodule']}': {record.row['message']}")
             if isinstance(values, str):
                 excluded[values] += row is not None
+                other_hashes[patient] += record.details.get("fingerprints", [])
                 continue
             graph = record.details.get("prepare", {})
             nodes[graph.get("node", -1)] = position = len(parts["rows"])
@@ -176,7 +194,7 @@ def collect(
                 "names": {column: str(record.row[column]) for column in ("patient", "scan", "nodule")},
                 "labels": label,
                 "targets": soft if soft is not None else np.nan if label == UNLABELLED else label,
-                "patients": source.patient(rows_at[scan, 0]),
+                "patients": patient,
                 "splits": split_of(rows_at[scan, 0]),
                 "scans": scan,
                 "features": np.array(values, float),
@@ -184,7 +202,8 @@ def collect(
                 "findings": record.details["findings"],
                 "nodules_in_scan": record.details["nodules_in_scan"],
                 DAYS: (days["surgery_date"] - days["date"]).days if len(days) == 2 else np.nan,
-                "subsolid": record.row["nodule_type"] != "solid",
+                "subsolid": record.row["nodule_type"] != "solid" if record.row["nodule_type"] else np.nan,
+                "outline_doubted": record.row.get("outline_check", "ok") != "ok",
                 **{name: record.row[name] for name in MEASURED},
                 **({"patches": store.root / str(record.row["patch"])} if "patch" in record.row else {}),
             }
@@ -193,6 +212,9 @@ def collect(
     if not parts["rows"]:
         reasons = ", ".join(f"{reason.lower()}: {count}" for reason, count in (+excluded).items())
         raise InputError(f"No nodule of the cohort can be used ({reasons}). {' '.join(failures[:3])}")
+    columns = [*MEASURED, "nodules_in_scan", "subsolid", "outline_doubted"]
+    if "surgery_date" in cohort.sheet:
+        columns.append(DAYS)
     data = Dataset(
         classes=classes,
         **{name: np.array(parts[name]) for name in ("labels", "patients", "scans", "features")},
@@ -200,10 +222,7 @@ def collect(
         feature_names=list(feature_names),
         patches=parts["patches"],
         overlaps=parts["overlaps"],
-        columns={
-            name: np.array(parts[name], float)
-            for name in (*MEASURED, "nodules_in_scan", "subsolid", *[DAYS] * ("surgery_date" in cohort.sheet))
-        },
+        columns={name: np.array(parts[name], float) for name in columns},
     )
     labelled = Labelled(
         data,
@@ -214,7 +233,14 @@ def collect(
         +excluded,
         failures,
         parts["findings"],
-    )
+    ).in_fixed_order()
+    for position, patient in enumerate(labelled.data.patients):
+        labelled.fingerprints[position] = [*labelled.fingerprints[position], *other_hashes.pop(patient, [])]
+    if doubted := int(data.columns["outline_doubted"].sum()):
+        labelled.remarks.append(
+            f"The outlines of {doubted} of the {len(data)} nodules did not fit the image, and were used as drawn; "
+            "'nodulesuite batch' names them in its column outline_check."
+        )
     check_distinct_patients(labelled)
     return labelled
 

@@ -14,6 +14,7 @@ from NoduleLogic.imaging.findings import FIELDS, UNKNOWN_WORDS, Field, parse_fin
 from NoduleLogic.jobs.cohorts.labels import UNLABELLED
 from NoduleLogic.jobs.cohorts.sheet import Problems, Row, Sheet, column_key
 from NoduleLogic.jobs.learning.labelled import Labelled, Source, split_of
+from NoduleLogic.jobs.learning.table_patients import patient_columns, with_patients
 from NoduleLogic.training.dataset import Dataset
 
 RADIOMICS_NAME = re.compile(rf"(?!diagnostics_).*_({'|'.join(CLASSES)}|shape2D)_\w+", re.IGNORECASE)
@@ -21,13 +22,13 @@ NOT_A_FEATURE = re.compile(
     r"(.*_)?(id|ids|index|number|no|date|year|name|label|target|class|outcome|fold|split|set|row|unnamed:?_?\d*)"
     r"|patient.*|subject.*|case.*|scan|nodule|segment|status|message|scanner|cent(er|re)|site|mask"
 )
-PATIENT_COLUMN = re.compile(r"(patient|pat|subject|participant|case)_?(id|no|number)?|pid|mrn")
 log = logging.getLogger(__name__)
 
 
 def feature_columns(sheet: Sheet, label: str, findings: Mapping[str, Field]) -> list[str]:
     """Those with PyRadiomics' names if there are any; else all fractions that are not named like an id or a label."""
-    others = {key: title for key, title in sheet.titles.items() if key not in (column_key(label), *findings)}
+    taken = (column_key(label), *findings, *patient_columns(sheet, label))
+    others = {key: title for key, title in sheet.titles.items() if key not in taken}
     chosen = [title for title in others.values() if RADIOMICS_NAME.fullmatch(title)] or [
         title
         for key, title in others.items()
@@ -47,22 +48,14 @@ def _is_measurement(sheet: Sheet, key: str) -> bool:
     return len(numbers) > len(sheet.rows) / 2 and any(number != int(number) for number in numbers)
 
 
-def _with_patients(sheet: Sheet) -> Sheet:
-    """Under whichever usual heading the table has them."""
-    key = next((key for key in sheet.titles if PATIENT_COLUMN.fullmatch(key)), None)
-    if "patient" in sheet or key is None:
-        return sheet
-    rows = [Row(row.number, row.cells | {"patient": row.cells.get(key, "")}) for row in sheet.rows]
-    return replace(sheet, titles=sheet.titles | {"patient": sheet.titles[key]}, rows=rows)
-
-
 def load_table(
     source: Source, sheet: Sheet, names: Sequence[str], fields: Mapping[str, Field], *, with_splits: bool = True
 ) -> Labelled:
     """Each row is another patient, unless a column names them. A row with most features blank has failed."""
     for name in names:
         sheet.require(name)
-    sheet = _with_patients(sheet)
+    grouping = patient_columns(sheet, source.labelling.column)
+    sheet = with_patients(sheet, grouping)
     problems = Problems(sheet.path)
     classes = source.check(sheet, problems, binary=True, with_splits=with_splits)
     keys, findings = [column_key(name) for name in names], []
@@ -79,12 +72,14 @@ def load_table(
     features = np.array([[_number(row, key, sheet, problems) for key in keys] for row in rows], float)
     _check_decimal_marks(rows, keys, problems)
     problems.check()
+    if not rows:
+        raise InputError(f"Every row of {sheet.path.name} has most of its features blank. Fill them in.")
     labels = np.array([source.labelling.label(row, classes) for row in rows])
     data = Dataset(
         classes=classes,
         labels=labels,
         targets=np.where(labels < 0, np.nan, labels),
-        patients=np.array([source.patient(row) for row in rows]),
+        patients=np.array([f"id {source.patient(row)}" if row["patient"] or row["scan"] else "" for row in rows]),
         scans=np.arange(len(rows)),
         feature_names=list(names),
         features=features.reshape(len(rows), len(names)),
@@ -94,14 +89,19 @@ def load_table(
         for row in rows
     ]
     excluded = +Counter({"Failed": len(sheet.rows) - len(rows), "No label": int(np.sum(labels == UNLABELLED))})
+    headings = [f"'{sheet.titles[key]}'" for key in grouping or ["scan"] if key in sheet]
     remark = (
-        f"Rows were grouped by '{sheet.titles['patient']}'."
-        if "patient" in sheet
+        f"Rows were grouped by {' and '.join(headings)}."
+        if headings
         else "The table names no patients, so each row was taken as another patient."
     )
     log.info(remark)
     splits = np.array([split_of(row) for row in rows])
-    return Labelled(data, identities, list(rows), splits, [[] for _ in rows], excluded, [], findings, remarks=[remark])
+    table = Labelled(data, identities, list(rows), splits, [[] for _ in rows], excluded, [], findings, remarks=[remark])
+    table = table.in_fixed_order()
+    # Rows without a patient are numbered only now, as the file's own row numbers would carry its order into the folds.
+    patients = np.array([patient or f"row {n}" for n, patient in enumerate(table.data.patients)])
+    return replace(table, data=replace(table.data, patients=patients))
 
 
 def _number(row: Row, key: str, sheet: Sheet, problems: Problems) -> float:

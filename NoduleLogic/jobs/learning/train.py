@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from NoduleLogic.errors import InputError
 from NoduleLogic.files import require_unused, write_json
+from NoduleLogic.imaging.volume import Array
 from NoduleLogic.jobs.display import with_interval
 from NoduleLogic.jobs.learning.experiments import Experiment
 from NoduleLogic.jobs.learning.judging import SIZE_BAND, write_predictions
@@ -21,6 +23,9 @@ from NoduleLogic.training.experiment import Plan, Trial, run_trial
 
 CHECKED_NODULES = 200
 TOLERANCE = 1e-3
+# Probabilities that all lie closer together than this are as good as one value.
+MIN_SPREAD = 0.05
+UNFIT = "Not fit for use"
 
 
 @dataclass(frozen=True)
@@ -66,6 +71,11 @@ def train(experiment: Experiment, target: Path, progress: Progress, words: Descr
     lines = [
         f"Figures for: {plan.headline_set}",
         *headline(trial.title, metrics),
+        *(
+            f"{heading}: {folder.model.card[heading]}"
+            for heading in (UNFIT, "Scanners")
+            if heading in folder.model.card
+        ),
         f"The model and its report are in {target}",
     ]
     return Summary(lines, failed=len(labelled.failures))
@@ -110,13 +120,32 @@ def _save(
     )
     if beyond := experiment.beyond_scope(labelled, plan, plan.headline_set):
         model.card["How it does"] += f" {beyond}"
-    folder = save_model(path, model, stored.files)
     checked = plan.train[:: len(plan.train) // CHECKED_NODULES + 1]
-    expected = trial.tuning.probability(trial.fitted.predict(data, checked).mean(axis=0))
+    raw = trial.fitted.predict(data, checked).mean(axis=0)
+    if np.ptp(raw, axis=0).max() < 1e-9:
+        raise InputError(
+            f"The model gives every nodule the same probability, so it was not saved: nothing in the cohort tells the "
+            f"classes of '{model.label}' apart. Check that the labels belong to their rows, or add cases."
+        )
+    expected = trial.tuning.probability(raw)
+    if fault := _unfitness(expected, metrics):
+        model = replace(model, card={UNFIT: fault} | model.card)
+    folder = save_model(path, model, stored.files)
     error = np.abs(trial.fitted.predict_stored(folder, data, checked) - expected).max()
     if not error <= TOLERANCE:
         raise RuntimeError(f"the saved model differs from the trained one by {error:.2g}, so it was not kept")
     return folder
+
+
+def _unfitness(probability: Array, metrics: dict[str, Any]) -> str:
+    """Why the model's numbers mean nothing, if so. It is still saved, since its report shows what went wrong."""
+    faults = []
+    if np.ptp(probability, axis=0).max() < MIN_SPREAD:
+        low, high = probability[:, -1].min(), probability[:, -1].max()
+        faults.append(f"It predicts nearly one value, a constant {low:.2f} to {high:.2f}, whatever the nodule.")
+    if metrics["auc_ci"][0] <= 0.5:
+        faults.append(f"It was not shown to do better than chance: AUC {with_interval(metrics, 'auc')}.")
+    return " ".join(faults)
 
 
 def _card(

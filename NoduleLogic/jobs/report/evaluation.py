@@ -28,6 +28,8 @@ CHARACTERISTICS = {
 }
 STATISTICS = (
     f"Intervals are 95% percentile intervals from {RESAMPLES} bootstrap resamples of patients, paired for differences. "
+    "Where a figure rests on fewer than five patients' worth of hits or of misses, its interval is widened to hold a "
+    "score interval (Wilson's; for an AUC, on Hanley and McNeil's variance). "
     "DeLong's test takes nodules as independent, so where patients have several, trust the interval over it."
 )
 
@@ -154,6 +156,9 @@ def cohort_section(labelled: Labelled, sets: Mapping[str, Array]) -> Section:
                     ),
                 ]
             )
+    if "outline_doubted" in data.columns:
+        doubted = data.columns["outline_doubted"]
+        rows.append(["Outline did not fit the image", *(f"{doubted[index].sum():.0f}" for index in groups.values())])
     left_out = [[reason, str(count)] for reason, count in labelled.excluded.items()] or [["None", "0"]]
     return Section(
         "Cohort",

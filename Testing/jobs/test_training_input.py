@@ -1,0 +1,109 @@
+"""What a cohort or a table becomes before any learner sees it."""
+
+import numpy as np
+import pytest
+from scipy import special
+from support import make_cohort, make_dataset, read_csv, run, write_csv
+
+from NoduleLogic.errors import InputError
+from NoduleLogic.jobs.cohorts.labels import Labelling
+from NoduleLogic.jobs.cohorts.sheet import read_labelled_sheet
+from NoduleLogic.jobs.learning.labelled import Source
+from NoduleLogic.jobs.learning.plain_table import load_table
+from NoduleLogic.jobs.learning.recipes.habitat import HabitatRecipe
+from NoduleLogic.jobs.learning.recipes.risk import RiskRecipe
+from NoduleLogic.jobs.learning.recipes.rules import RulesRecipe
+from NoduleLogic.jobs.running.pool import Workers
+from NoduleLogic.progress import silent
+from NoduleLogic.training.baselines import baseline_probability
+from NoduleLogic.training.experiment import Plan
+
+
+def load(recipe, path, **options):
+    source = Source(path=path, labelling=Labelling(column="label"), **options)
+    return recipe.load(source, path.with_suffix(""), Workers(1), silent)
+
+
+def table(folder, rows, **labelling):
+    path = write_csv(folder / "t.csv", [row | {"f": n + 0.5} for n, row in enumerate(rows)])
+    source = Source(path=path, labelling=Labelling(column="label", **labelling))
+    return load_table(source, read_labelled_sheet(path, "label"), ["f"], {})
+
+
+def in_both_orders(path, rows):
+    mixed = [rows[n] for n in np.random.default_rng(1).permutation(len(rows))]
+    return write_csv(path.with_name("one.csv"), rows[::-1]), write_csv(path.with_name("other.csv"), mixed)
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    [lambda: RiskRecipe(patch=(16, 16, 16)), HabitatRecipe, lambda: RulesRecipe(start_from="published")],
+    ids=["risk", "habitat", "rules"],
+)
+@pytest.mark.parametrize("dropped", ["", "patient"])
+def test_any_order_of_a_cohort_gives_learners_the_same_data(tmp_path, recipe, dropped):
+    cohort = make_cohort(tmp_path, 4)
+    rows = [{key: value for key, value in row.items() if key != dropped} for row in read_csv(cohort)]
+    one, other = (load(recipe(), path, scans_are_patients=True) for path in in_both_orders(cohort, rows))
+    assert one.data.fingerprint == other.data.fingerprint
+    assert [row["nodule"] for row in one.rows] == [names["nodule"] for names in other.names]
+    assert [int(row["label"]) for row in one.rows] == one.data.labels.tolist()
+
+
+def test_any_order_of_a_table_without_ids_gives_the_same_model(tmp_path):
+    data = make_dataset(40, 5)
+    rows = [
+        {"label": label, "spiculation": n % 3 == 0} | dict(zip(data.feature_names, features, strict=True))
+        for n, (label, features) in enumerate(zip(data.labels, data.features, strict=True))
+    ]
+    for path in in_both_orders(tmp_path / "t.csv", rows):
+        assert run("train", "rules", path, "--label", "label", "--folds", 2, "-o", tmp_path / path.stem / "m") == 0
+    assert (tmp_path / "one/m/model.json").read_text() == (tmp_path / "other/m/model.json").read_text()
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        *({title: "P{pair}"} for title in ("ID", "Patient Name", "Patient's name", "Name", "Study ID", "Pt. No.")),
+        {"ID": "{row}", "PatientName": "Doe^{pair}"},
+        {"Subject": "{pair}", "Case": "{row}", "Name": "not given"},
+    ],
+)
+def test_any_column_that_names_patients_groups_a_tables_rows(tmp_path, columns):
+    rows = [
+        {"label": n % 2} | {title: text.format(row=n, pair=n // 2) for title, text in columns.items()}
+        for n in range(20)
+    ]
+    found = table(tmp_path, rows)
+    pairs = {(patient, (row.number - 2) // 2) for patient, row in zip(found.data.patients, found.rows, strict=True)}
+    assert len(pairs) == len(set(found.data.patients)) == 10
+
+
+@pytest.mark.parametrize(("copies", "merge"), [(1, ()), (9, ()), (1, (("AIS", "MIA"),))])
+def test_a_label_that_names_two_classes_merges_nothing(tmp_path, copies, merge):
+    rows = [{"label": label} for label in ["MIA/IAC"] * copies + ["MIA", "IAC"] * 3]
+    with pytest.raises(InputError, match=r"row 2: label is 'MIA/IAC', but the classes are (AIS/)?MIA\b.* IAC"):
+        table(tmp_path, rows, merge=merge)
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "classes", "counts"),
+    [
+        ("MIA/IAC MIA MIA IAC IAC", {"exclude": ("MIA/IAC",)}, ["MIA", "IAC"], [2, 2]),
+        ("MIA/IAC MIA MIA IAC IAC", {"merge": (("MIA/IAC", "IAC"),)}, ["MIA", "IAC"], [2, 3]),
+        ("MIA/IAC MIA AIS AIS IAC", {"merge": (("MIA", "IAC"),)}, ["AIS", "MIA/IAC"], [2, 3]),
+        ("AIS/MIA AIS/MIA IAC IAC", {}, ["AIS/MIA", "IAC"], [2, 2]),
+    ],
+)
+def test_the_user_says_what_such_a_label_means(tmp_path, values, options, classes, counts):
+    data = table(tmp_path, [{"label": label} for label in values.split()], **options).data
+    assert (data.classes, np.bincount(data.labels[data.labels >= 0]).tolist()) == (classes, counts)
+
+
+def test_baselines_learn_from_the_soft_labels_of_nodules_without_a_class():
+    data = make_dataset(600, 2)
+    data.targets[:] = special.expit(data.features[:, 0] - 2 * data.features[:, 1])
+    data.labels[:490] = -1
+    test = np.arange(500, 600)
+    found = baseline_probability(data.features, data, Plan(np.arange(500), [], {"test": test}))
+    assert found[test, 1] == pytest.approx(data.targets[test], abs=0.03)
