@@ -111,6 +111,7 @@ class HabitatAnalysis:
         outcome.notes += verdict.notes("Class probabilities", ignore_scope=self.ignore_scope)
         if verdict.withholds(ignore_scope=self.ignore_scope):
             return
+        outcome.notes += predictor.scanner_notes(scanner)
         found = habitats.features(predictor.regions)
         features = np.array([[found[name] for name in predictor.transform.stable]], float)
         inputs = predictor.transform(features, np.array([scanner_key(scanner)]))

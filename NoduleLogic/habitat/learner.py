@@ -1,6 +1,6 @@
 """Training a classifier on habitat features."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -63,12 +63,8 @@ class HabitatLearner:
 
 
 def inputs_of(transform: Transform, data: Dataset, index: Array) -> Array:
-    """A scanner that only occurs here gets its correction from its own nodules, without their labels."""
-    features, scanners, combat = data.matrix(transform.stable)[index], scanners_of(data)[index], transform.combat
-    for name in set(scanners.tolist()):
-        if combat and name not in combat.scanners:
-            combat = combat.with_scanner(name, features[scanners == name])
-    return replace(transform, combat=combat)(features, scanners)
+    """A scanner that was not trained on stays uncorrected: its effect cannot be told from its mix of cases."""
+    return transform(data.matrix(transform.stable)[index], scanners_of(data)[index])
 
 
 @dataclass(frozen=True)

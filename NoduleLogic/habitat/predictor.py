@@ -88,6 +88,13 @@ class HabitatPredictor:
             return "no scanner is given, and the model corrects for it"
         return f"the model has no correction for the scanner '{scanner}' (see 'nodulesuite harmonise')"
 
+    def scanner_notes(self, scanner: str) -> list[str]:
+        """A model that learned from one scanner has no correction, and has never met another."""
+        only = self.folder.model.training.get("only_scanner")
+        if not only or scanner_key(scanner) == scanner_key(only):
+            return []
+        return [f"The habitat model was trained on one scanner, '{only}', and this scan is not known to be from it."]
+
     def probabilities(self, inputs: Array) -> Array:
         """Rows x classes, from transformed features."""
         return np.asarray(run_onnx(self.folder, CLASSIFIER_FILE, features=inputs.astype(np.float32))[1], float)

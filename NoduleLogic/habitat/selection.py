@@ -11,7 +11,7 @@ from NoduleLogic.habitat.predictor import Transform, candidate_columns, harmonis
 from NoduleLogic.habitat.preparation import RETEST
 from NoduleLogic.imaging.volume import Array
 from NoduleLogic.training import selection
-from NoduleLogic.training.combat import Combat
+from NoduleLogic.training.combat import Combat, comparable
 from NoduleLogic.training.dataset import Dataset
 
 MIN_ICC, MAX_P = 0.75, 0.05
@@ -35,7 +35,7 @@ def scanners_of(data: Dataset) -> Array:
 
 
 def select(data: Dataset, train: Array, regions: tuple[str, ...]) -> Selection:
-    """Unlabelled training nodules count for stability, ComBat and scaling, which need no label."""
+    """Unlabelled training nodules count for stability and scaling, which need no label."""
     names = [name for region in regions for name in region_names(region)]
     relaxed = []
     agreement = np.nan_to_num(feature_iccs(data, train, names), nan=-np.inf)
@@ -46,15 +46,17 @@ def select(data: Dataset, train: Array, regions: tuple[str, ...]) -> Selection:
     stable = [names[n] for n in kept]
 
     features, scanners = data.matrix(stable)[train], scanners_of(data)[train]
-    combat = Combat.fit(features, scanners) if len(set(scanners)) > 1 else None
+    known = data.labels[train] >= 0
+    labels, combat = data.labels[train][known], None
+    if len(set(scanners[known])) > 1 and comparable(scanners[known], labels):
+        combat = Combat.fit(features[known], scanners[known], labels)
     columns = candidate_columns(harmonised(features, scanners, combat), stable)
     table = np.column_stack(list(columns.values()))
-    median = np.array([np.median(known) if (known := column[np.isfinite(column)]).size else 0.0 for column in table.T])
+    median = np.array([np.median(given) if (given := column[np.isfinite(column)]).size else 0.0 for column in table.T])
     table = np.where(np.isnan(table), median, table)
     mean, deviation = table.mean(axis=0), np.where(table.std(axis=0) > 0, table.std(axis=0), 1)
 
-    known = data.labels[train] >= 0
-    scaled, labels = ((table - mean) / deviation)[known], data.labels[train][known]
+    scaled = ((table - mean) / deviation)[known]
     statistic, p = selection.f_test(scaled, labels)
     related = np.flatnonzero(p <= MAX_P)
     if not related.size:

@@ -7,9 +7,11 @@ from typing import Any
 from scipy.special import expit
 
 from NoduleLogic.errors import InputError
+from NoduleLogic.features.cache import Features
 from NoduleLogic.features.extraction import all_defined, is_feature
 from NoduleLogic.imaging.measurements import measure
 from NoduleLogic.imaging.nodule import Margin, Nodule
+from NoduleLogic.imaging.variations import plausible_outlines
 from NoduleLogic.models.analysis import OUT_OF_SCOPE, Cell, Failure, Outcome, attempt
 from NoduleLogic.models.folder import ModelFolder
 from NoduleLogic.rules.features import SHORT_MARGIN, has_enough_image, rule_features
@@ -18,6 +20,8 @@ from NoduleLogic.rules.ruleset import RuleSet
 from NoduleLogic.rules.wording import Term, explain
 
 SHIPPED_MODEL = Path(__file__).parent / "published"
+# How much further a plausible outline reaches.
+WIDER_VOXELS = 1
 
 
 class RuleModel:
@@ -53,11 +57,12 @@ class RulesAnalysis(RuleModel):
                 raise ValueError(f"'{strange[0]}' is neither a feature nor a finding")
             self.bin_width = float(folder.model.preprocessing["bin_width"])
             i, j, k = map(int, folder.model.preprocessing["margin_voxels"])
-            self.margin_voxels, self.margin = (i, j, k), Margin(voxels=max(i, j, k))
+            self.margin_voxels, self.margin = (i, j, k), Margin(voxels=max(i, j, k) + WIDER_VOXELS)
 
     @property
     def columns(self) -> list[str]:
-        scores = [f"{name}_{end}" for name in ("rule_score", self.column) for end in ("low", "high")]
+        ranges = ("rule_score", self.column, f"{self.column}_outline")
+        scores = [f"{name}_{end}" for name in ranges for end in ("low", "high")]
         return [*scores, "rules_fired", "rules_undecided", "rules_scope", *self.features]
 
     def describe(self) -> dict[str, Any]:
@@ -75,27 +80,35 @@ class RulesAnalysis(RuleModel):
         return [1 - positive, positive]
 
     def _analyse(self, nodule: Nodule) -> Outcome:
-        margin = self.margin_voxels
-        features = all_defined(rule_features(nodule, self.features, bin_width=self.bin_width, margin_voxels=margin))
-        values = {**features, **encode(self.fields, nodule.findings)}
-        low, high = self.ruleset.score_range(values)
-        fired = [rule.fires(values) for rule in self.ruleset.rules]
-
-        verdict = self.folder.model.scope.judge(measure(nodule), nodule.findings)
-        if not has_enough_image(nodule, self.features, margin_voxels=margin):
+        """The score and the rules that fired tell the probability, so they are withheld with it."""
+        features, measured = all_defined(self._features(nodule)), measure(nodule)
+        verdict = self.folder.model.scope.judge(measured, nodule.findings)
+        if not has_enough_image(nodule, self.features, margin_voxels=self.margin_voxels):
             verdict = verdict.but([SHORT_MARGIN])
-        withheld = verdict.withholds(ignore_scope=self.ignore_scope)
-        return Outcome(
-            values={
-                "rule_score_low": low,
-                "rule_score_high": high,
-                f"{self.column}_low": None if withheld else float(expit(low)),
-                f"{self.column}_high": None if withheld else float(expit(high)),
-                "rules_fired": " ".join(f"R{n}" for n, state in enumerate(fired, 1) if state),
-                "rules_undecided": " ".join(f"R{n}" for n, state in enumerate(fired, 1) if state is None),
-                "rules_scope": str(verdict),
-                **features,
-            },
+        outcome = Outcome(
+            values=dict.fromkeys(self.columns) | {"rules_scope": str(verdict), **features},
             notes=verdict.notes(self.title, ignore_scope=self.ignore_scope),
-            details={"intercept": self.ruleset.intercept, "rules": explain(self.ruleset, self.terms, values)},
         )
+        if verdict.withholds(ignore_scope=self.ignore_scope):
+            return outcome
+
+        findings = encode(self.fields, nodule.findings | {"nodule_type": measured.nodule_type or ""})
+        values = {**features, **findings}
+        low, high = self.ruleset.score_range(values)
+        others = [self.ruleset.score_range(self._features(other) | findings) for other in plausible_outlines(nodule)]
+        fired = [rule.fires(values) for rule in self.ruleset.rules]
+        outcome.values |= {
+            "rule_score_low": low,
+            "rule_score_high": high,
+            f"{self.column}_low": float(expit(low)),
+            f"{self.column}_high": float(expit(high)),
+            f"{self.column}_outline_low": float(expit(min(low, *(ends[0] for ends in others)))),
+            f"{self.column}_outline_high": float(expit(max(high, *(ends[1] for ends in others)))),
+            "rules_fired": " ".join(f"R{n}" for n, state in enumerate(fired, 1) if state),
+            "rules_undecided": " ".join(f"R{n}" for n, state in enumerate(fired, 1) if state is None),
+        }
+        outcome.details = {"intercept": self.ruleset.intercept, "rules": explain(self.ruleset, self.terms, values)}
+        return outcome
+
+    def _features(self, nodule: Nodule) -> Features:
+        return rule_features(nodule, self.features, bin_width=self.bin_width, margin_voxels=self.margin_voxels)

@@ -16,7 +16,7 @@ from NoduleLogic.models.folder import ModelFolder
 from NoduleLogic.progress import Progress
 from NoduleLogic.rules.fusion import Miner
 from NoduleLogic.rules.predictors import field_to_json, terms_of
-from NoduleLogic.rules.ruleset import RuleSet
+from NoduleLogic.rules.ruleset import RuleSet, choice_of
 from NoduleLogic.rules.selection import select_predictors
 from NoduleLogic.rules.trees import SOURCES
 from NoduleLogic.rules.wording import Term, describe_feature
@@ -30,7 +30,10 @@ REFIT_FREEDOM = 0.3
 
 
 def values_of(data: Dataset, index: Array, names: Sequence[str]) -> list[dict[str, float | None]]:
-    rows = data.matrix(list(names))[index].tolist()
+    """With the other predictors of each choice among `names`, which tell what an unknown one could be."""
+    choices = set(map(choice_of, names)) - {""}
+    names = list(dict.fromkeys([*names, *(name for name in data.feature_names if choice_of(name) in choices)]))
+    rows = data.matrix(names)[index].tolist()
     return [{name: None if np.isnan(value) else value for name, value in zip(names, row, strict=True)} for row in rows]
 
 
@@ -81,7 +84,7 @@ class RulesLearner:
         unknown = dict(
             zip(self.finding_terms, np.isnan(data.matrix(list(self.finding_terms))[known]).mean(axis=0), strict=True)
         )
-        dropped = {name.partition("=")[0]: share for name, share in unknown.items() if share > MAX_MISSING}
+        dropped = {self.finding_terms[name].title: share for name, share in unknown.items() if share > MAX_MISSING}
         if not self.sources:
             return FittedRules(self, miner.logistic_model(miner.linear_terms("")), steps, [])
         ruleset, more_steps, relaxed = miner.fuse(self.sources, self.max_rules)

@@ -2,10 +2,11 @@
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+# Every predictor of a choice is in it, such as ``lobe=RUL`` and ``lobe=LLL``, also those that no rule tests.
 Values = Mapping[str, float | None]
 MAX_GUESSES = 5000
 
@@ -44,7 +45,11 @@ class Rule:
 
     def fires(self, values: Values) -> bool | None:
         results = [condition.holds(values[condition.feature]) for condition in self.conditions]
-        return False if False in results else None if None in results else True
+        if False in results or None not in results:
+            return False not in results
+        alone = RuleSet(0.0, (replace(self, coefficient=1.0),))
+        states = {self.fires({**values, **guess}) for guess in alone.guesses(values)}
+        return states.pop() if len(states) == 1 else None
 
 
 @dataclass(frozen=True)
@@ -103,14 +108,30 @@ class RuleSet:
     def score_range(self, values: Values) -> tuple[float, float]:
         """The lowest and highest score over all values that the unknown (None) features could have."""
         known = {name: value for name, value in values.items() if value is not None}
-        unknown = [name for name in self.features if name not in known]
-        if math.prod(len(self._telling_values(name)) for name in unknown) > MAX_GUESSES:
+        if math.prod(map(len, self._alternatives(values))) > MAX_GUESSES:
             return self._outer_range(values)
-        guesses = (
-            dict(zip(unknown, guess, strict=True)) for guess in itertools.product(*map(self._telling_values, unknown))
-        )
-        scores = [self.score(known | guess) for guess in guesses if _is_possible(guess)]
+        scores = [self.score(known | guess) for guess in self.guesses(values)]
         return min(scores), max(scores)
+
+    def guesses(self, values: Values) -> Iterator[dict[str, float]]:
+        """Values for all unknown features at once, in every combination that is possible and could matter."""
+        for parts in itertools.product(*self._alternatives(values)):
+            yield {name: value for part in parts for name, value in part.items()}
+
+    def _alternatives(self, values: Values) -> list[list[dict[str, float]]]:
+        """For each unknown finding, what it could be.
+
+        Exactly one predictor of a choice is true: a subsolid nodule is part-solid or ground-glass, never neither.
+        """
+        alternatives = {}
+        for name in (name for name in self.features if values[name] is None):
+            telling = self._telling_values(name)
+            if choice_of(name) and telling == {0, 1}:
+                still_open = [one for one in values if choice_of(one) == choice_of(name) and values[one] is None]
+                alternatives[choice_of(name)] = [{one: float(one == true) for one in still_open} for true in still_open]
+            else:
+                alternatives[name] = [{name: value} for value in telling]
+        return list(alternatives.values())
 
     def _outer_range(self, values: Values) -> tuple[float, float]:
         """Each term at its own extreme: never too narrow, and quick however much is unknown."""
@@ -127,12 +148,11 @@ class RuleSet:
         """A value on each side of every limit: the score has its extremes among them."""
         limits = {x for rule in self.rules for c in rule.conditions if c.feature == feature for x in c.limits}
         ends = {end for term in self.linear if term.feature == feature for end in (term.low, term.high)}
-        if ends == {0, 1} and limits <= {0.5}:
-            return ends
+        if ends <= {0, 1} and limits <= {0.5}:
+            return {0, 1}
         return limits | {math.nextafter(limit, math.inf) for limit in limits} | ends
 
 
-def _is_possible(guess: Mapping[str, float]) -> bool:
-    """Of a choice's predictors, such as ``lobe=RUL`` and ``lobe=LLL``, only one can be true."""
-    chosen = [name.partition("=")[0] for name, value in guess.items() if "=" in name and value > 0.5]
-    return len(chosen) == len(set(chosen))
+def choice_of(name: str) -> str:
+    """``lobe=`` for the predictor ``lobe=RUL``; blank for one that is not a value of a choice."""
+    return name[: name.find("=") + 1]

@@ -76,26 +76,55 @@ def test_an_unseen_scanner_is_out_of_scope_until_it_is_harmonised(trained, tmp_p
     assert applied(model, tmp_path / "blank", "")["habitat_probability_IAC"] == ""
     assert "over 1.25 mm" in applied(model, tmp_path / "thick", "A", spacing=(0.8, 0.8, 1.5))["habitat_scope"]
 
-    unlabelled = make_cohort(tmp_path, 12, seed=3, classes=CLASSES, scanner=lambda patient, kind: "C")
-    assert (
-        run(
-            "harmonise",
-            model,
-            write_csv(tmp_path / "few.csv", read_csv(unlabelled)[:5]),
-            "-o",
-            tmp_path / "m",
-            "--jobs",
-            1,
-        )
-        == 2
-    )
-    assert "at least 10 patients" in capsys.readouterr().err
-    assert run("harmonise", model, unlabelled, "-o", tmp_path / "wider", "--jobs", 1) == 0
+    new = make_cohort(tmp_path, 30, seed=3, classes=CLASSES, scanner=lambda patient, kind: "C")
+    rows = read_csv(new)
+    cancers = [row for row in rows if row["label"] == "IAC"]
+    for refused, reason in (
+        (rows[:5], "at least 10 patients"),
+        (cancers, "0 with 'MIA'"),
+        ([{key: row[key] for key in row if key != "label"} for row in cancers], "has no column 'label'"),
+    ):
+        assert run("harmonise", model, write_csv(tmp_path / "c.csv", refused), "-o", tmp_path / "m", "--jobs", 1) == 2
+        assert reason in capsys.readouterr().err
+    mostly_cancers = write_csv(tmp_path / "c.csv", [*rows[:15], *(row for row in cancers if row not in rows[:15])])
+    assert run("harmonise", model, mostly_cancers, "-o", tmp_path / "wider", "--jobs", 1) == 0
     assert applied(tmp_path / "wider", tmp_path / "after", "C")["habitat_class"] == "IAC"
     assert (
         applied(tmp_path / "wider", tmp_path / "same", "a")["habitat_probability_IAC"]
         == known["habitat_probability_IAC"]
     )
+
+
+def test_a_model_of_one_scanner_says_so_on_its_card_and_on_another_scanners_rows(trained, tmp_path, capsys):
+    rows = [row | {"scanner": "A" if row["split"] == "train" else "B"} for row in read_csv(trained[0])]
+    model = tmp_path / "model"
+    assert run("train", "habitat", write_csv(trained[0].with_name("one.csv"), rows), "-o", model, *QUICK) == 0
+    assert "Trained on one scanner, 'A'" in capsys.readouterr().out
+    assert "one scanner" in read_json(model / "model.json")["card"]["Scanners"]
+    assert "one scanner" in applied(model, tmp_path / "other", "B")["message"]
+    assert "one scanner" not in applied(model, tmp_path / "same", "a")["message"]
+
+
+def test_scanners_that_share_no_class_are_refused(trained, tmp_path, capsys):
+    rows = [row | {"scanner": row["label"]} for row in read_csv(trained[0]) if row["segment"] == "1"]
+    cohort = write_csv(trained[0].with_name("apart.csv"), rows)
+    assert run("train", "habitat", cohort, "-o", tmp_path / "model", *QUICK) == 2
+    assert "no class in common" in capsys.readouterr().err
+
+
+def test_no_file_of_a_model_or_an_evaluation_holds_the_name_of_a_folder(trained, tmp_path):
+    home = tmp_path / "Doe_Jane_1234567"
+    home.symlink_to(trained[0].parent / "files")
+    rows = [
+        {key: row[key].replace("files", str(home)) for key in ("image", "mask", "segment", "label")}
+        for row in read_csv(trained[0])[:48]
+    ]
+    cohort, out = write_csv(tmp_path / "Doe_Jane_1234567.csv", rows), tmp_path / "out"
+    assert run("train", "habitat", cohort, "-o", out / "model", "--scans-are-patients", *QUICK) == 0
+    words = ("--label", "label", "--scans-are-patients", "--jobs", 1)
+    assert run("evaluate", out / "model", cohort, "-o", out / "evaluation", *words) == 0
+    naming = {file for file in out.rglob("*.*") if b"Doe_Jane" in file.read_bytes()}
+    assert naming == {out / "model.key.csv", out / "evaluation.key.csv"}
 
 
 def test_a_study_of_shuffled_labels_finds_nothing_and_survives_empty_selections(trained, tmp_path):

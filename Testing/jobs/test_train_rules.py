@@ -3,9 +3,11 @@ import pytest
 from scipy.special import expit
 from support import make_cohort, make_dataset, make_scan, read_csv, read_json, run, save, shuffled, write_csv
 
+from NoduleLogic.jobs.report.rules_study import recurs
 from NoduleLogic.jobs.running.store import workplace
 from NoduleLogic.models.folder import open_model
 from NoduleLogic.rules.analysis import SHIPPED_MODEL, RuleModel
+from NoduleLogic.rules.ruleset import Condition, Rule, RuleSet
 
 QUICK = ("--label", "label", "--folds", 2, "--jobs", 1)
 
@@ -176,11 +178,60 @@ def test_mined_rules_are_applied_like_the_published_ones_and_ask_for_their_findi
     assert float(read_csv(tmp_path / "out" / "nodules.csv")[0]["rule_probability_low"]) == pytest.approx(expit(yes[0]))
 
 
+def test_the_published_rules_are_not_refitted_on_crops_that_change_their_features(tmp_path, capsys):
+    rows = []
+    for n in range(2):
+        files = save(tmp_path, *make_scan([((3, 13, 13), 4, -600)], seed=n, shape=(7, 27, 27)), stem=str(n))
+        rows.append({"patient": n + 1, "image": files[0], "mask": files[1], "label": n})
+    words = ("train", "rules", write_csv(tmp_path / "c.csv", rows), "--start-from", "published", *QUICK)
+    assert run(*words, "-o", tmp_path / "m") == 2
+    assert "Give whole scans or wider crops" in capsys.readouterr().err
+    assert run(*words, "-o", tmp_path / "n", "--field-of-view", "mask") == 2
+    assert "Leave out --field-of-view" in capsys.readouterr().err
+
+
+def test_the_report_says_how_far_predictions_move(from_table):
+    moved = read_json(from_table / "metrics.json")["prediction_movement"]
+    assert 0 < moved["median"] < moved["percentile_90"] < moved["largest"] <= 1
+    assert f"by at most {moved['largest']:.2f}" in (from_table / "report.html").read_text(encoding="utf-8")
+
+
+def test_near_duplicates_of_a_rule_recur_once_between_them():
+    data = make_dataset()
+    data.features[:, 1] = data.features[:, 0]
+    tests = [Condition("f0", 0.5), Condition("f0", 0.55), Condition("f0", 0.6), Condition("f1", 0.5)]
+    mined = RuleSet(0.0, tuple(Rule((test,), 1.0) for test in tests))
+    in_fold = RuleSet(0.0, (Rule((tests[1],), 2.0), Rule((tests[0],), -1.0)))
+    assert recurs(mined, in_fold, data, np.arange(len(data))).tolist() == [False, True, False, False]
+
+
+def test_a_model_that_tells_nothing_apart_is_refused_or_marked(tmp_path, capsys):
+    names = RuleModel(open_model(SHIPPED_MODEL)).features
+    alike = [{"label": n % 2} | dict.fromkeys(names, 5) for n in range(40)]
+    words = ("train", "rules", "--start-from", "published", *QUICK)
+    assert run(*words, write_csv(tmp_path / "alike.csv", alike), "-o", tmp_path / "m") == 2
+    assert "gives every nodule the same probability" in capsys.readouterr().err
+    assert not (tmp_path / "m").exists()
+
+    noise = [row | {"spiculation": n < 19} for n, row in enumerate(alike)]
+    assert run(*words, write_csv(tmp_path / "noise.csv", noise), "-o", tmp_path / "n") == 0
+    assert "predicts nearly one value" in capsys.readouterr().out
+    assert "better than chance" in open_model(tmp_path / "n").model.card["Not fit for use"]
+
+
 def test_the_published_rules_can_be_refitted_and_evaluated(cohort, tmp_path):
     assert run("train", "rules", cohort, "-o", tmp_path / "model", "--start-from", "published", *QUICK) == 0
     rules = read_json(tmp_path / "model" / "model.json")["parameters"]["rules"]
     assert (len(rules), rules[0]["conditions"][0]["at_most"]) == (15, 12.46)
     assert rules[0]["coefficient"] != -0.7705
+    refitted, published = (open_model(path).model for path in (tmp_path / "model", SHIPPED_MODEL))
+    assert refitted.preprocessing == published.preprocessing
+    assert (refitted.scope.subsolid_only, refitted.scope.unenhanced_only, refitted.scope.slice_below_mm) == (
+        True,
+        True,
+        2,
+    )
+    assert refitted.scope.long_axis_below_mm <= 20
     words = ("--label", "label", "--positive", 1, "--ignore-scope", "--jobs", 1)
     assert run("evaluate", "rules", cohort, "-o", tmp_path / "published", *words) == 0
     assert read_json(tmp_path / "published" / "metrics.json")["independent"] is None

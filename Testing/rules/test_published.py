@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
+from scipy import ndimage
 from scipy.special import expit
-from support import cut, make_scan
+from support import cut, make_scan, with_voxels
 
+from NoduleLogic.imaging.findings import FIELDS
 from NoduleLogic.models.folder import open_model
 from NoduleLogic.rules.analysis import SHIPPED_MODEL, RulesAnalysis
+from NoduleLogic.rules.predictors import encode, terms_of
 from NoduleLogic.rules.ruleset import Condition, LinearTerm, Rule, RuleSet
 from NoduleLogic.rules.wording import Term
 
@@ -95,16 +98,55 @@ def test_what_is_unknown_is_named_and_widens_the_result(chest):
         (lambda: cut(*make_scan([((5, 30, 33), 4.5, -600)])), "too little image"),
     ],
 )
-def test_outside_the_papers_scope_the_score_is_shown_and_the_probability_withheld(make, reason):
+def test_outside_the_papers_scope_every_number_of_the_rules_is_withheld(make, reason):
     outcome, asked = applied(make()), applied(make(), ignore_scope=True)
-    assert outcome.values["iac_probability_low"] is outcome.values["iac_probability_high"] is None
+    assert {name for name, value in outcome.values.items() if value is not None} == {"rules_scope", *RANGES}
+    assert outcome.details == {}
     assert reason in outcome.notes[0]
-    assert asked.values["iac_probability_low"] == pytest.approx(expit(outcome.values["rule_score_low"]))
+    assert asked.values["iac_probability_low"] == pytest.approx(expit(asked.values["rule_score_low"]))
     assert "outside its scope" in asked.notes[0]
 
 
 def test_the_readers_type_overrules_the_density(chest):
     assert applied(cut(*chest, 2, CONFIRMED)).values["rules_scope"] == "inside"
+
+
+def test_the_outline_range_holds_the_probability_of_an_outline_a_pixel_wider_or_narrower():
+    scan, labels = make_scan([((19, 30, 33), 4.6, -480)])
+    cross = ndimage.generate_binary_structure(2, 1)[None]
+    masks = [labels.array_zyx, *(f(labels.array_zyx, cross) for f in (ndimage.binary_dilation, ndimage.binary_erosion))]
+    drawn, *others = (
+        applied(cut(scan, with_voxels(labels, mask), findings=CONFIRMED), ignore_scope=True).values for mask in masks
+    )
+    each = [values["iac_probability_low"] for values in (drawn, *others)]
+    assert [drawn[f"iac_probability_outline_{end}"] for end in ("low", "high")] == pytest.approx([min(each), max(each)])
+    assert max(each) - min(each) > 0.05
+
+
+@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize(
+    ("name", "given", "meant"),
+    [
+        ("nodule_type", "subsolid", ["part-solid", "ground-glass"]),
+        ("nodule_type", "", ["solid", "part-solid", "ground-glass"]),
+        ("lobe", "upper", ["RUL", "LUL"]),
+    ],
+)
+def test_a_vague_finding_spans_just_the_values_that_it_could_mean(name, given, meant, seed):
+    fields, random = {name: FIELDS[name]}, np.random.default_rng(seed)
+
+    def rule():
+        names = random.choice(list(terms_of(FIELDS[name])), random.integers(1, 3), replace=False)
+        sides = random.choice(["above", "at_most"], len(names))
+        return Rule(tuple(Condition(n, **{side: 0.5}) for n, side in zip(names, sides, strict=True)), random.normal())
+
+    ruleset = RuleSet(0.0, tuple(rule() for _ in range(1 + seed % 4)))
+    vague, exact = encode(fields, {name: given}), [encode(fields, {name: value}) for value in meant]
+    scores = [ruleset.score(values) for values in exact]
+    assert ruleset.score_range(vague) == pytest.approx((min(scores), max(scores)))
+    for one in ruleset.rules:
+        states = {one.fires(values) for values in exact}
+        assert one.fires(vague) is (states.pop() if len(states) == 1 else None)
 
 
 def test_an_unknown_number_spans_all_that_its_rules_and_linear_term_allow():

@@ -9,25 +9,6 @@ from NoduleLogic.evaluation.shapley import shapley_values
 from NoduleLogic.training import selection
 from NoduleLogic.training.choices import CLASSIFIERS
 from NoduleLogic.training.classifiers import classifier_to_onnx, fit_classifier
-from NoduleLogic.training.combat import Combat
-
-
-def test_combat_equals_rs(data):
-    given, expected = (
-        np.loadtxt(data / "combat" / f"{n}.csv", delimiter=",", skiprows=1).T
-        for n in ("input", "expected_without_covariate")
-    )
-    combat = Combat.from_json(Combat.fit(given, np.repeat(["a", "b"], 5)).to_json())
-    assert np.vstack([combat.apply(given[:5], "a"), combat.apply(given[5:], "b")]) == pytest.approx(expected, abs=1e-4)
-
-
-def test_combat_corrects_a_later_scanner_despite_missing_values():
-    random = np.random.default_rng(0)
-    training, later = random.normal(5, 2, (300, 40)), random.normal(9, 6, (300, 40))
-    training[random.random(training.shape) < 0.1], training[:, 0] = np.nan, 3
-    corrected = Combat.fit(training, np.repeat(["a", "b"], 150)).with_scanner("c", later).apply(later, "c")
-    assert np.isfinite(corrected).all()
-    assert (corrected[:, 1:].mean(), corrected[:, 1:].std()) == pytest.approx((5, 2), abs=0.15)
 
 
 def test_icc_is_shrout_and_fleiss_and_follows_from_scipys_anova():

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from NoduleLogic.errors import InputError
 from NoduleLogic.jobs.learning.judging import Judged
 from NoduleLogic.jobs.learning.labelled import Labelled, Source
@@ -81,21 +83,26 @@ class Experiment:
         ]
 
     def beyond_scope(self, labelled: Labelled, plan: Plan, name: str) -> str:
-        """Says which nodules of a held-out set count in its figures, although the saved model would withhold them."""
+        """Says how many nodules of a set count in its figures, although the saved model would withhold them."""
         data = labelled.data
-        if name not in plan.held_out or "long_axis_mm" not in data.columns:
-            return ""
-        index, scope = data.labelled(plan.held_out[name]), self.recipe.scope(data, data.labelled(plan.train))
-        sizes = zip(data.columns["long_axis_mm"][index], data.columns["slice_mm"][index], strict=True)
-        outside = sum(bool(scope.size_reasons(*size)) for size in sizes)
-        notes = [f"{outside} of these nodules are outside the model's scope, and in use would be withheld."] * bool(
-            outside
-        )
-        scanners = data.columns.get("scanner")
-        if scanners is not None and len(known := set(scanners[plan.train])) > 1 and not set(scanners[index]) <= known:
+        index, scope = data.labelled(plan.sets[name]), self.recipe.scope(data, data.labelled(plan.train))
+        outside = np.array([scope.excludes(labelled.findings[n]) for n in index])
+        if "long_axis_mm" in data.columns:
+            sizes = zip(data.columns["long_axis_mm"][index], data.columns["slice_mm"][index], strict=True)
+            outside |= [bool(scope.size_reasons(*size)) for size in sizes]
+            outside |= data.columns["outline_doubted"][index] > 0
+        notes = []
+        if outside.any():
             notes.append(
-                "Scanners new in this set were corrected from its own features, without labels; in use they "
-                "need 'nodulesuite harmonise'."
+                f"{outside.sum()} of these nodules are outside the model's scope, and in use would be withheld."
+            )
+        scanners = data.columns.get("scanner", np.full(len(data), ""))
+        known = set(scanners[data.labelled(plan.train)])
+        new = sum(scanner not in known for scanner in scanners[index])
+        if new and len(known) > 1:
+            notes.append(
+                f"{new} are from scanners that the model has no correction for. They were scored uncorrected; in use "
+                "they are withheld until 'nodulesuite harmonise' adds their scanner."
             )
         return " ".join(notes)
 

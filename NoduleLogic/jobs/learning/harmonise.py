@@ -1,6 +1,6 @@
-"""`nodulesuite harmonise`: a copy of a habitat model that also knows the scanners of an unlabelled cohort."""
+"""`nodulesuite harmonise`: a copy of a habitat model that also knows the scanners of a labelled cohort."""
 
-from collections import defaultdict
+import logging
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,58 +8,101 @@ import numpy as np
 
 from NoduleLogic.errors import InputError, listed
 from NoduleLogic.habitat.predictor import HabitatPredictor, scanner_card, scanner_key
+from NoduleLogic.imaging.volume import Array
 from NoduleLogic.jobs.analyses import open_known_model
-from NoduleLogic.jobs.cohorts.cohort import read_cohort
-from NoduleLogic.jobs.entries import FAILED, OK
+from NoduleLogic.jobs.cohorts.labels import Labelling
+from NoduleLogic.jobs.cohorts.sheet import read_labelled_sheet
 from NoduleLogic.jobs.feature_sets import region_set
-from NoduleLogic.jobs.provenance import describe_run
+from NoduleLogic.jobs.learning.labelled import Source
+from NoduleLogic.jobs.learning.recipes.recipe import prepared
 from NoduleLogic.jobs.running.pool import Workers
-from NoduleLogic.jobs.running.runner import ScanTask, records_by_row, run_cohort
-from NoduleLogic.jobs.running.store import Store, workplace
+from NoduleLogic.jobs.running.store import workplace
 from NoduleLogic.jobs.summary import Summary
-from NoduleLogic.models.folder import save_model
+from NoduleLogic.models.folder import Model, save_model
 from NoduleLogic.progress import Progress
 from NoduleLogic.training.combat import MIN_SCANNER_PATIENTS
+from NoduleLogic.training.dataset import Dataset
+
+# A scale found on one class would be a guess for the others.
+MIN_CLASS_PATIENTS = 3
+log = logging.getLogger(__name__)
 
 
 def harmonise(
-    model_path: Path, path: Path, target: Path, workers: Workers, progress: Progress, *, split_pieces: bool = False
+    model_path: Path,
+    path: Path,
+    target: Path,
+    workers: Workers,
+    progress: Progress,
+    *,
+    labelling: Labelling | None = None,
+    split_pieces: bool = False,
 ) -> Summary:
+    """Without a column in `labelling`, the classes are in the one that the model was trained on."""
     folder = open_known_model(model_path)
-    predictor = HabitatPredictor(folder) if folder.model.kind == "habitat" else None
+    model = folder.model
+    predictor = HabitatPredictor(folder) if model.kind == "habitat" else None
     if predictor is None or (combat := predictor.transform.combat) is None:
         raise InputError(
-            f"{model_path} is not a habitat model trained with a 'scanner' column, so it needs no harmonising."
+            f"{model_path} is not a habitat model trained on two or more scanners, so it has no correction to extend. "
+            "Train a model on all the scanners, with a 'scanner' column."
         )
-    cohort = read_cohort(path, split_pieces=split_pieces)
-    analyses = {"features": region_set(tuple(predictor.regions), predictor.radius_mm)}
+    if not combat.classes:
+        raise InputError(
+            f"{model_path} was trained by release 0.1.0, which kept no means by class to compare a new scanner with. "
+            "Train it again."
+        )
+    source = _source(model, path, labelling or Labelling(column=""), split_pieces=split_pieces)
+    cohort, classes = source.read(binary=len(model.classes) == 2, with_splits=False)
+    analysis = region_set(tuple(predictor.regions), predictor.radius_mm)
     with workplace(target, "harmonise", path) as (work, staged):
-        store = Store(work, work)
-        run_cohort(cohort, ScanTask(analyses), describe_run("harmonise", analyses), store, workers, progress)
-        features, patients, failed = defaultdict(list), defaultdict(set), 0
-        for _, record in records_by_row(cohort, store):
-            failed += record.row["status"] == FAILED
-            scanner = scanner_key(record.details.get("findings", {}).get("scanner", ""))
-            if record.row["status"] == OK and scanner and scanner not in combat.scanners:
-                features[scanner].append([record.row[name] for name in predictor.transform.stable])
-                patients[scanner].add(record.row["patient"] or record.row["scan"])
-        if not features:
+        labelled = prepared(source, source.labelled_scans(cohort, classes), classes, analysis, work, workers, progress)
+        for failure in labelled.failures:
+            log.warning("Left out %s", failure)
+        data = labelled.data
+        scanners = np.array([scanner_key(found.get("scanner", "")) for found in labelled.findings])
+        used = data.labelled(np.flatnonzero(~np.isin(scanners, ["", *combat.scanners])))
+        if not (added := sorted(set(scanners[used].tolist()))):
             raise InputError(
                 f"The cohort names no new scanner; the model knows {listed(list(combat.scanners))}. Fill in "
                 "its 'scanner' column."
             )
-        if few := [f"'{name}' has {len(own)}" for name, own in patients.items() if len(own) < MIN_SCANNER_PATIENTS]:
-            raise InputError(
-                f"A scanner's correction needs at least {MIN_SCANNER_PATIENTS} patients, and {listed(few)}. Add scans."
-            )
-        for name, rows in features.items():
-            combat = combat.with_scanner(name, np.array(rows, float))
-        transform, model = replace(predictor.transform, combat=combat), folder.model
+        for name in added:
+            own = used[scanners[used] == name]
+            _check_patients(name, data, own)
+            combat = combat.with_scanner(name, data.matrix(predictor.transform.stable)[own], data.labels[own])
+        transform = replace(predictor.transform, combat=combat)
+        # Their labels are now part of the model, so an evaluation on these patients is not independent.
+        hashes = {found for position in used for found in labelled.fingerprints[position]}
         model = replace(
             model,
             parameters=model.parameters | {"transform": transform.to_json()},
             card=model.card | scanner_card(transform),
+            training=model.training | {"fingerprints": sorted({*model.training.get("fingerprints", ()), *hashes})},
         )
         save_model(staged, model, {name: folder.read_file(name) for name in model.files})
-    advice = "The correction assumes that these nodules are a similar mix to the model's training nodules."
-    return Summary([f"Added {listed(list(features))}. {advice}", f"The new model is in {target}"], failed=failed)
+    lines = [f"Added {listed(added)}, compared with the training data class by class.", f"The new model is in {target}"]
+    return Summary(lines, failed=len(labelled.failures))
+
+
+def _source(model: Model, path: Path, labelling: Labelling, *, split_pieces: bool) -> Source:
+    labelling = replace(labelling, column=labelling.column or model.label)
+    if labelling.column not in read_labelled_sheet(path, labelling.column):
+        raise InputError(
+            f"{path.name} has no column '{labelling.column}'. Without each nodule's class, a scanner's effect cannot "
+            "be told from its mix of cases, and the correction would remove the disease. Add the labels, or name their "
+            "column with --label."
+        )
+    return Source(
+        path=path, labelling=labelling.matching(model.classes), scans_are_patients=True, split_pieces=split_pieces
+    )
+
+
+def _check_patients(scanner: str, data: Dataset, index: Array) -> None:
+    counts = {name: len(set(data.patients[index][data.labels[index] == c])) for c, name in enumerate(data.classes)}
+    if len(set(data.patients[index])) < MIN_SCANNER_PATIENTS or min(counts.values()) < MIN_CLASS_PATIENTS:
+        found = listed([f"{count} with '{name}'" for name, count in counts.items()])
+        raise InputError(
+            f"A scanner's correction needs at least {MIN_SCANNER_PATIENTS} patients, and {MIN_CLASS_PATIENTS} of each "
+            f"class; '{scanner}' has {found}. Add labelled scans."
+        )

@@ -189,6 +189,8 @@ def collect(
             soft = source.soft_target(row) if row else None
             excluded["No label"] += row is not None and label == UNLABELLED
             days = cohort.dates.get(row.number, {}) if row else {}
+            # The reader's type, or else the estimate, as when the model is applied.
+            typed = {"nodule_type": record.row["nodule_type"]} if record.row["nodule_type"] else {}
             facts = {
                 "rows": row,
                 "names": {column: str(record.row[column]) for column in ("patient", "scan", "nodule")},
@@ -199,7 +201,7 @@ def collect(
                 "scans": scan,
                 "features": np.array(values, float),
                 "fingerprints": record.details["fingerprints"],
-                "findings": record.details["findings"],
+                "findings": record.details["findings"] | typed,
                 "nodules_in_scan": record.details["nodules_in_scan"],
                 DAYS: (days["surgery_date"] - days["date"]).days if len(days) == 2 else np.nan,
                 "subsolid": record.row["nodule_type"] != "solid" if record.row["nodule_type"] else np.nan,

@@ -105,12 +105,21 @@ def _save(
         "hashed_columns": labelled.hashed_columns,
         "fingerprints": sorted({found for position in seen for found in labelled.fingerprints[position]}),
     }
+    own = experiment.recipe.card(labelled, plan, trial)
+    words = replace(words, meaning=words.meaning or own.get("What it is", ""))
+    card = _card(trial.title, source.labelling.column, data.classes, training, metrics, words)
+    remarks = [own.get("How it does"), experiment.beyond_scope(labelled, plan, plan.headline_set)]
+    card["How it does"] = " ".join(filter(None, [card["How it does"], *remarks]))
+    scanners = sorted({str(labelled.findings[position].get("scanner", "")) for position in used})
+    if scanners[0] and len({name.casefold() for name in scanners}) == 1:
+        training["only_scanner"] = scanners[0]
+        card["Scanners"] = f"Trained on one scanner, '{scanners[0]}'. It has no correction for any other."
     model = Model(
         kind=experiment.recipe.kind,
         name=words.name,
         label=source.labelling.column,
         classes=data.classes,
-        card=_card(trial.title, source.labelling.column, data.classes, training, metrics, words) | stored.card,
+        card=card | stored.card,
         scope=experiment.recipe.scope(data, used),
         preprocessing=stored.preprocessing,
         parameters=stored.parameters,
@@ -118,8 +127,6 @@ def _save(
         training=training,
         metrics={key: metrics[key] for key in ("set", "nodules", "patients", "auc", "auc_ci", "pr_auc", "brier")},
     )
-    if beyond := experiment.beyond_scope(labelled, plan, plan.headline_set):
-        model.card["How it does"] += f" {beyond}"
     checked = plan.train[:: len(plan.train) // CHECKED_NODULES + 1]
     raw = trial.fitted.predict(data, checked).mean(axis=0)
     if np.ptp(raw, axis=0).max() < 1e-9:

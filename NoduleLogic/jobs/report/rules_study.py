@@ -1,20 +1,26 @@
 """The rule paper's own tables and figures: the rules, how they recur, their features and SHAP values."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from NoduleLogic.evaluation import plots, shapley
+from NoduleLogic.evaluation.splits import patient_folds
 from NoduleLogic.imaging.volume import Array
 from NoduleLogic.jobs.display import MISSING, percent, signed
 from NoduleLogic.jobs.report.page import Section, Table
-from NoduleLogic.rules.learner import FittedRules, values_of
+from NoduleLogic.progress import silent
+from NoduleLogic.rules.learner import FittedRules, probabilities, values_of
 from NoduleLogic.rules.ruleset import RuleSet
 from NoduleLogic.training.dataset import Dataset
 from NoduleLogic.training.experiment import Plan, Trial
 
 # Two terms are the same in effect if what they add to the score correlates at least this much.
 SAME_EFFECT = 0.8
+# Where a validation set took the place of folds, this many are fitted for the report alone.
+EXTRA_FOLDS = 5
 
 
 def contributions(ruleset: RuleSet, data: Dataset, index: Array) -> Array:
@@ -33,10 +39,8 @@ def sections(data: Dataset, plan: Plan, trial: Trial) -> tuple[list[Section], di
     calibration, terms, known = trial.tuning.calibration, trial.fitted.terms, data.labelled(plan.train)
     ruleset = trial.fitted.ruleset.scaled(calibration.slope, calibration.intercept)
     added = contributions(ruleset, data, known)
-    in_folds = [RuleSet.from_json(facts["ruleset"]) for facts in trial.fold_facts]
-    recurrence = sum(
-        (_has_match(added, contributions(other, data, known)) for other in in_folds), np.zeros(added.shape[1], int)
-    )
+    in_folds = _resampled(data, known, trial.fitted, trial.fold_facts)
+    recurrence = np.sum([recurs(ruleset, other, data, known) for other in in_folds], axis=0)
     shap_values = added - added.mean(axis=0)
 
     names = [f"Rule {n}" for n in range(1, len(ruleset.rules) + 1)] + [
@@ -73,8 +77,8 @@ def sections(data: Dataset, plan: Plan, trial: Trial) -> tuple[list[Section], di
     if steps := trial.facts["steps"]:
         tables.append(Table("Left after each step", list(steps), [[str(count) for count in steps.values()]]))
     notes = [
-        "A fold has a term's like if one of its own terms moves the score the same way (correlation "
-        f"{SAME_EFFECT} or more)."
+        "A fold has a term's like if one of its own terms tests the same features, or only more or fewer, and moves "
+        f"the score the same way (correlation {SAME_EFFECT} or more). Each of its terms stands for one term at most."
     ]
     notes += [f"Departure: {text}." for text in trial.facts["relaxed"]]
 
@@ -87,12 +91,51 @@ def sections(data: Dataset, plan: Plan, trial: Trial) -> tuple[list[Section], di
             label: values[(data.labels[known] == c) & np.isfinite(values)] for c, label in enumerate(data.classes)
         }
         figures[f"{name}, with its thresholds"] = plots.distributions(by_class, limits)
-    return [Section("Rules", notes, tables, figures)], {
-        "recurrence": dict(zip(names, recurrence.tolist(), strict=True))
-    }
+    stability, movement = _stability(data, known, trial, [trial.fitted.ruleset, *in_folds])
+    metrics = {"recurrence": dict(zip(names, recurrence.tolist(), strict=True)), "prediction_movement": movement}
+    return [stability, Section("Rules", notes, tables, figures)], metrics
 
 
-def _has_match(added: Array, others: Array) -> Array:
+def recurs(ruleset: RuleSet, other: RuleSet, data: Dataset, index: Array) -> Array:
+    """For each term, whether `other` has its like. Near-duplicates cannot all claim the same one."""
+    own, theirs = _features_by_term(ruleset), _features_by_term(other)
     with np.errstate(invalid="ignore", divide="ignore"):
-        correlation = np.corrcoef(added.T, others.T)[: added.shape[1], added.shape[1] :]
-    return np.asarray((np.nan_to_num(correlation) >= SAME_EFFECT).any(axis=1))
+        both = np.corrcoef(contributions(ruleset, data, index).T, contributions(other, data, index).T)
+    correlation = np.nan_to_num(both[: len(own), len(own) :])
+    alike = (correlation >= SAME_EFFECT) & [[one <= another or another <= one for another in theirs] for one in own]
+    rows, columns = linear_sum_assignment(np.where(alike, correlation, 0), maximize=True)
+    return np.isin(np.arange(len(own)), rows[alike[rows, columns]])
+
+
+def _features_by_term(ruleset: RuleSet) -> list[set[str]]:
+    of_rules = [{condition.feature for condition in rule.conditions} for rule in ruleset.rules]
+    return [*of_rules, *({term.feature} for term in ruleset.linear)]
+
+
+def _resampled(data: Dataset, known: Array, fitted: FittedRules, fold_facts: list[dict[str, Any]]) -> list[RuleSet]:
+    """The rules learned without each fold of the training patients."""
+    if fold_facts:
+        return [RuleSet.from_json(facts["ruleset"]) for facts in fold_facts]
+    folds = patient_folds(data.labels[known], data.patients[known], EXTRA_FOLDS)
+    return [fitted.learner.fit(data, np.delete(known, fold), Path(), silent).ruleset for fold in folds]
+
+
+def _stability(data: Dataset, known: Array, trial: Trial, rulesets: list[RuleSet]) -> tuple[Section, dict[str, float]]:
+    """How far one nodule's probability moves when the rules are learned from other samples of the cohort."""
+    predicted = np.array([trial.tuning.probability(probabilities(one, data, known))[:, 1] for one in rulesets])
+    spans, calls = np.ptp(predicted, axis=0), predicted >= trial.tuning.thresholds["youden"][1]
+    movement = {
+        "resamples": len(rulesets) - 1,
+        "median": float(np.median(spans)),
+        "percentile_90": float(np.percentile(spans, 90)),
+        "largest": float(spans.max()),
+        "calls_changed": float(np.mean(calls.any(axis=0) != calls.all(axis=0))),
+    }
+    text = (
+        f"The rules were learned again on {movement['resamples']} resamples, each without one fold of the patients. "
+        f"Between those and the model itself, a training nodule's probability moves by a median of "
+        f"{movement['median']:.2f}, by {movement['percentile_90']:.2f} or more in one nodule of ten, and by at most "
+        f"{movement['largest']:.2f}. The call at the Youden threshold changes in {percent(movement['calls_changed'])} "
+        "of nodules."
+    )
+    return Section("Stability of predictions", [text]), movement

@@ -26,7 +26,7 @@ from NoduleLogic.models.analysis import Analysis
 from NoduleLogic.models.scope import Scope
 from NoduleLogic.progress import Progress
 from NoduleLogic.training.choices import CLASSIFIERS
-from NoduleLogic.training.combat import MIN_SCANNER_PATIENTS
+from NoduleLogic.training.combat import MIN_SCANNER_PATIENTS, comparable
 from NoduleLogic.training.dataset import Dataset
 from NoduleLogic.training.experiment import TRAIN, Plan, Trial
 from NoduleLogic.training.learner import Learner
@@ -73,9 +73,11 @@ class HabitatRecipe(Recipe):
         if "scanner" not in cohort.sheet:
             return labelled
         scanners = np.array([scanner_key(found["scanner"]) for found in labelled.findings])
-        self._harmonised = len(set(scanners[labelled.splits == TRAIN])) > 1
+        data = labelled.data
+        train = data.labelled(np.flatnonzero(labelled.splits == TRAIN))
+        self._harmonised = len(set(scanners[train])) > 1
         if self._harmonised:
-            _check_scanners(scanners, labelled)
+            _check_scanners(scanners[train], data.labels[train], data.patients[train])
         return labelled.with_columns(scanner=scanners)
 
     def preparation(self, cohort: Cohort) -> Analysis:
@@ -94,8 +96,8 @@ class HabitatRecipe(Recipe):
 
     def method(self) -> str:
         combat = (
-            "ComBat was fitted by scanner on the training data, with no covariate; a scanner found only in a test set "
-            "was corrected from that set's own features, without labels. "
+            "ComBat estimated each scanner's effect within the classes of the labelled training data, and was applied "
+            "without the outcome; a scanner found only in a test set was not corrected. "
         )
         return (
             f"CT was resampled linearly to 1 mm, and each nodule divided into four habitats by Local Moran's I over "
@@ -138,14 +140,17 @@ class HabitatRecipe(Recipe):
         )
 
 
-def _check_scanners(scanners: Array, labelled: Labelled) -> None:
-    """Each scanner's correction comes from the training set or, if it is not there, from each set that has it."""
-    in_training = labelled.splits == TRAIN
-    counted = in_training | ~np.isin(scanners, scanners[in_training])
-    members = set(zip(scanners[counted], labelled.splits[counted], labelled.data.patients[counted], strict=True))
-    patients = Counter(f"'{name}' in the {split} set" for name, split, _ in members)
-    if few := [f"{name} has {count}" for name, count in sorted(patients.items()) if count < MIN_SCANNER_PATIENTS]:
+def _check_scanners(scanners: Array, labels: Array, patients: Array) -> None:
+    """Of the labelled training nodules, which alone give a scanner's correction."""
+    counts = Counter(name for name, _ in set(zip(scanners, patients, strict=True)))
+    if few := [f"'{name}' has {count}" for name, count in sorted(counts.items()) if count < MIN_SCANNER_PATIENTS]:
         raise InputError(
-            f"ComBat needs at least {MIN_SCANNER_PATIENTS} patients of each scanner, and {listed(few)}. Give similar "
-            "scanners one name, remove those rows, or remove the 'scanner' column to do without ComBat."
+            f"ComBat needs at least {MIN_SCANNER_PATIENTS} patients of each scanner in the training set, and "
+            f"{listed(few)}. Give similar scanners one name, remove those rows, or remove the 'scanner' column to do "
+            "without ComBat."
+        )
+    if not comparable(scanners, labels):
+        raise InputError(
+            "The scanners have no class in common, so a model could not tell the disease from the scanner. Add "
+            "nodules of each class from one of them."
         )

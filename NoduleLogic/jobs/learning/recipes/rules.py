@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from NoduleLogic.errors import InputError
+from NoduleLogic.features.cache import Features
 from NoduleLogic.features.extraction import BIN_WIDTH_HU
 from NoduleLogic.imaging.findings import FIELDS, Field
-from NoduleLogic.imaging.nodule import Margin
+from NoduleLogic.imaging.nodule import Margin, Nodule
+from NoduleLogic.imaging.volume import Array
 from NoduleLogic.jobs.cohorts.cohort import Cohort
 from NoduleLogic.jobs.cohorts.sheet import Sheet, column_key, read_labelled_sheet
 from NoduleLogic.jobs.feature_sets import FeatureSet
@@ -24,12 +26,21 @@ from NoduleLogic.jobs.report.page import Section
 from NoduleLogic.jobs.running.pool import Workers
 from NoduleLogic.models.analysis import Analysis
 from NoduleLogic.models.folder import open_model
+from NoduleLogic.models.scope import Scope
 from NoduleLogic.progress import Progress
 from NoduleLogic.rules.analysis import SHIPPED_MODEL, RuleModel
-from NoduleLogic.rules.features import FULL_MARGIN, RULE_SET, TIGHT_MARGIN, rule_features
+from NoduleLogic.rules.features import (
+    FULL_MARGIN,
+    NEEDED_VOXELS,
+    RULE_SET,
+    TIGHT_MARGIN,
+    has_enough_image,
+    rule_features,
+)
 from NoduleLogic.rules.learner import RulesLearner
 from NoduleLogic.rules.predictors import USUAL, encode, field_from_values, terms_of
 from NoduleLogic.rules.trees import SOURCES
+from NoduleLogic.training.dataset import Dataset
 from NoduleLogic.training.experiment import Plan, Trial
 from NoduleLogic.training.learner import Learner
 
@@ -71,11 +82,17 @@ class RulesRecipe(Recipe):
         return with_findings(with_value_hashes(labelled, hashed_columns(labelled.data.feature_names)), self._findings)
 
     def preparation(self, cohort: Cohort) -> Analysis:
-        whole = self.field_of_view == "scan" if self.field_of_view else has_whole_scans(cohort)
+        published = self.published
+        if published and self.field_of_view == "mask":
+            raise InputError(
+                "The published thresholds hold for features that see the image round the nodule. Leave out "
+                "--field-of-view mask, or mine new rules without --start-from."
+            )
+        whole = self.field_of_view == "scan" if self.field_of_view else bool(published) or has_whole_scans(cohort)
         margin = FULL_MARGIN if whole else TIGHT_MARGIN
         self._preprocessing = {"bin_width": BIN_WIDTH_HU, "margin_voxels": list(margin)}
-        names = self.published.features if self.published and not self.studying else list(RULE_SET)
-        compute = partial(rule_features, names=names, margin_voxels=margin)
+        names = published.features if published and not self.studying else list(RULE_SET)
+        compute = partial(_features, names, margin, published.features if published else [])
         return FeatureSet(self._preprocessing | {"features": len(names)}, names, Margin(voxels=max(margin)), compute)
 
     def learner(self) -> Learner:
@@ -126,6 +143,20 @@ class RulesRecipe(Recipe):
     ) -> tuple[list[Section], dict[str, Any]]:
         return rules_study.sections(labelled.data, plan, next(iter(trials.values())))
 
+    def scope(self, data: Dataset, train: Array) -> Scope:
+        """Refitting keeps the published thresholds, so it can narrow their scope but never widen it."""
+        seen = super().scope(data, train)
+        if not self.published:
+            return seen
+        stated = self.published.folder.model.scope
+        limits = [limit for limit in (seen.long_axis_below_mm, stated.long_axis_below_mm) if limit is not None]
+        return replace(
+            stated,
+            long_axis_from_mm=seen.long_axis_from_mm,
+            long_axis_below_mm=min(limits, default=None),
+            slice_up_to_mm=seen.slice_up_to_mm,
+        )
+
     def _learner(self, title: str, **options: Any) -> RulesLearner:
         return RulesLearner(
             title=title,
@@ -151,6 +182,16 @@ class RulesRecipe(Recipe):
                 f"The published rules use '{label}', so they cannot be fitted to it. Choose another label."
             )
         return found | (dict(self.published.fields) if self.published else {})
+
+
+def _features(names: list[str], margin: tuple[int, ...], published: list[str], nodule: Nodule) -> Features:
+    """`published` names the features that must mean what they mean in the published rules."""
+    if not has_enough_image(nodule, published):
+        raise InputError(
+            f"The published rules need {NEEDED_VOXELS} voxels of image on every side of the nodule, and this image is "
+            "cropped tighter. Give whole scans or wider crops, or mine new rules without --start-from."
+        )
+    return rule_features(nodule, names, margin_voxels=margin)
 
 
 def with_findings(labelled: Labelled, fields: Mapping[str, Field]) -> Labelled:
