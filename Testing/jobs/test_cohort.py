@@ -164,3 +164,19 @@ def test_dates_are_read_by_their_whole_column_or_refused(folder, cells, expected
     else:
         with pytest.raises(InputError, match=expected):
             read(folder, text)
+
+
+def test_each_date_column_has_its_own_order(folder):
+    def dates(*lines):
+        rows = [f"scans/{name}.nii,scans/m.nii,{line}\n" for name, line in zip("bc", lines, strict=True)]
+        return read(folder, "image,mask,date,surgery_date\n" + "".join(rows)).dates[2]
+
+    found = dates("03/04/2021,05/06/2021", "28/04/2021,05/28/2021")
+    assert (str(found["date"]), str(found["surgery_date"])) == ("2021-04-03", "2021-05-06")
+    for lines in (
+        ("03/04/2021,05/06/2021", "28/04/2021,05/07/2021"),
+        ("03.04.2021,05/06/2021", "04.04.2021,"),
+        ("2021-04-03,05/06/2021", "2021-04-04,07.06.2021"),
+    ):
+        with pytest.raises(InputError, match="row 2: surgery_date is '05/06/2021', where day, month and year cannot"):
+            dates(*lines)

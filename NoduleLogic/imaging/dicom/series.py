@@ -1,6 +1,5 @@
 """Reading one CT series as a volume in HU."""
 
-import re
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -11,14 +10,14 @@ import SimpleITK as sitk
 from pydicom.pixels.decoders.base import get_decoder
 
 from NoduleLogic.errors import InputError, listed
+from NoduleLogic.imaging.dicom.contrast import contrast_of
 from NoduleLogic.imaging.dicom.headers import Header, ct_series, quietly, read_headers, scanner_of
-from NoduleLogic.imaging.findings import UNKNOWN_WORDS, Findings, parse_number, plain_words
+from NoduleLogic.imaging.findings import Findings, parse_number
 from NoduleLogic.imaging.itk import check_voxel_count
 from NoduleLogic.imaging.volume import Array, Volume, affine
 
 # How far a slice may lie from its place in an even stack, as a share of the spacing.
 SPACING_TOLERANCE = 0.1
-NO_CONTRAST = {"no", "non", "none", "native", "nativ", "without", "unenhanced", "noncontrast", "ohne", "kein"}
 AGAIN = "Export the whole series again."
 
 
@@ -153,8 +152,6 @@ def _acquisition(tags: pydicom.Dataset) -> Findings:
         findings["slice_mm"] = thickness
     if scanner := scanner_of(tags):
         findings["scanner"] = scanner
-    # Many scanners leave the agent blank when one was given, so blank stays unknown.
-    agent = plain_words(str(tags.get("ContrastBolusAgent") or ""))
-    if agent not in UNKNOWN_WORDS and not re.search("anonym|remov|ident|unknown|oral", agent):
-        findings["contrast"] = "no" if NO_CONTRAST & set(agent.split()) and not re.search("ionic", agent) else "yes"
+    if contrast := contrast_of(tags):
+        findings["contrast"] = contrast
     return findings

@@ -15,23 +15,33 @@ Dates = dict[int, dict[str, datetime.date]]
 
 
 def read_dates(sheet: Sheet, problems: Problems) -> Dates:
-    """By row number, then by column."""
-    cells = [(row, column) for row in sheet.rows for column in COLUMNS if plain_words(row[column]) not in UNKNOWN_WORDS]
-    readings = [(_parse(row[column], DAY_FIRST), _parse(row[column], MONTH_FIRST)) for row, column in cells]
-    # Dotted dates always put the day first.
-    dotted = any(re.match(r"\d\d?\.", row[column]) for row, column in cells)
-    day_first = dotted or any(day and not month for day, month in readings)
+    """By row number, then by column. Columns often come from different systems, so each is read by itself."""
+    dates: Dates = {}
+    for column in COLUMNS:
+        for number, date in _read_column(sheet, column, problems).items():
+            dates.setdefault(number, {})[column] = date
+    return dates
+
+
+def _read_column(sheet: Sheet, column: str, problems: Problems) -> dict[int, datetime.date]:
+    rows = [row for row in sheet.rows if plain_words(row[column]) not in UNKNOWN_WORDS]
+    readings = [(_parse(row[column], DAY_FIRST), _parse(row[column], MONTH_FIRST)) for row in rows]
+    day_first = any(day and not month for day, month in readings)
     month_first = any(month and not day for day, month in readings)
     # 21-03-28 may also start with its year, unless some other cell cannot.
-    short = [row[column] for row, column in cells if re.fullmatch(r"\d\d?[-/]\d\d?[-/]\d\d", row[column])]
+    short = [row[column] for row in rows if re.match(r"\d\d?[-/]\d\d?[-/]\d\d(?!\d)", row[column])]
     year_first = bool(short) and all(_parse(text, ["%y %m %d"]) for text in short)
-    dates: Dates = {}
-    for (row, column), (day, month) in zip(cells, readings, strict=True):
-        found = (
-            day if day == month or (day_first and not month_first) else month if month_first and not day_first else None
-        )
+    dates = {}
+    for row, (day, month) in zip(rows, readings, strict=True):
+        # A dotted date puts the day first, which says nothing of the cells with slashes.
+        puts_day_first = day_first or bool(re.match(r"\d\d?\.", row[column]))
+        found = None
+        if day == month or (puts_day_first and not month_first):
+            found = day
+        elif month_first and not puts_day_first:
+            found = month
         if found and not (year_first and row[column] in short):
-            dates.setdefault(row.number, {})[column] = found
+            dates[row.number] = found
         else:
             fault = "where day, month and year cannot be told apart" if day or month else "which is not a date"
             problems.add(row, f"{column} is '{row[column]}', {fault}. Write it like 2021-03-28.")
