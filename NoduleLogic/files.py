@@ -1,6 +1,7 @@
 """Writing files so that an interruption never leaves half of one."""
 
 import hashlib
+import itertools
 import json
 import os
 import re
@@ -59,12 +60,33 @@ def safe_name(text: str, *identity: Any) -> str:
     return f"{readable}-{digest(text, *identity)[:10]}"
 
 
-def is_safe_name(name: str) -> bool:
-    """Whether a map has a name from `safe_name`, and so is not a file that the user saved beside it."""
-    return bool(re.fullmatch(r"[\w-]+-[0-9a-f]{10}(\.seg\.nrrd|-(moran|attention)\.nrrd|\.npy)", name))
+def is_partial(path: Path) -> bool:
+    """Whether this is a scratch file of `replacing`, which only a kill leaves behind."""
+    return path.is_file() and bool(re.match(rf"{re.escape(PARTIAL_PREFIX)}[0-9a-f]{{8}}-", path.name))
 
 
-def require_unused(path: Path) -> None:
-    """Refuse a destination that already holds something."""
-    if path.is_file() or (path.is_dir() and any(path.iterdir())):
-        raise InputError(f"{path} already exists and would be overwritten. Choose another name, or remove it first.")
+def unused_name(path: Path) -> Path:
+    """`path` if nothing has that name, else the first of ``name-2``, ``name-3`` and so on that is free."""
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+    return next(one for one in itertools.chain([path], numbered) if not os.path.lexists(one))
+
+
+def require_unused(path: Path, ignoring: str = "") -> None:
+    """Refuse a destination that already holds something, other than an entry called `ignoring`."""
+    if path.is_file() or (path.is_dir() and any(entry.name != ignoring for entry in path.iterdir())):
+        raise _in_use(path)
+
+
+@contextmanager
+def creating(path: Path) -> Iterator[Path]:
+    """Like `replacing`, but of two jobs that write one new file, the second is refused."""
+    with replacing(path) as scratch:
+        yield scratch
+        try:
+            path.touch(exist_ok=False)
+        except FileExistsError as error:
+            raise _in_use(path) from error
+
+
+def _in_use(path: Path) -> InputError:
+    return InputError(f"{path} already exists and would be overwritten. Choose another name, or remove it first.")

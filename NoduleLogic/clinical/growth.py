@@ -1,8 +1,9 @@
 """Pairing the nodules of two scans, and how much each has grown."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,8 +11,13 @@ from NoduleLogic.errors import InputError
 from NoduleLogic.imaging.volume import Array
 
 PAIRED, NEW, VANISHED, UNPAIRED = "paired", "new", "vanished", "unpaired"
+# Two nodules have one typed name, but their places do not bear it out.
+UNCONFIRMED = "unconfirmed"
+READER, REGISTRATION = "reader", "registration"
 # Two nodules can be one if their centres are this close after registration, beyond the larger one's radius.
 MAX_GAP_MM = 6.0
+# Registration contradicts a name if another nodule is nearer by more than its own voxel.
+NEARER_MM = 3.0
 # Below this correlation the scans are not aligned, so a missing partner means nothing.
 MIN_AGREEMENT = 0.8
 # Two measurements of one unchanged nodule commonly differ by up to this share.
@@ -20,13 +26,18 @@ REPEATABILITY = 0.25
 
 @dataclass(frozen=True)
 class Seen:
-    """A nodule on one scan. `position_lps` is on the earlier scan; `covered` says if the other scan reaches it."""
+    """A nodule on one scan. `position_lps` is on the earlier scan; `covered` says if the other scan reaches it.
+
+    `identity` stands for its typed name, if it has one. `outline_fault` is what is wrong with its outline, if anything.
+    """
 
     key: str
     name: str
     volume_mm3: float
     position_lps: Array
     covered: bool = True
+    identity: str = ""
+    outline_fault: str = ""
 
     @property
     def radius_mm(self) -> float:
@@ -35,22 +46,26 @@ class Seen:
 
 @dataclass(frozen=True)
 class Link:
+    """`disputed` marks a nodule left unpaired because an unconfirmed pair holds the one at its place."""
+
     status: str
     now: Seen | None
     before: Seen | None
     paired_by: str = ""
+    disputed: bool = False
 
     @property
     def gap_mm(self) -> float | None:
-        return (
-            float(np.linalg.norm(self.now.position_lps - self.before.position_lps))
-            if self.now and self.before
-            else None
-        )
+        return _gap_mm(self.now, self.before) if self.now and self.before else None
 
     @property
     def change(self) -> float | None:
-        return self.now.volume_mm3 / self.before.volume_mm3 - 1 if self.now and self.before else None
+        """None unless the two are known to be one nodule, and both outlines fit it."""
+        if self.status != PAIRED or not (self.now and self.before):
+            return None
+        if self.now.outline_fault or self.before.outline_fault:
+            return None
+        return self.now.volume_mm3 / self.before.volume_mm3 - 1
 
     def doubling_days(self, interval_days: float | None) -> float | None:
         """``days * ln 2 / ln(V2 / V1)``; negative for a nodule that shrinks, and None for one that is the same."""
@@ -60,30 +75,88 @@ class Link:
 
 
 def pair_nodules(
-    now: Sequence[Seen], before: Sequence[Seen], given: Mapping[str, str], *, aligned: bool = True
+    now: Sequence[Seen], before: Sequence[Seen], given: Mapping[str, str], *, aligned: bool | None = True
 ) -> list[Link]:
     """A link for each current nodule, then for each earlier one left over.
 
-    `given` overrules position: for a current nodule's key, the earlier one's, or an empty one for none.
+    First come the user's confirmed pairs in `given`: for a current nodule's key, the earlier one's, or an empty one for
+    none. Then come typed names, and last position. `aligned` is None if the images are too small to register, which
+    leaves names undisputed, and False if they were registered and do not match.
     """
     earlier = {one.key: one for one in before}
     claimed = [key for key in given.values() if key]
     if len(claimed) > len(set(claimed)):
         raise InputError("Two nodules are paired with the same earlier one. Change one of the pairs.")
-    links = {
-        one.key: Link(PAIRED if given[one.key] else NEW, one, earlier.get(given[one.key]), "reader")
+    links = [
+        Link(PAIRED if given[one.key] else NEW, one, earlier.get(given[one.key]), READER)
         for one in now
         if one.key in given
-    }
-    free = {one.key: one for one in before if one.key not in claimed}
-    # The nearest pair first, so that a new nodule beside an old one cannot take its partner.
-    options = [Link(PAIRED, one, other, "registration") for one in now for other in free.values()] if aligned else []
-    for link in sorted(options, key=lambda link: link.gap_mm or 0):
-        assert link.now is not None
-        assert link.before is not None
-        near = (link.gap_mm or 0) <= MAX_GAP_MM + max(link.now.radius_mm, link.before.radius_mm)
-        if near and link.now.key not in links and link.before.key in free:
-            del free[link.before.key]
-            links[link.now.key] = link
-    current = [links.get(one.key) or Link(NEW if aligned and one.covered else UNPAIRED, one, None) for one in now]
-    return current + [Link(VANISHED if aligned and one.covered else UNPAIRED, None, one) for one in free.values()]
+    ]
+    free_now, free_before = _left_over(now, before, links)
+    for one, other in _namesakes(now, before):
+        if one.key not in given and other.key not in claimed:
+            holds = aligned is None or (aligned and _fits(one, other, free_now, free_before))
+            links.append(Link(PAIRED if holds else UNCONFIRMED, one, other, READER))
+    if aligned:
+        links += _nearest_pairs(*_left_over(now, before, links))
+
+    doubtful = [link for link in links if aligned and link.status == UNCONFIRMED]
+    free_now, free_before = _left_over(now, before, links)
+    for one in free_now:
+        alone = Link(NEW if aligned and one.covered else UNPAIRED, one, None)
+        links.append(_unless_disputed(alone, one, [link.before for link in doubtful]))
+    of_current = {link.now.key: link for link in links if link.now}
+    links = [of_current[one.key] for one in now]
+    for one in free_before:
+        alone = Link(VANISHED if aligned and one.covered else UNPAIRED, None, one)
+        links.append(_unless_disputed(alone, one, [link.now for link in doubtful]))
+    return links
+
+
+def _gap_mm(one: Seen, other: Seen) -> float:
+    return float(np.linalg.norm(one.position_lps - other.position_lps))
+
+
+def _are_near(one: Seen, other: Seen) -> bool:
+    return _gap_mm(one, other) <= MAX_GAP_MM + max(one.radius_mm, other.radius_mm)
+
+
+def _left_over(now: Sequence[Seen], before: Sequence[Seen], links: Sequence[Link]) -> tuple[list[Seen], list[Seen]]:
+    current, earlier = {link.now.key for link in links if link.now}, {link.before.key for link in links if link.before}
+    return [one for one in now if one.key not in current], [one for one in before if one.key not in earlier]
+
+
+def _namesakes(now: Sequence[Seen], before: Sequence[Seen]) -> list[tuple[Seen, Seen]]:
+    """A name that two nodules of one scan share is no identity."""
+
+    def by_name(nodules: Sequence[Seen]) -> dict[str, Seen]:
+        counts = Counter(one.identity for one in nodules)
+        return {one.identity: one for one in nodules if one.identity and counts[one.identity] == 1}
+
+    earlier = by_name(before)
+    return [(one, earlier[name]) for name, one in by_name(now).items() if name in earlier]
+
+
+def _fits(one: Seen, other: Seen, now: Sequence[Seen], before: Sequence[Seen]) -> bool:
+    """Whether two nodules are near, and neither has a plainly nearer partner."""
+    gaps = [_gap_mm(one, rival) for rival in before] + [_gap_mm(rival, other) for rival in now]
+    return _are_near(one, other) and _gap_mm(one, other) <= min(gaps) + NEARER_MM
+
+
+def _nearest_pairs(now: Sequence[Seen], before: Sequence[Seen]) -> list[Link]:
+    """The nearest pair first, so that a new nodule beside an old one cannot take its partner."""
+    options = [(one, other) for one in now for other in before if _are_near(one, other)]
+    links: dict[str, Link] = {}
+    taken = set()
+    for one, other in sorted(options, key=lambda pair: _gap_mm(*pair)):
+        if one.key not in links and other.key not in taken:
+            taken.add(other.key)
+            links[one.key] = Link(PAIRED, one, other, REGISTRATION)
+    return list(links.values())
+
+
+def _unless_disputed(link: Link, one: Seen, held: Sequence[Seen | None]) -> Link:
+    """A nodule is not new or vanished while an unconfirmed pair holds one at its place."""
+    if any(other and _are_near(one, other) for other in held):
+        return replace(link, status=UNPAIRED, disputed=True)
+    return link

@@ -1,6 +1,5 @@
 """`nodulesuite analyze` and `demo`: one scan."""
 
-import itertools
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -10,13 +9,14 @@ from typing import Any
 
 from NoduleLogic.clinical.registration import coarse
 from NoduleLogic.errors import InputError
-from NoduleLogic.files import require_unused, write_json
+from NoduleLogic.files import unused_name, write_json
 from NoduleLogic.imaging.nodule import Margin
 from NoduleLogic.imaging.outline import find_outline, find_outlines
 from NoduleLogic.imaging.phantom import write_phantom
-from NoduleLogic.imaging.reading import Case, read_case, stem_of
+from NoduleLogic.imaging.reading import Case, read_case
 from NoduleLogic.jobs.analyses import Analyses, Settings, build_analyses, check_packages, fields_of, margin_of
 from NoduleLogic.jobs.cohorts.findings_file import read_findings
+from NoduleLogic.jobs.cohorts.ids import id_of_voxels
 from NoduleLogic.jobs.cohorts.tables import write_table
 from NoduleLogic.jobs.entries import EMPTY_MASK, Entry, Pick, cut_entries
 from NoduleLogic.jobs.follow_up import COLUMNS, FOLLOW_UP_FILE, Visit, follow_up
@@ -24,6 +24,7 @@ from NoduleLogic.jobs.provenance import RUN_FILE, describe_run
 from NoduleLogic.jobs.records import TABLE_FILE, Record, analyse_entries, columns_of
 from NoduleLogic.jobs.report.pictures import three_planes
 from NoduleLogic.jobs.report.results import Tally, write_scan_report
+from NoduleLogic.jobs.running.store import require_new, reserved
 from NoduleLogic.jobs.summary import Summary
 from NoduleLogic.progress import Progress, silent
 
@@ -44,14 +45,15 @@ def analyze(
     out: Path,
     settings: Settings,
     *,
+    scan: str = "",
     segments: Sequence[str] = (),
     findings: Path | None = None,
     split_pieces: bool = False,
     earlier: Earlier | None = None,
     progress: Progress = silent,
 ) -> Summary:
-    """`segments` only picks the rows; every nodule of the scan is in the graph."""
-    require_unused(out)
+    """`segments` only picks the rows; every nodule of the scan is in the graph. The id `scan` is made up if blank."""
+    require_new(out)
     analyses = build_analyses(settings)
     check_packages(analyses)
     case = read_case(image, mask, split_pieces=split_pieces)
@@ -64,8 +66,9 @@ def analyze(
     run = describe_run("analyze", analyses, split_pieces=split_pieces)
     changes = _follow_up(case, entries, earlier, split_pieces=split_pieces) if earlier else []
     tally = Tally()
-    for record in write_results(entries, analyses, stem_of(image.absolute()), run, out, progress, changes):
-        tally.add(record.row)
+    with reserved(out):
+        for record in write_results(entries, analyses, scan or id_of_voxels(case.scan), run, out, progress, changes):
+            tally.add(record.row)
     return tally.summary(out)
 
 
@@ -103,14 +106,10 @@ def write_results(
 
 def demo(out: Path | None, progress: Progress = silent) -> Summary:
     """Analyse the phantom, and keep its files so that they can be opened in Slicer."""
-    names = itertools.chain(["nodulesuite-demo"], (f"nodulesuite-demo-{n}" for n in itertools.count(2)))
-    out = out or next(path for name in names if not (path := Path(name)).exists())
-    require_unused(out)
+    out = out or unused_name(Path("nodulesuite-demo"))
     with tempfile.TemporaryDirectory() as scratch:
         files = write_phantom(Path(scratch))
-        summary = analyze(*files, out, Settings(), progress=progress)
+        summary = analyze(*files, out, Settings(), scan="phantom", progress=progress)
         for file in files:
             shutil.move(file, out / file.name)
-    return Summary(
-        ["The scan is a synthetic phantom; its numbers say nothing about patients.", *summary.lines], summary.failed
-    )
+    return summary.after(["The scan is a synthetic phantom; its numbers say nothing about patients."])

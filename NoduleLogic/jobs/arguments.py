@@ -49,6 +49,7 @@ def build_parser(kind_of_parser: type[argparse.ArgumentParser] = argparse.Argume
     analyze.add_argument("image", metavar="CT", type=Path, help="NIfTI, NRRD, MetaImage, or a DICOM folder")
     analyze.add_argument("mask", metavar="SEGMENTATION", type=Path, help="label map, .seg.nrrd, DICOM SEG or RTSTRUCT")
     _output(analyze, "OUT", "a new folder")
+    analyze.add_argument("--scan", default="", metavar="ID", help="your id for the scan (default: a made-up one)")
     analyze.add_argument("--segment", action="append", default=[], metavar="NAME", help="give rows only for these")
     analyze.add_argument("--findings", type=Path, metavar="CSV", help="type, spiculation and so on, by nodule")
     later = analyze.add_argument_group("follow-up")
@@ -56,7 +57,9 @@ def build_parser(kind_of_parser: type[argparse.ArgumentParser] = argparse.Argume
         "--earlier", nargs=2, type=Path, metavar=("CT", "SEGMENTATION"), help="an earlier scan to compare with"
     )
     later.add_argument("--interval-days", type=float, metavar="DAYS", help="since then, for the doubling time")
-    later.add_argument("--pair", action="append", default=[], metavar="NOW=EARLIER", help="correct a pair; NOW= is new")
+    later.add_argument(
+        "--pair", action="append", default=[], metavar="NOW=EARLIER", help="confirm or correct a pair; NOW= is new"
+    )
     _analyses(analyze)
     analyze.add_argument("--explain", action="store_true", help="add SHAP plots of the scores to the report")
     _pieces(analyze)
@@ -76,6 +79,9 @@ def build_parser(kind_of_parser: type[argparse.ArgumentParser] = argparse.Argume
     _output(cohort, "COHORT", "the file to write (default: cohort.csv)", required=False)
     cohort.add_argument("--labels", type=Path, metavar="SHEET", help="a CSV or XLSX file to join by id")
     cohort.add_argument("--id-column", default="", metavar="COLUMN", help="the sheet's id column")
+    cohort.add_argument(
+        "--keep-names", action="store_true", help="take ids from file names and DICOM headers, if those name nobody"
+    )
 
     evaluate = command("evaluate", "judge a model on a labelled cohort")
     evaluate.add_argument(
@@ -85,9 +91,14 @@ def build_parser(kind_of_parser: type[argparse.ArgumentParser] = argparse.Argume
     _labels(evaluate)
     _scope(evaluate)
 
-    harmonise = command("harmonise", "teach a habitat model new scanners from unlabelled scans")
+    harmonise = command("harmonise", "teach a habitat model new scanners from labelled scans")
     harmonise.add_argument("model", metavar="MODEL", type=Path)
     _cohort(harmonise, "NEW_MODEL", "a new folder")
+    labels = harmonise.add_argument_group("labels")
+    labels.add_argument(
+        "--label", default="", metavar="COLUMN", help="the column with each nodule's class (default: the model's own)"
+    )
+    _classes(labels)
 
     for name, purpose in (("train", "train a model on a labelled cohort"), ("study", "repeat a paper's comparisons")):
         kinds = command(name, purpose).add_subparsers(dest="kind", required=True, metavar="KIND")
@@ -136,14 +147,18 @@ def _cohort(parser: argparse.ArgumentParser, output: str, text: str) -> None:
 def _labels(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("labels")
     group.add_argument("--label", required=True, metavar="COLUMN")
+    _classes(group)
+    group.add_argument(
+        "--scans-are-patients", action="store_true", help="with no patient column: each scan is another patient"
+    )
+
+
+def _classes(group: Any) -> None:
     group.add_argument("--positive", default="", metavar="CLASS", help="the positive class of two")
     group.add_argument(
         "--merge", action="append", default=[], type=_words, metavar="A,B", help="count these as one class"
     )
     group.add_argument("--exclude", action="append", default=[], metavar="VALUE", help="count this value as unlabelled")
-    group.add_argument(
-        "--scans-are-patients", action="store_true", help="with no patient column: each scan is another patient"
-    )
 
 
 def _experiment(parser: argparse.ArgumentParser, *, training: bool) -> None:
@@ -172,10 +187,28 @@ def _risk(group: Any, training: bool) -> None:
     group.add_argument(
         "--patch", type=_count, nargs=3, metavar=("Z", "Y", "X"), help="in mm (default 64 128 128, or 24 24 24)"
     )
-    group.add_argument("--epochs", type=_count, help="default 20")
+    group.add_argument("--epochs", type=_count, help="default 60, or 20 for a study")
+    group.add_argument(
+        "--ratings",
+        metavar="COLUMN",
+        help="each reader's rating, as in '5 4 3'; the score becomes the share of readers",
+    )
+    group.add_argument(
+        "--positive-from", type=float, metavar="RATING", help="the lowest of --ratings that counts as positive"
+    )
     group.add_argument("--seeds", type=_count, help="networks to average (default 3)")
     if training:
         group.add_argument("--score-title", metavar="TEXT", help="what panels and reports call the score")
+        group.add_argument(
+            "--other-outlines",
+            type=Path,
+            metavar="COHORT",
+            help="other readers' outlines of the same nodules, to learn from too",
+        )
+        group.add_argument(
+            "--as-drawn", action="store_true", help="as in the paper: no trimming, and no changed outlines or images"
+        )
+        group.add_argument("--predicts", metavar="TEXT", help="a few words for the column risk_predicts")
 
 
 def _habitat(group: Any, training: bool) -> None:

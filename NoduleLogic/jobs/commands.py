@@ -15,6 +15,7 @@ from NoduleLogic.progress import Progress
 
 if TYPE_CHECKING:
     from NoduleLogic.jobs.analyses import Settings
+    from NoduleLogic.jobs.cohorts.labels import Labelling
     from NoduleLogic.jobs.learning.experiments import Experiment
     from NoduleLogic.jobs.learning.labelled import Source
 
@@ -22,6 +23,26 @@ if TYPE_CHECKING:
 def run_command(options: Namespace, progress: Progress) -> Summary:
     for extra in extras_needed(options):
         require(extra, f"'{options.command}'")
+    summary = _run_job(options, progress)
+    if options.command in ("train", "study", "evaluate"):
+        return summary.after(_key_to_predictions(options))
+    return summary
+
+
+def _key_to_predictions(options: Namespace) -> list[str]:
+    """Write the key to any ids that were made up, and give what to tell the user."""
+    from NoduleLogic.jobs.cohorts.cohort import read_cohort
+    from NoduleLogic.jobs.cohorts.key import write_key
+
+    try:
+        cohort = read_cohort(options.cohort, fields={})
+    except InputError:
+        # A plain table of features has no files.
+        return []
+    return write_key(options.output, cohort.scans) if cohort.needs_key else []
+
+
+def _run_job(options: Namespace, progress: Progress) -> Summary:
     out = options.output
     match options.command:
         case "demo":
@@ -36,7 +57,7 @@ def run_command(options: Namespace, progress: Progress) -> Summary:
                 given["earlier"] = Earlier(options.earlier[0], options.earlier[1], options.interval_days, options.pair)
             elif options.pair or options.interval_days is not None:
                 raise InputError("--pair and --interval-days need an earlier scan. Add --earlier CT SEGMENTATION.")
-            return analyze(options.image, options.mask, out, settings_of(options), **given)
+            return analyze(options.image, options.mask, out, settings_of(options), scan=options.scan, **given)
         case "batch":
             from NoduleLogic.jobs.batch import batch
 
@@ -49,7 +70,12 @@ def run_command(options: Namespace, progress: Progress) -> Summary:
             from NoduleLogic.jobs.cohorts.drafting.draft import draft_cohort
 
             return draft_cohort(
-                options.folder, out or Path("cohort.csv"), progress, labels=options.labels, id_column=options.id_column
+                options.folder,
+                out or Path("cohort.csv"),
+                progress,
+                labels=options.labels,
+                id_column=options.id_column,
+                keep_names=options.keep_names,
             )
         case "evaluate":
             from NoduleLogic.jobs.learning.evaluate import evaluate
@@ -60,7 +86,9 @@ def run_command(options: Namespace, progress: Progress) -> Summary:
         case "harmonise":
             from NoduleLogic.jobs.learning.harmonise import harmonise
 
-            return harmonise(options.model, options.cohort, out, **_running(options, progress))
+            return harmonise(
+                options.model, options.cohort, out, labelling=_labelling(options), **_running(options, progress)
+            )
         case "train":
             from NoduleLogic.jobs.learning.train import Description, train
 
@@ -116,16 +144,21 @@ def _running(options: Namespace, progress: Progress) -> dict[str, Any]:
     return {"split_pieces": options.split_pieces, "workers": _workers(options), "progress": progress}
 
 
-def _source(options: Namespace) -> "Source":
+def _labelling(options: Namespace) -> "Labelling":
     from NoduleLogic.jobs.cohorts.labels import Labelling
+
+    return Labelling(
+        column=options.label, positive=options.positive, merge=tuple(options.merge), exclude=tuple(options.exclude)
+    )
+
+
+def _source(options: Namespace) -> "Source":
     from NoduleLogic.jobs.learning.labelled import Source
 
     low, high = getattr(options, "soft_range", (0.0, 1.0))
     return Source(
         path=options.cohort,
-        labelling=Labelling(
-            column=options.label, positive=options.positive, merge=tuple(options.merge), exclude=tuple(options.exclude)
-        ),
+        labelling=_labelling(options),
         soft_label=getattr(options, "soft_label", ""),
         soft_range=(low, high),
         scans_are_patients=options.scans_are_patients,

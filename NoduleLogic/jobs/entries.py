@@ -11,8 +11,9 @@ from NoduleLogic.imaging.findings import Findings, is_of_scan
 from NoduleLogic.imaging.fingerprints import fingerprints
 from NoduleLogic.imaging.nodule import Margin, Nodule
 from NoduleLogic.imaging.outline import find_whole
-from NoduleLogic.imaging.reading import Case, read_case, stem_of
+from NoduleLogic.imaging.reading import Case, read_case
 from NoduleLogic.jobs.cohorts.cohort import Request, ScanSpec
+from NoduleLogic.jobs.faults import reading_fault
 
 OK, FAILED, SKIPPED = "ok", "failed", "skipped"
 EMPTY_MASK = "The mask is empty: it has 0 voxels marked, and a nodule needs 10. Check that the outline was saved."
@@ -20,7 +21,10 @@ EMPTY_MASK = "The mask is empty: it has 0 voxels marked, and a nodule needs 10. 
 
 @dataclass(frozen=True)
 class Entry:
-    """One segment. `request` is the position of what asked for it; None if it is only a neighbour in the graph."""
+    """One segment. `request` is the position of what asked for it; None if it is only a neighbour in the graph.
+
+    `name_is_ours` marks a name that we put together, which cannot identify the nodule on another scan.
+    """
 
     name: str
     segment_id: str
@@ -29,6 +33,7 @@ class Entry:
     status: str = OK
     message: str = ""
     fingerprints: list[str] = field(default_factory=list)
+    name_is_ours: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,7 @@ class Pick:
     request: int | None = None
     name: str = ""
     findings: Findings = field(default_factory=dict)
+    name_is_ours: bool = False
 
 
 def cut_entries(case: Case, picks: Mapping[str, Pick], margin: Margin) -> list[Entry]:
@@ -45,7 +51,7 @@ def cut_entries(case: Case, picks: Mapping[str, Pick], margin: Margin) -> list[E
     entries = []
     for outline in case.outlines:
         pick = picks.get(outline.id, Pick())
-        entry = Entry(pick.name or outline.name, outline.id, pick.request)
+        entry = Entry(pick.name or outline.name, outline.id, pick.request, name_is_ours=pick.name_is_ours)
         try:
             nodule = cut_nodule(case.scan, outline, margin, case.findings | pick.findings)
         except InputError as error:
@@ -64,7 +70,8 @@ def load_entries(spec: ScanSpec, margin: Margin) -> list[Entry]:
     for index, request in enumerate(spec.requests):
         by_files[request.image, request.mask][index] = request
     entries: list[Entry] = []
-    masks: list[Path] = []
+    masks: list[int] = []
+    numbers = dict(zip(spec.sources, spec.mask_numbers, strict=True))
     case: Case | None = None
     last_image = None
     for (image, mask), requests in by_files.items():
@@ -73,30 +80,29 @@ def load_entries(spec: ScanSpec, margin: Margin) -> list[Entry]:
             case = read_case(image, mask, split_pieces=spec.split_pieces, same_scan_as=same_scan)
             last_image = image
         except (InputError, OSError) as error:
-            entries += [failed_entry(index, request, str(error)) for index, request in requests.items()]
-            masks += [mask] * len(requests)
+            message = reading_fault(error, image, mask)
+            entries += [failed_entry(index, request, message) for index, request in requests.items()]
+            masks += [numbers[image, mask]] * len(requests)
             continue
         picks, failures = _picks(case, requests)
         of_scan = {k: v for r in requests.values() for k, v in r.findings.items() if is_of_scan(k)}
         found = cut_entries(replace(case, findings=case.findings | of_scan), picks, margin) + failures
         entries += found
-        masks += [mask] * len(found)
+        masks += [numbers[image, mask]] * len(found)
     return _told_apart(entries, masks, spec)
 
 
-def _told_apart(entries: list[Entry], masks: list[Path], spec: ScanSpec) -> list[Entry]:
-    """With one binary mask for each nodule, all would be called 1; they get their mask's name in front."""
-    masks_of: dict[str, set[Path]] = defaultdict(set)
+def _told_apart(entries: list[Entry], masks: list[int], spec: ScanSpec) -> list[Entry]:
+    """With one binary mask for each nodule, all would be called 1; they get their mask's number."""
+    masks_of: dict[str, set[int]] = defaultdict(set)
     for entry, mask in zip(entries, masks, strict=True):
         masks_of[entry.name].add(mask)
     renamed = []
     for entry, mask in zip(entries, masks, strict=True):
-        if len(others := masks_of[entry.name]) > 1 and (
-            entry.request is None or not spec.requests[entry.request].nodule
-        ):
-            folder = f"{mask.parent.name}/" if len({other.name for other in others}) < len(others) else ""
-            name = f"{folder}{stem_of(mask)} {entry.name}".strip()
-            entry = replace(entry, name=name, nodule=replace(entry.nodule, name=name) if entry.nodule else None)
+        if len(masks_of[entry.name]) > 1 and (entry.request is None or not spec.requests[entry.request].nodule):
+            name = f"{entry.name} (mask {mask})".strip()
+            nodule = replace(entry.nodule, name=name) if entry.nodule else None
+            entry = replace(entry, name=name, nodule=nodule, name_is_ours=True)
         renamed.append(entry)
     return renamed
 
@@ -119,6 +125,8 @@ def _picks(case: Case, requests: Mapping[int, Request]) -> tuple[dict[str, Pick]
             failures.append(failed_entry(index, request, str(error)))
             continue
         for outline in outlines:
-            name = f"{request.nodule} {outline.name}" if request.nodule and len(outlines) > 1 else request.nodule
-            picks[outline.id] = Pick(index, name, request.findings)
+            if request.nodule and len(outlines) > 1:
+                picks[outline.id] = Pick(index, f"{request.nodule} {outline.name}", request.findings, name_is_ours=True)
+            else:
+                picks[outline.id] = Pick(index, request.nodule, request.findings)
     return picks, failures

@@ -6,8 +6,11 @@ from typing import Any
 
 from NoduleLogic.clinical import growth
 from NoduleLogic.clinical.growth import Link, Seen
+from NoduleLogic.clinical.names import name_key
 from NoduleLogic.clinical.registration import locate
 from NoduleLogic.errors import InputError
+from NoduleLogic.imaging.measurements import measure
+from NoduleLogic.imaging.nodule import Nodule
 from NoduleLogic.imaging.volume import Array, Volume
 from NoduleLogic.jobs.entries import FAILED, Entry
 
@@ -18,6 +21,10 @@ COLUMNS = [
 FOLLOW_UP_FILE = "follow_up.csv"
 # Two crops, each of a blob in lung, align well whichever nodules they show.
 MIN_WIDTH_MM = 120
+CONFIRM = (
+    "If they are one nodule, confirm the pair: in the panel, with --pair, or in a cohort's earlier_nodule column. "
+    "If not, rename one."
+)
 
 
 @dataclass(frozen=True)
@@ -29,13 +36,13 @@ class Visit:
 
 
 def follow_up(now: Visit, before: Visit, interval_days: float | None, given: Mapping[str, str]) -> list[dict[str, Any]]:
-    """A row for each pair, new nodule and vanished one. `given` holds the user's own pairs, by segment id."""
+    """A row for each pair, new nodule and vanished one. `given` holds the user's confirmed pairs, by segment id."""
     if interval_days is not None and interval_days <= 0:
         raise InputError(
             f"The earlier scan is {interval_days:g} days before this one. Give a positive number, or swap the scans."
         )
     current, earlier = _seen(now), _seen(before)
-    aligned = False
+    aligned: bool | None = None
     if now.image and before.image and min(map(_width_mm, (now.image, before.image))) >= MIN_WIDTH_MM:
         alignment = locate([one.position_lps for one in current], now.image, before.image)
         aligned = alignment.agreement >= growth.MIN_AGREEMENT
@@ -54,13 +61,29 @@ def follow_up(now: Visit, before: Visit, interval_days: float | None, given: Map
     if any(entry.status == FAILED for visit in (now, before) for entry in visit.entries):
         doubt = f"{doubt} A segment of one scan could not be measured, and may be its partner.".strip()
     return [
-        _row(link, interval_days, doubt, aligned=aligned)
+        _row(link, interval_days, doubt, aligned=bool(aligned))
         for link in growth.pair_nodules(current, earlier, given, aligned=aligned)
     ]
 
 
 def _seen(visit: Visit) -> list[Seen]:
-    return [Seen(e.segment_id, e.name, e.nodule.volume_mm3, e.nodule.centre_lps) for e in visit.entries if e.nodule]
+    return [
+        Seen(
+            entry.segment_id,
+            entry.name,
+            entry.nodule.volume_mm3,
+            entry.nodule.centre_lps,
+            identity="" if entry.name_is_ours else name_key(entry.name),
+            outline_fault=_outline_fault(entry.nodule),
+        )
+        for entry in visit.entries
+        if entry.nodule
+    ]
+
+
+def _outline_fault(nodule: Nodule) -> str:
+    check = getattr(measure(nodule), "outline_check", "ok")
+    return "" if check == "ok" else check
 
 
 def _width_mm(image: Volume) -> float:
@@ -76,13 +99,33 @@ def _row(link: Link, interval_days: float | None, doubt: str, *, aligned: bool) 
     for prefix, one in (("", link.now), ("earlier_", link.before)):
         if one:
             row |= {f"{prefix}nodule": one.name, f"{prefix}segment_id": one.key, f"{prefix}volume_mm3": one.volume_mm3}
-    if link.change is None:
-        beyond = "The other scan does not reach this place." if aligned and link.status == growth.UNPAIRED else ""
-        return row | {"note": beyond or doubt}
-    small = abs(link.change) < growth.REPEATABILITY
     return row | {
         "gap_mm": link.gap_mm if aligned else None,
         "volume_change": link.change,
         "doubling_time_days": link.doubling_days(interval_days),
-        "note": f"A change under {growth.REPEATABILITY:.0%} may be measurement error." if small else "",
+        "note": _note(link, doubt, aligned=aligned),
     }
+
+
+def _note(link: Link, doubt: str, *, aligned: bool) -> str:
+    """Why a row has no growth figure, or what limits the one it has."""
+    if link.change is not None:
+        small = abs(link.change) < growth.REPEATABILITY
+        return f"A change under {growth.REPEATABILITY:.0%} may be measurement error." if small else ""
+    notes = []
+    if link.status == growth.UNCONFIRMED and aligned:
+        notes.append(
+            f"They share a name, but by their places they are two nodules, {link.gap_mm:.0f} mm apart. {CONFIRM}"
+        )
+    elif link.status == growth.UNCONFIRMED:
+        notes.append(f"They share a name, but the scans do not align, and may be of two patients. {CONFIRM}")
+    elif link.disputed:
+        notes.append("The nodule at its place on the other scan is in an unconfirmed pair. Settle that pair first.")
+    elif link.status == growth.UNPAIRED and aligned:
+        notes.append("The other scan does not reach this place.")
+    elif link.status != growth.PAIRED:
+        notes.append(doubt)
+    for which, one in (("current", link.now), ("earlier", link.before)):
+        if one and one.outline_fault:
+            notes.append(f"The check of the {which} outline says '{one.outline_fault}'; correct it to measure growth.")
+    return " ".join(notes).strip()

@@ -2,27 +2,30 @@
 
 import datetime
 import itertools
-from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from NoduleLogic.clinical.growth import PAIRED, UNCONFIRMED
+from NoduleLogic.clinical.names import name_key
 from NoduleLogic.clinical.registration import coarse
-from NoduleLogic.errors import InputError
+from NoduleLogic.errors import InputError, listed
 from NoduleLogic.files import digest, read_stored_json, write_json
 from NoduleLogic.imaging.nodule import Margin
 from NoduleLogic.imaging.reading import read_case
 from NoduleLogic.jobs.cohorts.cohort import Cohort, ScanSpec
 from NoduleLogic.jobs.cohorts.sheet import Row
 from NoduleLogic.jobs.entries import FAILED, load_entries
+from NoduleLogic.jobs.faults import unexpected_fault
 from NoduleLogic.jobs.follow_up import COLUMNS, Visit, follow_up
 from NoduleLogic.jobs.provenance import code_fingerprint
-from NoduleLogic.jobs.records import Record
 from NoduleLogic.jobs.running.pool import Workers
 from NoduleLogic.jobs.running.store import Store, input_key
-from NoduleLogic.models.analysis import unexpected
 from NoduleLogic.progress import Progress
 
+# In the column earlier_nodule, these say that the nodule has no partner.
+NEW_WORDS = ("new", "none")
 COHORT_COLUMNS = [
     "patient",
     "scan",
@@ -30,6 +33,7 @@ COHORT_COLUMNS = [
     "earlier_scan",
     *(column for column in COLUMNS if "segment_id" not in column),
 ]
+Rows = list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -38,57 +42,191 @@ class Dated:
     spec: ScanSpec
 
 
+@dataclass(frozen=True)
+class Comparison:
+    """Two scans of one patient. Those that are not `consecutive` only check a name for the timeline."""
+
+    before: Dated
+    now: Dated
+    consecutive: bool
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.now.spec.patient, self.before.spec.scan, self.now.spec.scan
+
+
+@dataclass(frozen=True)
+class Point:
+    """A named nodule's row of results on one scan."""
+
+    scan: Dated
+    row: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class History:
+    """The follow-up table; the rows of nodules that are followed by name; and why any such row is left out."""
+
+    changes: Rows = field(default_factory=list)
+    timeline: Rows = field(default_factory=list)
+    timeline_notes: list[str] = field(default_factory=list)
+
+
 def date_of(cohort: Cohort, row: Row) -> str:
     found = cohort.dates.get(row.number, {}).get("date")
     return found.isoformat() if found else ""
 
 
-def follow_ups(cohort: Cohort, store: Store, workers: Workers, progress: Progress) -> list[dict[str, Any]]:
-    """Each dated scan against the patient's last one before it. Comparisons are stored, like scans, as they finish."""
+def history(cohort: Cohort, store: Store, workers: Workers, progress: Progress, *, with_growth: bool) -> History:
+    """Each dated scan against the patient's last one before it, and each named nodule from scan to scan."""
+    patients = _dated_scans(cohort)
+    consecutive = [
+        Comparison(before, now, consecutive=True)
+        for scans in patients
+        for before, now in itertools.pairwise(scans)
+        if before.date < now.date
+    ]
+    series, notes = [], []
+    for points in (points for scans in patients for points in _named_series(scans, store)):
+        series.append([point for point in points if _check_of(point) == "ok"])
+        notes += [
+            f"{_title(point)} is left out: the check of its outline says '{_check_of(point)}'."
+            for point in points
+            if _check_of(point) != "ok"
+        ]
+    known = {one.key: one for one in consecutive}
+    steps = [_step(*pair) for points in series for pair in itertools.pairwise(points)]
+    wanted = (known if with_growth else {}) | {step.key: known.get(step.key, step) for step in steps}
+    found = dict(zip(wanted, _compare_all(list(wanted.values()), store, workers, progress), strict=True))
+    timeline: Rows = []
+    for points in series:
+        rows, breaks = _followed(points, found)
+        timeline += rows
+        notes += breaks
+    return History([row for key in known for row in found[key]] if with_growth else [], timeline, notes)
+
+
+def _dated_scans(cohort: Cohort) -> list[list[Dated]]:
+    """Each patient's, by date."""
     by_patient: dict[str, dict[int, Dated]] = defaultdict(dict)
     for row, (scan, _) in zip(cohort.sheet.rows, cohort.places, strict=True):
         if row["patient"] and (date := cohort.dates.get(row.number, {}).get("date")):
             by_patient[row["patient"]][scan] = Dated(date, cohort.scans[scan])
-    in_order = [sorted(scans.values(), key=lambda one: one.date) for scans in by_patient.values()]
-    pairs = [(before, now) for scans in in_order for before, now in itertools.pairwise(scans) if before.date < now.date]
-    paths = [
-        store.state
-        / "follow-up"
-        / f"{digest(code_fingerprint(), [(input_key(one.spec), str(one.date)) for one in pair])}.json"
-        for pair in pairs
-    ]
+    return [sorted(scans.values(), key=lambda one: (one.date, one.spec.scan)) for scans in by_patient.values()]
+
+
+def _named_series(scans: Sequence[Dated], store: Store) -> list[list[Point]]:
+    """For each name that the cohort gives one patient's nodule on several scans, its rows with habitats."""
+    by_name = defaultdict(list)
+    for scan in scans if len(scans) > 1 else ():
+        for record in store.records(scan.spec):
+            typed = "" if record.request is None else scan.spec.requests[record.request].nodule
+            if name_key(typed) and record.row["nodule"] == typed and record.row.get("habitat1_fraction") is not None:
+                row = {column: value for column, value in record.row.items() if "_original_" not in column}
+                by_name[name_key(typed)].append(Point(scan, row | {"date": scan.date.isoformat()}))
+    return [points for _, points in sorted(by_name.items()) if len(points) > 1]
+
+
+def _check_of(point: Point) -> str:
+    return str(point.row.get("outline_check") or "ok")
+
+
+def _title(point: Point) -> str:
+    return f"Nodule '{point.row['nodule']}' of {point.row['patient']} on {point.row['date']}"
+
+
+def _step(before: Point, now: Point) -> Comparison:
+    return Comparison(before.scan, now.scan, consecutive=False)
+
+
+def _followed(points: Sequence[Point], found: dict[tuple[str, str, str], Rows]) -> tuple[Rows, list[str]]:
+    """The rows of one name that comparisons link to another, and a note for each step that they do not bear out."""
+    chains, notes = [[point] for point in points[:1]], []
+    for before, now in itertools.pairwise(points):
+        names = now.row["nodule"], before.row["nodule"]
+        rows = found[_step(before, now).key]
+        links = (
+            row for row in rows if row["pairing"] == FAILED or (row.get("nodule"), row.get("earlier_nodule")) == names
+        )
+        link = next(links, {})
+        if link.get("pairing") == PAIRED:
+            chains[-1].append(now)
+            continue
+        chains.append([now])
+        reason = link["note"] if link.get("pairing") in (UNCONFIRMED, FAILED) else "The two are not paired."
+        notes.append(f"{_title(now)} is not followed from {before.row['date']}. {reason}")
+    chains = [chain for chain in chains if len(chain) > 1]
+    if len(chains) == 1:
+        return [point.row for point in chains[0]], notes
+    # They are different nodules, for all that we know, so they must not read as one.
+    return [
+        point.row | {"nodule": f"{point.row['nodule']} (from {chain[0].row['date']})"}
+        for chain in chains
+        for point in chain
+    ], notes
+
+
+def _compare_all(comparisons: Sequence[Comparison], store: Store, workers: Workers, progress: Progress) -> list[Rows]:
+    """Comparisons are stored, like scans, as they finish."""
+    folder = store.state / "follow-up"
+    paths = [folder / f"{_stored_name(one)}.json" for one in comparisons]
+    for path in set(folder.glob("*.json")) - set(paths):
+        path.unlink()
     rows = [read_stored_json(path) for path in paths]
     due = [position for position, found in enumerate(rows) if found is None]
-    for done, (position, found) in enumerate(workers.run(compare, [pairs[n] for n in due]), 1):
+    for done, (position, found) in enumerate(workers.run(compare, [comparisons[n] for n in due]), 1):
         number = due[position]
-        rows[number] = [_failure(pairs[number], "The process comparing these scans died.")] if found is None else found
-        if all(row["pairing"] != FAILED for row in rows[number]):
+        if found is None:
+            found = [_failure(comparisons[number], "The process comparing these scans died.")]
+        if all(row["pairing"] != FAILED for row in found):
             write_json(paths[number], found)
+        rows[number] = found
         progress("Follow-up", done, len(due))
-    return [row for found in rows for row in found]
+    return rows
 
 
-def compare(pair: tuple[Dated, Dated]) -> list[dict[str, Any]]:
+def _stored_name(comparison: Comparison) -> str:
+    scans = [(input_key(one.spec), str(one.date)) for one in (comparison.before, comparison.now)]
+    confirmed = [request.earlier_nodule for request in comparison.now.spec.requests]
+    return digest(code_fingerprint(), scans, confirmed, comparison.consecutive)
+
+
+def compare(comparison: Comparison) -> Rows:
     """A fault in one comparison is that patient's alone."""
     try:
-        return _compare(pair)
+        before, now = _visit(comparison.before.spec), _visit(comparison.now.spec)
+        days = (comparison.now.date - comparison.before.date).days or None
+        rows = follow_up(now, before, days, _confirmed(comparison, now, before))
     except Exception as error:
-        return [_failure(pair, str(error) if isinstance(error, InputError) else unexpected(error))]
+        return [_failure(comparison, str(error) if isinstance(error, InputError) else unexpected_fault(error))]
+    return [_heading(comparison) | row for row in rows]
 
 
-def _compare(pair: tuple[Dated, Dated]) -> list[dict[str, Any]]:
-    """Nodules that the cohort calls the same are paired; the rest are paired by registration."""
-    before, now = (_visit(one.spec) for one in pair)
-    earlier, current = (
-        {
-            e.name: e.segment_id
-            for e in visit.entries
-            if e.nodule and e.request is not None and one.spec.requests[e.request].nodule
-        }
-        for visit, one in zip((before, now), pair, strict=True)
-    )
-    given = {current[name]: earlier[name] for name in current.keys() & earlier.keys()}
-    return [_heading(pair) | row for row in follow_up(now, before, (pair[1].date - pair[0].date).days, given)]
+def _confirmed(comparison: Comparison, now: Visit, before: Visit) -> dict[str, str]:
+    """The pairs in the cohort's column earlier_nodule, by segment id."""
+    candidates = [entry for entry in before.entries if entry.nodule]
+    given = {}
+    for entry in (entry for entry in now.entries if entry.nodule):
+        name = "" if entry.request is None else comparison.now.spec.requests[entry.request].earlier_nodule
+        if not name:
+            continue
+        partners = [one for one in candidates if one.name == name] or [
+            one for one in candidates if one.name.casefold() == name.casefold()
+        ]
+        # A nodule's own name holds for whichever scan last showed it; any other is of the scan before.
+        is_own_name = name.casefold() == entry.name.casefold()
+        if len(partners) == 1 and (is_own_name or comparison.consecutive):
+            given[entry.segment_id] = partners[0].segment_id
+        elif is_own_name and not partners:
+            continue
+        elif name.casefold() in NEW_WORDS or not comparison.consecutive:
+            given[entry.segment_id] = ""
+        else:
+            raise InputError(
+                f"The earlier_nodule of '{entry.name}' is '{name}', and the earlier scan has {len(partners)} of that "
+                f"name among {listed([one.name for one in candidates]) or 'none'}. Give one nodule's name, or 'new'."
+            )
+    return given
 
 
 def _visit(spec: ScanSpec) -> Visit:
@@ -102,30 +240,15 @@ def _visit(spec: ScanSpec) -> Visit:
         return Visit(None, entries)
 
 
-def _heading(pair: tuple[Dated, Dated]) -> dict[str, Any]:
-    before, now = pair
+def _heading(comparison: Comparison) -> dict[str, Any]:
+    now = comparison.now
     return {
         "patient": now.spec.patient,
         "scan": now.spec.scan,
         "date": now.date.isoformat(),
-        "earlier_scan": before.spec.scan,
+        "earlier_scan": comparison.before.spec.scan,
     }
 
 
-def _failure(pair: tuple[Dated, Dated], note: str) -> dict[str, Any]:
-    return _heading(pair) | {"pairing": FAILED, "note": note}
-
-
-def timeline(cohort: Cohort, records: Iterable[tuple[Row, Record]]) -> list[dict[str, Any]]:
-    """The rows of nodules that the cohort names on more than one date, by patient, nodule and date."""
-    rows = [
-        {key: value for key, value in record.row.items() if "_original_" not in key} | {"date": date}
-        for row, record in records
-        if row["patient"]
-        and row["nodule"]
-        and (date := date_of(cohort, row))
-        and record.row.get("habitat1_fraction") is not None
-    ]
-    counts = Counter((row["patient"], row["nodule"]) for row in rows)
-    repeated = (row for row in rows if counts[row["patient"], row["nodule"]] > 1)
-    return sorted(repeated, key=lambda row: (str(row["patient"]), str(row["nodule"]), str(row["date"])))
+def _failure(comparison: Comparison, note: str) -> dict[str, Any]:
+    return _heading(comparison) | {"pairing": FAILED, "note": note}

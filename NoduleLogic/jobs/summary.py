@@ -1,6 +1,6 @@
 """How a job ended."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 SUCCESS, SOME_FAILED, REFUSED = 0, 1, 2
 
@@ -12,6 +12,10 @@ class Summary:
     lines: list[str]
     failed: int = 0
     empty: bool = False
+
+    def after(self, lines: list[str]) -> "Summary":
+        """With these lines in front."""
+        return replace(self, lines=[*lines, *self.lines])
 
     @property
     def exit_status(self) -> int:

@@ -70,10 +70,11 @@ def test_nodules_are_paired_and_their_known_growth_is_found(scans, tmp_path):
     assert "measurement error" in paired[2]["note"]
 
 
-def test_in_a_cohort_dates_give_the_interval_and_shared_names_overrule_position(scans, tmp_path):
+def test_in_a_cohort_dates_give_the_interval_and_a_name_holds_where_registration_agrees(scans, tmp_path):
     rows = [
-        {"patient": "p", "date": date, "image": image, "mask": mask, "segment": segment, "nodule": "A"}
-        for date, (image, mask), segment in zip(("20.07.2021", "01.01.2021"), scans, (26, 9), strict=True)
+        {"patient": "p", "date": date, "image": image, "mask": mask, "segment": segment, "nodule": name}
+        for name, segments in {"A": (26, 4), "B": (21, 3)}.items()
+        for date, (image, mask), segment in zip(("20.07.2021", "01.01.2021"), scans, segments, strict=True)
     ]
     assert (
         run("batch", write_csv(tmp_path / "c.csv", rows), "-o", tmp_path / "out", "--only", "risk,habitat", "--jobs", 1)
@@ -81,8 +82,10 @@ def test_in_a_cohort_dates_give_the_interval_and_shared_names_overrule_position(
     )
     changes = {row["nodule"]: row for row in read_csv(tmp_path / "out" / "follow_up.csv")}
     assert [changes["A"][key] for key in ("earlier_nodule", "paired_by", "interval_days")] == ["A", "reader", "200"]
+    assert float(changes["A"]["volume_change"]) == pytest.approx(1, abs=0.2)
+    assert (changes["B"]["pairing"], changes["B"]["volume_change"]) == ("unconfirmed", "")
     assert changes["28"]["earlier_nodule"] == "2"
-    assert [row["date"] for row in read_csv(tmp_path / "out" / "nodules.csv")] == ["2021-07-20", "2021-01-01"]
+    assert [row["date"] for row in read_csv(tmp_path / "out" / "nodules.csv")] == ["2021-07-20", "2021-01-01"] * 2
     over_time = (tmp_path / "out" / "report.html").read_text(encoding="utf-8").split("Habitats over time")[1]
     assert over_time.index("2021-01-01") < over_time.index("2021-07-20")
 

@@ -149,7 +149,7 @@ def test_bad_cases_fail_alone_and_unlisted_nodules_stay_in_the_graph(unbroken, t
     assert good["risk_score"] == read_csv(out / "nodules.csv")[0]["risk_score"]
     assert (broken["status"], broken["nodule"], absent["status"]) == ("failed", rows[2]["nodule"], "failed")
     assert "no segment '9'" in absent["message"]
-    assert "broken.nii.gz cannot be read" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    assert "The image cannot be read" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
 
 
 def test_another_runs_folder_is_never_mixed_in(unbroken, tmp_path):

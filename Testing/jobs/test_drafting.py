@@ -35,12 +35,12 @@ def test_common_layouts_are_paired_without_confusing_1_and_10(tmp_path, image, m
     cases = ["case-1", "case-10"]
     touch(tmp_path / "d", [pattern.format(case) for case in cases for pattern in (image, mask)])
     expected = [{"scan": case, "image": f"d/{image.format(case)}", "mask": f"d/{mask.format(case)}"} for case in cases]
-    assert drafted(tmp_path) == expected
+    assert drafted(tmp_path, "--keep-names") == expected
 
 
 def test_what_cannot_be_paired_is_listed(tmp_path, capsys):
     touch(tmp_path / "d", ["a.nii", "a_mask.nii", "b.nii", "c_mask.nii", "e.nii", "e.nrrd", "e_mask.nii"])
-    assert [row["scan"] for row in drafted(tmp_path)] == ["a"]
+    assert [row["image"] for row in drafted(tmp_path)] == ["d/a.nii"]
     said = capsys.readouterr().out
     assert all(part in said for part in ("b.nii. No mask", "c_mask.nii. No image", "e_mask.nii. 2 images"))
 
@@ -54,7 +54,7 @@ def test_dicom_studies_are_paired_by_reference_and_the_draft_runs(tmp_path, ches
         write_structures(tmp_path / "d" / "structures" / f"{9 - int(patient)}.dcm", slices, {"GTV": ring})
     write_series(tmp_path / "d" / "009", chest[0])
     (tmp_path / "pathology.csv").write_text("Patient ID;Histology\n7;IAC\n11;MIA\n")
-    rows = drafted(tmp_path, "--labels", tmp_path / "pathology.csv")
+    rows = drafted(tmp_path, "--labels", tmp_path / "pathology.csv", "--keep-names")
     assert [(row["patient"], row["mask"], row["Histology"]) for row in rows] == [
         ("007", "d/structures/2.dcm", "IAC"),
         ("008", "d/structures/1.dcm", ""),
@@ -107,8 +107,8 @@ def test_one_mask_for_each_nodule_gives_rows_that_can_be_told_apart(tmp_path, ch
     assert "P1_followup_mask.nrrd. No image" in capsys.readouterr().out
     assert run("batch", tmp_path / "cohort.csv", "-o", tmp_path / "out", "--only", "habitat", "--jobs", "1") == 0
     assert [row["nodule"] for row in read_csv(tmp_path / "out" / "nodules.csv")] == [
-        "P1_nodule1_mask 1",
-        "P1_nodule2_mask 1",
+        "1 (mask 1)",
+        "1 (mask 2)",
     ]
 
 

@@ -1,6 +1,7 @@
 """The cohort file: which nodules of which scans to analyse."""
 
 import os
+import posixpath
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -12,21 +13,27 @@ from NoduleLogic.imaging.findings import FIELDS, Field, Findings, is_of_scan, pa
 from NoduleLogic.imaging.outline import loose_key
 from NoduleLogic.imaging.reading import series_drawn_on
 from NoduleLogic.jobs.cohorts.dates import Dates, read_dates
+from NoduleLogic.jobs.cohorts.ids import Image, ids_of_files
 from NoduleLogic.jobs.cohorts.sheet import Problems, Row, Sheet, read_sheet
 
 # For an image and a mask: the image, and which of its series is meant.
-Images = dict[tuple[Path, Path], tuple[Path, int]]
+Images = dict[tuple[Path, Path], Image]
 
 
 @dataclass(frozen=True)
 class Request:
-    """What one row asks for. A blank `segment` means every segment; a blank `nodule`, the segment's own name."""
+    """What one row asks for. A blank `segment` means every segment; a blank `nodule`, the segment's own name.
+
+    `earlier_nodule` confirms a pair. It changes no result of this scan, so it is not in the `repr` that results are
+    stored under.
+    """
 
     image: Path
     mask: Path
     segment: str = ""
     nodule: str = ""
     findings: Findings = field(default_factory=dict)
+    earlier_nodule: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,16 @@ class ScanSpec:
     requests: tuple[Request, ...]
     split_pieces: bool = False
 
+    @property
+    def sources(self) -> list[tuple[Path, Path]]:
+        return [(request.image, request.mask) for request in self.requests]
+
+    @property
+    def mask_numbers(self) -> list[int]:
+        """For each request, the number by which results refer to its image and mask, whatever the order of rows."""
+        in_order = sorted(set(self.sources))
+        return [in_order.index(source) + 1 for source in self.sources]
+
 
 @dataclass(frozen=True)
 class Cohort:
@@ -48,6 +65,14 @@ class Cohort:
     places: list[tuple[int, int]]
     dates: Dates
     left_out: int = 0
+
+    @property
+    def needs_key(self) -> bool:
+        """Whether results refer to a scan or a mask by anything that the file does not show."""
+        rows = zip(self.sheet.rows, self.places, strict=True)
+        return any(
+            not row["scan"] or (not row["nodule"] and len(set(self.scans[scan].sources)) > 1) for row, (scan, _) in rows
+        )
 
     def only(self, wanted: Callable[[Row], bool]) -> "Cohort":
         """Without the scans that have no wanted row. The others stay whole, so their nodules are still counted."""
@@ -64,23 +89,21 @@ def read_cohort(
     split_pieces: bool = False,
     fields: Mapping[str, Field] = FIELDS,
     also_check: Callable[[Sheet, Problems], object] | None = None,
+    known_ids: Mapping[tuple[Path, Path], str] | None = None,
 ) -> Cohort:
-    """Read and check the whole file. Every fault, those found by `also_check` too, is reported at once."""
+    """Read and check the whole file. Every fault, those found by `also_check` too, is reported at once.
+
+    `known_ids` holds, by image and mask, the ids that an earlier run made up for scans with none.
+    """
     sheet = read_sheet(path, {"image", "mask"}.issubset, "the columns 'image' and 'mask'")
     problems = Problems(path)
     groups: dict[tuple[str, str], list[tuple[Row, Request]]] = defaultdict(list)
     requests = [_request(row, path.parent, fields, problems) for row in sheet.rows]
     images = _image_identities(requests)
-    scan_of_image: dict[tuple[Path, int], str] = {}
+    default_ids = _default_ids(sheet.rows, requests, images, known_ids or {})
     places = []
     for row, request in zip(sheet.rows, requests, strict=True):
-        image = images[request.image, request.mask]
-        scan = (
-            row["scan"]
-            or scan_of_image.get(image)
-            or row["image"].replace("\\", "/") + f" ({image[1] + 1})" * bool(image[1])
-        )
-        scan_of_image.setdefault(image, scan)
+        scan = row["scan"] or default_ids[images[request.image, request.mask]]
         places.append(((row["patient"], scan), len(groups[row["patient"], scan])))
         groups[row["patient"], scan].append((row, request))
     _check_repeats(groups, images, problems)
@@ -106,17 +129,32 @@ def _image_identities(requests: list[Request]) -> Images:
         masks[request.image][request.mask] = None
     identities = {}
     for image, own in masks.items():
-        numbers: dict[frozenset[str], int] = {}
+        drawn_on = {mask: tuple(sorted(series_drawn_on(image, mask))) if len(own) > 1 else () for mask in own}
+        series = sorted(set(drawn_on.values()) - {()})
         for mask in own:
-            series = series_drawn_on(image, mask) if len(own) > 1 else frozenset()
-            identities[image, mask] = (image, numbers.setdefault(series, len(numbers)) if series else 0)
+            identities[image, mask] = Image(image, (drawn_on[mask] or series[0]) if len(series) > 1 else ())
     return identities
+
+
+def _default_ids(
+    rows: list[Row], requests: list[Request], images: Images, known: Mapping[tuple[Path, Path], str]
+) -> dict[Image, str]:
+    """The scan of a row that names none: the one that another row gives its image, or else a made-up id."""
+    typed: dict[Image, str] = {}
+    spellings: dict[Image, str] = {}
+    for row, request in zip(rows, requests, strict=True):
+        image, spelling = images[request.image, request.mask], posixpath.normpath(row["image"].replace("\\", "/"))
+        spellings[image] = min(spellings.get(image, spelling), spelling)
+        if row["scan"]:
+            typed[image] = min(typed.get(image, row["scan"]), row["scan"])
+    unnamed = {image: spelling for image, spelling in spellings.items() if image not in typed}
+    return typed | ids_of_files(unnamed, {images[files]: scan for files, scan in known.items() if files in images})
 
 
 def _request(row: Row, folder: Path, fields: Mapping[str, Field], problems: Problems) -> Request:
     paths = {}
     for column in ("image", "mask"):
-        paths[column] = _located(row[column], folder)
+        paths[column] = located(row[column], folder)
         if not row[column]:
             problems.add(row, f"{column} is blank. Give a path, or remove the row.")
         elif not os.path.exists(paths[column]):
@@ -126,10 +164,11 @@ def _request(row: Row, folder: Path, fields: Mapping[str, Field], problems: Prob
     except InputError as error:
         problems.add(row, error)
         findings = {}
-    return Request(paths["image"], paths["mask"], row["segment"], row["nodule"], findings)
+    return Request(paths["image"], paths["mask"], row["segment"], row["nodule"], findings, row["earlier_nodule"])
 
 
-def _located(text: str, folder: Path) -> Path:
+def located(text: str, folder: Path) -> Path:
+    """The file that a cell of a sheet in `folder` means."""
     # Windows' "Copy as path" adds quotes; macOS stores accents as separate characters.
     typed = text.strip('"').replace("\\", "/").replace("\0", "")
     paths = [folder / os.path.expanduser(unicodedata.normalize(form, typed)) for form in ("NFC", "NFD")]
@@ -139,7 +178,7 @@ def _located(text: str, folder: Path) -> Path:
 def _check_repeats(
     groups: dict[tuple[str, str], list[tuple[Row, Request]]], images: Images, problems: Problems
 ) -> None:
-    owners: dict[tuple[Path, int], Row] = {}
+    owners: dict[Image, Row] = {}
     asked: dict[tuple[Path, Path], dict[str, Row]] = defaultdict(dict)
     for members in groups.values():
         names: dict[str, Row] = {}

@@ -13,10 +13,10 @@ from NoduleLogic.jobs.analyses import Analyses, check_packages, margin_of
 from NoduleLogic.jobs.cohorts.cohort import Cohort, ScanSpec
 from NoduleLogic.jobs.cohorts.sheet import Row
 from NoduleLogic.jobs.entries import failed_entry, load_entries
+from NoduleLogic.jobs.faults import unexpected_fault
 from NoduleLogic.jobs.records import Draw, Record, ScanResult, analyse_entries
 from NoduleLogic.jobs.running.pool import Workers
 from NoduleLogic.jobs.running.store import Store, input_key
-from NoduleLogic.models.analysis import unexpected
 from NoduleLogic.progress import Progress
 
 CRASHED = (
@@ -46,8 +46,7 @@ class ScanTask:
         except (MissingPackageError, OSError):
             raise
         except Exception as error:
-            log.exception("Unexpected error in scan %s", spec.scan)
-            return _all_failed(spec, unexpected(error))
+            return _all_failed(spec, unexpected_fault(error))
 
 
 def run_cohort(
@@ -67,7 +66,8 @@ def run_cohort(
     setup = digest(run)
     keys = [digest(setup, input_key(spec)) for spec in cohort.scans]
     due = [(spec, key) for spec, key in zip(cohort.scans, keys, strict=True) if not store.is_current(spec, key)]
-    version = digest(keys, cohort.places, [str(cohort.dates.get(row.number)) for row in cohort.sheet.rows])
+    over_time = [(str(cohort.dates.get(row.number)), row["earlier_nodule"]) for row in cohort.sheet.rows]
+    version = digest(keys, cohort.places, over_time)
     before_work(version)
     renewed = sum(store.has(spec) for spec, _ in due)
     if renewed or len(due) < len(keys):

@@ -1,13 +1,15 @@
 """Writing the drafted cohort file."""
 
 import os
+from collections import defaultdict
 from pathlib import Path
 
 from NoduleLogic.errors import InputError, listed
-from NoduleLogic.files import require_unused
+from NoduleLogic.files import creating, require_unused
 from NoduleLogic.imaging.reading import read_case
 from NoduleLogic.jobs.cohorts.drafting.joining import Joined, join_labels, loosely
 from NoduleLogic.jobs.cohorts.drafting.pairs import Pair, pair_up
+from NoduleLogic.jobs.cohorts.ids import Image, ids_of_files, made_up_id
 from NoduleLogic.jobs.cohorts.sheet import Row
 from NoduleLogic.jobs.cohorts.tables import write_table
 from NoduleLogic.jobs.summary import Summary
@@ -17,8 +19,15 @@ PATIENT_COLUMNS = ("patient", "patient_id", "patientid", "subject", "subject_id"
 
 
 def draft_cohort(
-    folder: Path, out: Path, progress: Progress, *, labels: Path | None = None, id_column: str = ""
+    folder: Path,
+    out: Path,
+    progress: Progress,
+    *,
+    labels: Path | None = None,
+    id_column: str = "",
+    keep_names: bool = False,
 ) -> Summary:
+    """Results repeat the draft's ids, so they are made up, unless `labels` gives them or `keep_names` is set."""
     require_unused(out)
     folder = folder.absolute()
     pairing = pair_up(folder, progress)
@@ -31,19 +40,22 @@ def draft_cohort(
         )
         raise InputError("\n".join([advice, *lines]))
     joined = join_labels(labels, pairing.pairs, id_column) if labels else None
+    scans = [pair.scan for pair in pairing.pairs] if keep_names else _scan_ids(pairing.pairs, folder)
+    patients = _patient_ids(pairing.pairs, scans, joined, keep_names=keep_names)
     rows = []
     for position, pair in enumerate(pairing.pairs):
-        row = _row(pair, out.absolute().parent)
+        row = _row(pair, out.absolute().parent) | {"patient": patients.get(pair.patient, ""), "scan": scans[position]}
         rows += _labelled(row, pair, joined.rows[position], joined) if joined and joined.rows.get(position) else [row]
     columns = [
         column for column in dict.fromkeys(key for row in rows for key in row) if any(row.get(column) for row in rows)
     ]
-    write_table(out, columns, rows)
+    with creating(out) as scratch:
+        write_table(scratch, columns, rows)
     lines += [f"Check: {mask.relative_to(folder)} was paired by the start of its name." for mask in pairing.unsure]
-    if {row["patient"] for row in rows} & {pair.patient for pair in pairing.pairs if pair.patient}:
+    if not keep_names:
         lines.append(
-            "The patient ids are those of the DICOM headers. Results repeat them, so replace any that "
-            "identify a person."
+            "Ids that you did not type are made up, and a patient's holds in this file only. The file is the key to "
+            "them: its paths can name patients, so keep it apart from results."
         )
     if joined:
         lines.append(f"Joined by the column '{joined.id_column}'.")
@@ -55,13 +67,43 @@ def draft_cohort(
     return Summary([*lines, f"Wrote {len(rows)} rows to {out}. Check them before you run it."])
 
 
+def _scan_ids(pairs: list[Pair], folder: Path) -> list[str]:
+    images = [Image(pair.image, (pair.scan,)) for pair in pairs]
+    ids = ids_of_files({image: image.path.relative_to(folder).as_posix() for image in images}, {})
+    return [ids[image] for image in images]
+
+
+def _patient_ids(pairs: list[Pair], scans: list[str], joined: Joined | None, *, keep_names: bool) -> dict[str, str]:
+    """An id for each PatientID of the headers: the sheet's own for that patient, or one that comes from their scans."""
+    positions = defaultdict(list)
+    for position, pair in enumerate(pairs):
+        if pair.patient:
+            positions[pair.patient].append(position)
+    ids = {}
+    for patient, own in positions.items():
+        typed = {_typed_patient(row, pairs[n]) for n in own for row in (joined.rows.get(n, []) if joined else [])} - {
+            ""
+        }
+        if len(typed) == 1:
+            ids[patient] = typed.pop()
+        else:
+            ids[patient] = patient if keep_names else made_up_id("patient", min(scans[n] for n in own))
+    return ids
+
+
+def _typed_patient(row: Row, pair: Pair) -> str:
+    """A sheet that is joined by the header's PatientID only repeats the header."""
+    typed = next((row[column] for column in PATIENT_COLUMNS if row[column]), "")
+    return "" if loosely(typed) == loosely(pair.patient) else typed
+
+
 def _row(pair: Pair, base: Path) -> dict[str, str]:
     image, mask = (
         Path(os.path.relpath(p, base) if p.anchor == base.anchor else p).as_posix() for p in (pair.image, pair.mask)
     )
     return {
-        "patient": pair.patient,
-        "scan": pair.scan,
+        "patient": "",
+        "scan": "",
         "nodule": "",
         "image": image,
         "mask": mask,
@@ -75,11 +117,10 @@ def _labelled(row: dict[str, str], pair: Pair, labels: list[Row], joined: Joined
     several = len(labels) > 1 or (bool(labels[0]["nodule"]) and _has_several_segments(pair))
     rows = []
     for one in labels:
-        patient = next((one[column] for column in PATIENT_COLUMNS if one[column]), row["patient"])
         rows.append(
             row
             | {key if key in row else title: one[key] for key, title in joined.columns.items()}
-            | {"patient": row["patient"] if loosely(patient) == loosely(row["patient"]) else patient}
+            | {"patient": _typed_patient(one, pair) or row["patient"]}
             | {"segment": one["segment"] or (one["nodule"] if several else "")}
         )
     return rows
