@@ -11,6 +11,7 @@ from NoduleLogic.clinical.registration import locate
 from NoduleLogic.errors import InputError
 from NoduleLogic.imaging.measurements import measure
 from NoduleLogic.imaging.nodule import Nodule
+from NoduleLogic.imaging.outline_check import OK
 from NoduleLogic.imaging.volume import Array, Volume
 from NoduleLogic.jobs.entries import FAILED, Entry
 
@@ -82,8 +83,8 @@ def _seen(visit: Visit) -> list[Seen]:
 
 
 def _outline_fault(nodule: Nodule) -> str:
-    check = getattr(measure(nodule), "outline_check", "ok")
-    return "" if check == "ok" else check
+    check = measure(nodule).outline_check
+    return "" if check == OK else check
 
 
 def _width_mm(image: Volume) -> float:

@@ -13,6 +13,7 @@ from NoduleLogic.clinical.registration import coarse
 from NoduleLogic.errors import InputError, listed
 from NoduleLogic.files import digest, read_stored_json, write_json
 from NoduleLogic.imaging.nodule import Margin
+from NoduleLogic.imaging.outline_check import OK
 from NoduleLogic.imaging.reading import read_case
 from NoduleLogic.jobs.cohorts.cohort import Cohort, ScanSpec
 from NoduleLogic.jobs.cohorts.sheet import Row
@@ -88,11 +89,11 @@ def history(cohort: Cohort, store: Store, workers: Workers, progress: Progress, 
     ]
     series, notes = [], []
     for points in (points for scans in patients for points in _named_series(scans, store)):
-        series.append([point for point in points if _check_of(point) == "ok"])
+        series.append([point for point in points if _check_of(point) == OK])
         notes += [
             f"{_title(point)} is left out: the check of its outline says '{_check_of(point)}'."
             for point in points
-            if _check_of(point) != "ok"
+            if _check_of(point) != OK
         ]
     known = {one.key: one for one in consecutive}
     steps = [_step(*pair) for points in series for pair in itertools.pairwise(points)]
@@ -128,7 +129,7 @@ def _named_series(scans: Sequence[Dated], store: Store) -> list[list[Point]]:
 
 
 def _check_of(point: Point) -> str:
-    return str(point.row.get("outline_check") or "ok")
+    return str(point.row["outline_check"])
 
 
 def _title(point: Point) -> str:
