@@ -35,6 +35,8 @@ FINDINGS = ("age", *TERMS, "nodule_count")
 MOST_NODULES = 31
 # A larger lesion is a mass, not a nodule.
 SCOPE = Scope(long_axis_below_mm=30.05)
+# The ages of the screening cohort that the model was fitted on.
+YOUNGEST, OLDEST = 50, 75
 
 
 def brock_range(long_axis_mm: float, findings: Findings) -> tuple[float, float]:
@@ -72,6 +74,8 @@ class BrockAnalysis:
             return outcome
         measured = measure(nodule)
         verdict = SCOPE.judge(measured, nodule.findings)
+        if not YOUNGEST <= (age := int(float(nodule.findings["age"]))) <= OLDEST:
+            verdict = verdict.but([f"aged {age}, not {YOUNGEST} to {OLDEST}"])
         outcome.values["brock_scope"] = str(verdict)
         outcome.notes = verdict.notes("Brock probability", ignore_scope=self.ignore_scope)
         if not verdict.withholds(ignore_scope=self.ignore_scope):

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import optimize, special
 
+from NoduleLogic.errors import InputError
 from NoduleLogic.imaging.volume import Array
 from NoduleLogic.models.calibration import Calibration, logit
 
@@ -25,6 +26,13 @@ def fit_calibration(truth: Array, probability: Array) -> Calibration:
     positives, negatives = truth.sum(), (~truth).sum()
     target = np.where(truth, (positives + 1) / (positives + 2), 1 / (negatives + 2))
     return Calibration(*_logistic_line(logit(probability), target, min_slope=0.01))
+
+
+def fit_share_calibration(shares: Array, probability: Array) -> Calibration:
+    """So that the result is, on average, the share of readers who call such a nodule positive."""
+    if np.unique(shares).size < 2:
+        raise InputError("Too few nodules have ratings that differ to calibrate on. Rate more, or omit --ratings.")
+    return Calibration(*_logistic_line(logit(probability), shares, min_slope=0.01))
 
 
 def reliability(truth: Array, probability: Array) -> tuple[Array, Array, Array]:

@@ -9,12 +9,9 @@ from NoduleLogic.errors import InputError
 from NoduleLogic.imaging import admission
 from NoduleLogic.imaging.findings import Findings, findings_in_tags
 from NoduleLogic.imaging.hounsfield import check_hounsfield
-from NoduleLogic.imaging.nodule import Margin, Nodule
+from NoduleLogic.imaging.nodule import NEIGHBOURHOOD, Margin, Nodule
 from NoduleLogic.imaging.outline import Outline
 from NoduleLogic.imaging.volume import Array, Volume, affine, all_ijk, bounding_box, grown, marked_ijk, moved
-
-# What the HU check looks at. It is fixed, so that the verdict does not depend on which analyses run.
-NEIGHBOURHOOD = Margin(mm=10)
 
 
 def cut_nodule(scan: Volume, outline: Outline, margin: Margin, findings: Findings | None = None) -> Nodule:
@@ -37,6 +34,7 @@ def cut_nodule(scan: Volume, outline: Outline, margin: Margin, findings: Finding
     margin = margin | NEIGHBOURHOOD
     # One voxel of a coarse outline can cover several of the scan's.
     search = Margin(mm=float(drawn.spacing_mm.max()))
+    stored = scan if margin.whole_scan else None
     scan = scan.turned_to_lps()
     image = scan if scan.is_rectangular else _straightened(scan, drawn_lps, margin, search)
     near = image.crop(_box_round(image, drawn_lps, search.in_voxels(image.spacing_mm) + 1))
@@ -54,7 +52,7 @@ def cut_nodule(scan: Volume, outline: Outline, margin: Margin, findings: Finding
     hu = replace(image, array_zyx=np.ascontiguousarray(hu_zyx, np.int16))
     admission.check_density(hu.array_zyx[mask_zyx])
     known = findings_in_tags(outline.tags) | (findings or {})
-    return Nodule(outline.name, hu, mask_zyx, len(drawn_ijk) * voxel_mm3, known)
+    return Nodule(outline.name, hu, mask_zyx, len(drawn_ijk) * voxel_mm3, known, stored)
 
 
 def _voxel_mm3(mask: Volume, ijk: Array) -> float:

@@ -7,10 +7,12 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from NoduleLogic.imaging.nodule import Nodule
+from NoduleLogic.imaging.outline_check import OK, OutlineCheck, check_outline
+from NoduleLogic.imaging.tissue import trimmed
 from NoduleLogic.imaging.volume import Array, marked_ijk
 
 SOLID_FROM_HU = -300
-SUBSOLID_BELOW_HU = -450
+SUBSOLID_BELOW_HU = -400
 
 
 @dataclass(frozen=True)
@@ -23,39 +25,66 @@ class Measurements:
     median_hu: float
     """On the axial slice where the nodule is largest, which suffers least from partial volume."""
     solid_fraction: float
-    nodule_type: str
-    nodule_type_source: str
+    nodule_type: str | None
+    """The reader's, or else an estimate; None if the outline is too faulty for one."""
+    nodule_type_source: str | None
     slice_mm: float
+    slice_mm_source: str
+    outline_check: str
 
 
-_measured: WeakKeyDictionary[Nodule, Measurements] = WeakKeyDictionary()
+_measured: WeakKeyDictionary[Nodule, tuple[Measurements, OutlineCheck]] = WeakKeyDictionary()
 
 
 def measure(nodule: Nodule) -> Measurements:
+    return _measured_and_checked(nodule)[0]
+
+
+def outline_advice(nodule: Nodule) -> str:
+    """What to correct in the outline; empty if it passes its check."""
+    return _measured_and_checked(nodule)[1].advice
+
+
+def _measured_and_checked(nodule: Nodule) -> tuple[Measurements, OutlineCheck]:
     """The table and each model's scope all ask, so the answer is kept for as long as the nodule is."""
     if nodule not in _measured:
-        _measured[nodule] = _measure(nodule)
+        check = check_outline(nodule)
+        _measured[nodule] = _measure(nodule, check), check
     return _measured[nodule]
 
 
-def _measure(nodule: Nodule) -> Measurements:
+def _measure(nodule: Nodule, check: OutlineCheck) -> Measurements:
     values = nodule.values_hu
-    largest = int(nodule.mask_zyx.sum(axis=(1, 2)).argmax())
-    median = float(np.median(nodule.hu.array_zyx[largest][nodule.mask_zyx[largest]]))
-    given = nodule.findings.get("nodule_type")
     long_axis, short_axis = axial_diameters_mm(nodule)
+    nodule_type, source = _type_and_source(nodule, check)
     return Measurements(
         volume_mm3=nodule.volume_mm3,
         long_axis_mm=long_axis,
         short_axis_mm=short_axis,
         diameter_3d_mm=diameter_3d_mm(nodule),
         mean_hu=float(values.mean()),
-        median_hu=median,
+        median_hu=_median_hu(nodule),
         solid_fraction=float(np.mean(values >= SOLID_FROM_HU)),
-        nodule_type=str(given or ("subsolid" if median < SUBSOLID_BELOW_HU else "solid")),
-        nodule_type_source="reader" if given else "estimated",
+        nodule_type=nodule_type,
+        nodule_type_source=source,
         slice_mm=nodule.slice_mm,
+        slice_mm_source="stated" if "slice_mm" in nodule.findings else "voxel spacing",
+        outline_check=check.finding,
     )
+
+
+def _type_and_source(nodule: Nodule, check: OutlineCheck) -> tuple[str | None, str | None]:
+    if given := nodule.findings.get("nodule_type"):
+        return str(given), "reader"
+    if check.finding != OK:
+        return None, None
+    # Without the lung that an outline takes in, which would make a solid nodule look subsolid.
+    return "subsolid" if _median_hu(trimmed(nodule)) < SUBSOLID_BELOW_HU else "solid", "estimated"
+
+
+def _median_hu(nodule: Nodule) -> float:
+    largest = int(nodule.mask_zyx.sum(axis=(1, 2)).argmax())
+    return float(np.median(nodule.hu.array_zyx[largest][nodule.mask_zyx[largest]]))
 
 
 def axial_diameters_mm(nodule: Nodule) -> tuple[float, float]:

@@ -16,23 +16,32 @@ PADDING_BELOW_HU = -1500
 
 @dataclass(frozen=True)
 class Margin:
-    """Image wanted round a nodule's bounding box: on each axis, the larger of `mm` and `voxels`."""
+    """Image wanted round a nodule's bounding box: on each axis, the larger of `mm` and `voxels`.
+
+    `whole_scan` also asks for `Nodule.scan`.
+    """
 
     mm: float = 0.0
     voxels: int = 0
+    whole_scan: bool = False
 
     def __or__(self, other: "Margin") -> "Margin":
-        return Margin(max(self.mm, other.mm), max(self.voxels, other.voxels))
+        return Margin(max(self.mm, other.mm), max(self.voxels, other.voxels), self.whole_scan or other.whole_scan)
 
     def in_voxels(self, spacing_mm: Array) -> Array:
         return np.asarray(np.maximum(np.ceil(self.mm / spacing_mm - 1e-4), self.voxels), int)
+
+
+# What the checks of HU and of the outline look at. It is fixed, so that no verdict depends on which analyses run.
+NEIGHBOURHOOD = Margin(mm=10)
 
 
 @dataclass(frozen=True, eq=False)
 class Nodule:
     """`hu` is int16 on the scan's own rectangular grid, turned to LPS, and holds real image only.
 
-    `volume_mm3` was measured on the grid that the outline was drawn on.
+    `volume_mm3` was measured on the grid that the outline was drawn on. `scan` is the whole scan as it was stored, if
+    the margin asked for it.
     """
 
     name: str
@@ -40,6 +49,7 @@ class Nodule:
     mask_zyx: Array
     volume_mm3: float
     findings: Findings = field(default_factory=dict)
+    scan: Volume | None = None
 
     @cached_property
     def box_zyx(self) -> Box:

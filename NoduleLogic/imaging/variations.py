@@ -55,8 +55,8 @@ def ball(nodule: Nodule, extra_mm: float) -> Nodule:
     """One dab of a sphere brush on the nodule's centre, with a radius `extra_mm` more than a ball of its volume has."""
     radius_mm = np.cbrt(3 * nodule.volume_mm3 / (4 * np.pi)) + extra_mm
     centre_zyx = np.argwhere(nodule.mask_zyx).mean(axis=0)
-    axes = zip(np.indices(nodule.mask_zyx.shape, sparse=True), centre_zyx, nodule.hu.spacing_mm[::-1], strict=True)
-    squared_mm = sum(((index - centre) * step) ** 2 for index, centre, step in axes)
+    steps_mm = (np.moveaxis(np.indices(nodule.mask_zyx.shape), 0, -1) - centre_zyx) * nodule.hu.spacing_mm[::-1]
+    squared_mm = (steps_mm**2).sum(axis=-1)
     return with_outline(nodule, np.asarray(squared_mm <= max(radius_mm**2, np.min(squared_mm))))
 
 

@@ -50,14 +50,39 @@ def risk_score(row: Row, column: str = "risk_score") -> str:
     return _withheld(row, "risk_scope") if row.get(column) is None else probability(row[column])
 
 
+def risk_range(row: Row) -> str:
+    """Over plausible outlines. Results of format version 1 have none."""
+    if row.get("risk_score_low") is None:
+        return MISSING
+    return _between(probability(row["risk_score_low"]), probability(row["risk_score_high"]))
+
+
+def risk_with_level(row: Row) -> str:
+    return f"{risk_score(row)}, {row['risk_level']}" if row.get("risk_level") else risk_score(row)
+
+
+def outline_fault(row: Row) -> str:
+    """Empty if the outline passed its check, or was never checked."""
+    return "" if row.get("outline_check") in (None, "", "ok") else str(row["outline_check"])
+
+
 def rule_score(row: Row) -> str:
-    return _between(signed(row.get("rule_score_low")), signed(row.get("rule_score_high")))
+    # Results of format version 1 hold a score even where its probability was withheld.
+    held = [column for column in ("iac_probability_low", "rule_probability_low") if column in row]
+    if any(row.get(column) is None for column in ("rule_score_low", *held)):
+        return _withheld(row, "rules_scope")
+    return _between(signed(row["rule_score_low"]), signed(row["rule_score_high"]))
 
 
 def rule_probability(row: Row, column: str) -> str:
+    """Of the outline as drawn, and of similar outlines where that differs."""
     if row.get(f"{column}_low") is None:
         return _withheld(row, "rules_scope")
-    return _between(probability(row[f"{column}_low"]), probability(row[f"{column}_high"]))
+    drawn = _between(probability(row[f"{column}_low"]), probability(row[f"{column}_high"]))
+    if row.get(f"{column}_outline_low") is None:
+        return drawn
+    similar = _between(probability(row[f"{column}_outline_low"]), probability(row[f"{column}_outline_high"]))
+    return drawn if similar == drawn else f"{drawn} ({similar} for similar outlines)"
 
 
 def class_probabilities(row: Row, run: Row, only: str = "") -> dict[str, str]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from NoduleLogic.files import replacing, safe_name
 from NoduleLogic.imaging.itk import write_image
-from NoduleLogic.imaging.measurements import Measurements, measure
+from NoduleLogic.imaging.measurements import Measurements, measure, outline_advice
 from NoduleLogic.imaging.nodule import Nodule
 from NoduleLogic.imaging.volume import Volume
 from NoduleLogic.jobs.analyses import Analyses
@@ -100,7 +100,7 @@ def _fill(record: Record, nodule: Nodule, outcomes: Mapping[str, Outcome | Failu
     record.row |= asdict(measure(nodule))
     record.details |= {"centre_lps": nodule.centre_lps.tolist(), "findings": nodule.findings}
     maps: dict[str, Map] = {}
-    errors, notes = [], []
+    errors, notes = [], [advice] if (advice := outline_advice(nodule)) else []
     for name, outcome in outcomes.items():
         if isinstance(outcome, Failure):
             errors.append(f"{name.capitalize()}: {outcome.message}")

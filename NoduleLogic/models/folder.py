@@ -53,7 +53,10 @@ class ModelFolder:
         file = self.path / name
         data = file.read_bytes() if file.is_file() else b""
         if hashlib.sha256(data).hexdigest() != self.model.files.get(name):
-            raise InputError(f"{file} is missing, damaged or from another model. Copy the whole model folder again.")
+            raise InputError(
+                f"{name} of '{self.model.name}' is missing, damaged or from another model. "
+                "Copy the whole model folder again."
+            )
         return data
 
     @contextmanager

@@ -39,4 +39,4 @@ def _start(folder: ModelFolder, name: str) -> Any:
     try:
         return onnxruntime.InferenceSession(data, options, providers=["CPUExecutionProvider"])
     except Exception as error:
-        raise InputError(f"{folder.path / name} cannot be run ({error}). Update onnxruntime.") from error
+        raise InputError(f"{name} of '{folder.model.name}' cannot be run ({error}). Update onnxruntime.") from error

@@ -6,10 +6,14 @@ from dataclasses import dataclass
 
 from NoduleLogic.imaging.findings import Findings
 from NoduleLogic.imaging.measurements import Measurements
+from NoduleLogic.imaging.outline_check import INCOMPLETE, NO_LESION, TOO_WIDE
 
-# Partial volume makes small solid nodules look subsolid, and a solid core does the reverse, so without the reader's
-# word only a clearly solid nodule is ruled out.
-CLEARLY_SOLID_ABOVE_HU = -100
+# No model has learned from such outlines.
+OUTLINE_REASONS = {
+    TOO_WIDE: "the outline is too wide",
+    INCOMPLETE: "the outline is incomplete",
+    NO_LESION: "no lung lesion",
+}
 
 
 @dataclass(frozen=True)
@@ -49,15 +53,20 @@ class Scope:
     unenhanced_only: bool = False
 
     def judge(self, measured: Measurements, findings: Findings) -> Verdict:
+        if measured.outline_check in OUTLINE_REASONS:
+            # Its size and type are then in doubt too, so nothing is said of them.
+            return Verdict((OUTLINE_REASONS[measured.outline_check],))
         reasons, unconfirmed = [], []
         if self.subsolid_only:
-            if findings.get("nodule_type") == "solid":
-                reasons.append("solid by the reader's word")
-            elif "nodule_type" not in findings and measured.median_hu > CLEARLY_SOLID_ABOVE_HU:
-                reasons.append(f"taken as solid (median {measured.median_hu:.0f} HU)")
-            elif "nodule_type" not in findings:
+            by_reader = measured.nodule_type_source == "reader"
+            if measured.nodule_type == "solid":
+                reasons.append("solid by the reader's word" if by_reader else "solid by estimate")
+            elif not by_reader:
                 unconfirmed.append("subsolid type")
         reasons += self.size_reasons(measured.long_axis_mm, measured.slice_mm)
+        # A scan resampled to thin voxels is no thinner for it.
+        if "slice_mm" not in findings and (self.slice_up_to_mm or self.slice_below_mm):
+            unconfirmed.append("slice thickness")
         if self.unenhanced_only:
             if findings.get("contrast") == "yes":
                 reasons.append("contrast-enhanced")

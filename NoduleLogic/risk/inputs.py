@@ -1,6 +1,7 @@
 """What RGGA-Net sees of a nodule: a patch at 1 mm and 56 features."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +12,7 @@ from NoduleLogic.features.extraction import BIN_WIDTH_HU, all_defined, extract
 from NoduleLogic.features.names import RGGA_56
 from NoduleLogic.imaging.nodule import Margin, Nodule
 from NoduleLogic.imaging.resampling import resample
+from NoduleLogic.imaging.tissue import rim_ijk, trimmed
 from NoduleLogic.imaging.volume import Array
 
 PAPER_PATCH_ZYX = (64, 128, 128)
@@ -25,6 +27,8 @@ class Preprocessing:
 
     ``patch``: all that fits, as in the paper. ``mask``: the nodule's own slices, and `rim_mm` round its bounding box
     in-plane, which even a tight crop holds, so that a crop and its scan look the same.
+
+    With `trim`, the outline is first drawn in to the lesion's edge, so that a generous one gives the same inputs.
     """
 
     field: str = "mask"
@@ -33,6 +37,7 @@ class Preprocessing:
     spacing_mm: float = 1.0
     clip_hu: tuple[int, ...] = (-1000, 400)
     bin_width: float = BIN_WIDTH_HU
+    trim: bool = False
 
     def __post_init__(self) -> None:
         if self.field not in ("mask", "patch"):
@@ -51,11 +56,18 @@ class Preprocessing:
 
     def margin_ijk(self, spacing_mm: Array) -> Array:
         if self.field == "mask":
-            return np.asarray(np.floor(self.rim_mm / spacing_mm + 1e-4) * (1, 1, 0), int)
+            return rim_ijk(spacing_mm, self.rim_mm)
         return np.asarray(np.ceil(np.array(self.patch_zyx[::-1]) * self.spacing_mm / 2 / spacing_mm - 1e-4), int)
 
     def prepare(self, nodule: Nodule) -> tuple[Array, dict[str, float]]:
         """The patch in whole HU, centred on the centroid, and the features."""
+        if self.trim:
+            # A faint or thin lesion may leave too little for the features. It is then taken as drawn.
+            with suppress(InputError):
+                return self._prepare(trimmed(nodule))
+        return self._prepare(nodule)
+
+    def _prepare(self, nodule: Nodule) -> tuple[Array, dict[str, float]]:
         cut = nodule.with_margin(self.margin_ijk(nodule.hu.spacing_mm))
         low, high = self.clip_hu
         clipped = replace(cut.hu, array_zyx=cut.hu.array_zyx.clip(low, high))

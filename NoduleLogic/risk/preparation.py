@@ -1,4 +1,4 @@
-"""Preparing a scan's nodules for training: the patch goes to disk, so that memory does not grow with the cohort."""
+"""Preparing a scan's nodules for training: the views go to disk, so that memory does not grow with the cohort."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -11,23 +11,27 @@ from NoduleLogic.imaging.nodule import Margin, Nodule, overlapping_pairs
 from NoduleLogic.imaging.volume import Volume
 from NoduleLogic.models.analysis import Failure, Map, Outcome, attempt
 from NoduleLogic.risk.inputs import Preprocessing
+from NoduleLogic.risk.views import REACH_MM, make_views
 
 
 @dataclass(frozen=True)
 class RiskPreparation:
+    """`kinds` names the views to make of each nodule."""
+
     preprocessing: Preprocessing
+    kinds: tuple[str, ...]
     needs_radiomics = True
 
     @property
     def margin(self) -> Margin:
-        return self.preprocessing.margin
+        return Margin(mm=self.preprocessing.margin.mm + REACH_MM)
 
     @property
     def columns(self) -> list[str]:
         return list(RGGA_56)
 
     def describe(self) -> dict[str, Any]:
-        return {"settings": asdict(self.preprocessing)}
+        return {"settings": asdict(self.preprocessing), "views": list(self.kinds)}
 
     def run(self, nodules: Sequence[Nodule], wanted: Sequence[int]) -> list[Outcome | Failure]:
         pairs = overlapping_pairs(nodules)
@@ -38,5 +42,6 @@ class RiskPreparation:
         return outcomes
 
     def _prepare(self, nodule: Nodule) -> Outcome:
-        patch, features = self.preprocessing.prepare(nodule)
-        return Outcome(dict(features), maps={"patch": Map(Volume(patch, np.eye(4)), ".npy")})
+        views = make_views(nodule, self.preprocessing, self.kinds)
+        features = dict(zip(RGGA_56, views[0]["features"].tolist(), strict=True))
+        return Outcome(features, maps={"patch": Map(Volume(views, np.eye(4)), ".npy")})

@@ -17,6 +17,9 @@ class Dataset:
     `labels` indexes `classes`, with -1 for none. `targets` is what a binary learner fits: the soft label if there is
     one, else the label, else NaN. `features` has NaN where one is missing. `scans` numbers the graphs, and `overlaps`
     pairs the outlines of one nodule. `columns` holds other things known of each nodule, such as its volume.
+
+    `shares` is the share of readers who rated each nodule positive, or NaN. If it is given, scores are calibrated to it
+    and not to the labels. `other_patches` holds, by position, what was prepared from other readers' outlines.
     """
 
     classes: list[str]
@@ -29,12 +32,20 @@ class Dataset:
     patches: list[Path] = field(default_factory=list)
     overlaps: list[tuple[int, int]] = field(default_factory=list)
     columns: dict[str, Array] = field(default_factory=dict)
+    shares: Array | None = None
+    other_patches: dict[int, Path] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def labelled(self, index: Array) -> Array:
         return np.asarray(index[self.labels[index] >= 0])
+
+    def judged(self, index: Array) -> Array:
+        """Those whose predictions can be compared with something: a label, or a share of readers."""
+        if self.shares is None:
+            return self.labelled(index)
+        return np.asarray(index[(self.labels[index] >= 0) | ~np.isnan(self.shares[index])])
 
     def matrix(self, names: list[str]) -> Array:
         positions = {name: position for position, name in enumerate(self.feature_names)}
@@ -44,5 +55,8 @@ class Dataset:
     def fingerprint(self) -> str:
         """Changes with anything that a learner could use."""
         arrays = [self.labels, self.targets, self.patients, self.scans, self.features, *self.columns.values()]
-        patches = [digest(path.read_bytes()) for path in self.patches]
+        if self.shares is not None:
+            arrays.append(self.shares)
+        paths = [*self.patches, *(path for _, path in sorted(self.other_patches.items()))]
+        patches = [digest(path.read_bytes()) for path in paths]
         return digest(self.classes, self.feature_names, self.overlaps, patches, *(array.tobytes() for array in arrays))

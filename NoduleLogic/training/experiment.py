@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from NoduleLogic.evaluation.calibration import fit_calibration
+from NoduleLogic.evaluation.calibration import fit_calibration, fit_share_calibration
 from NoduleLogic.evaluation.decisions import POINTS, choose_thresholds
 from NoduleLogic.evaluation.splits import MIN_TEST_PATIENTS, MIN_TRAINING_PATIENTS, patient_folds, require_patients
 from NoduleLogic.evaluation.summary import Scored, judged_classes
@@ -82,16 +82,25 @@ def threshold_name(point: str, classes: list[str], positive: int) -> str:
     return point if len(classes) == 2 else f"{point}:{classes[positive]}"
 
 
-def fit_tuning(labels: Array, raw: Array, *, calibrate: bool) -> Tuning:
-    calibration = fit_calibration(labels == 1, raw[:, 1]) if calibrate else Calibration()
-    probability = Tuning(calibration, {}).probability(raw)
+def fit_tuning(data: Dataset, index: Array, raw: Array, *, calibrate: bool) -> Tuning:
+    """From the nodules in `index`. `raw` holds a prediction for each nodule of the data set."""
+    known = data.labelled(index)
+    labels = data.labels[known]
+    if not calibrate:
+        calibration = Calibration()
+    elif data.shares is None:
+        calibration = fit_calibration(labels == 1, raw[known, 1])
+    else:
+        rated = index[~np.isnan(data.shares[index])]
+        calibration = fit_share_calibration(data.shares[rated], raw[rated, 1])
+    probability = Tuning(calibration, {}).probability(raw[known])
     chosen = [choose_thresholds(labels == c, probability[:, c]) for c in range(raw.shape[1])]
     return Tuning(calibration, {point: [one[point] for one in chosen] for point in POINTS})
 
 
 @dataclass
 class Trial:
-    """A learner's predictions for every labelled nodule, each made by a fit that never saw that nodule's patient.
+    """A learner's predictions for the nodules it is judged on, each by a fit that never saw that nodule's patient.
 
     `members` is seeds x nodules x classes before calibration; `probability` and `cutoffs` are nodules x classes.
     """
@@ -115,8 +124,8 @@ def run_trial(
     learner: Learner, data: Dataset, plan: Plan, work: Path, progress: Progress, *, keep: bool = False
 ) -> Trial:
     """`keep` asks for the fit on the whole training set, even if no held-out set needs it."""
-    held_out = data.labelled(np.concatenate([np.empty(0, int), *plan.held_out.values()]))
-    fits = [(np.setdiff1d(plan.train, fold), data.labelled(fold)) for fold in plan.folds]
+    held_out = data.judged(np.concatenate([np.empty(0, int), *plan.held_out.values()]))
+    fits = [(np.setdiff1d(plan.train, fold), data.judged(fold)) for fold in plan.folds]
     if keep or held_out.size:
         fits.append((plan.train, held_out))
     results, fitted = [], None
@@ -127,7 +136,7 @@ def run_trial(
         if result is None or needed:
             fitted = learner.fit(data, train, folder, part_of(progress, learner.title, number, len(fits)))
             # Each set by itself, so that a correction fitted to one cannot move another's scores.
-            parts = [test] if number < len(plan.folds) else list(map(data.labelled, plan.held_out.values()))
+            parts = [test] if number < len(plan.folds) else list(map(data.judged, plan.held_out.values()))
             predicted = np.concatenate([fitted.predict(data, part) for part in parts], axis=1).tolist() if parts else []
             result = {"members": predicted, "facts": fitted.facts()}
             write_json(folder / "result.json", result)
@@ -153,8 +162,7 @@ def _tuned(learner: Learner, data: Dataset, plan: Plan, members: Array) -> Trial
     raw = members.mean(axis=0)
 
     def tuning_on(index: Array) -> Tuning:
-        known = data.labelled(index)
-        return fit_tuning(data.labels[known], raw[known], calibrate=learner.needs_calibration)
+        return fit_tuning(data, index, raw, calibrate=learner.needs_calibration)
 
     final = tuning_on(plan.sets[plan.tuning_set])
     parts = [(fold, tuning_on(np.setdiff1d(plan.train, fold))) for fold in plan.folds]

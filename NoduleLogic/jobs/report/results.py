@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from NoduleLogic.habitat.mapping import COLOURS
+from NoduleLogic.jobs.display import outline_fault
 from NoduleLogic.jobs.entries import FAILED, OK, SKIPPED
-from NoduleLogic.jobs.records import Record
+from NoduleLogic.jobs.records import FIRST_COLUMNS, Record
 from NoduleLogic.jobs.report.page import REPORT_FILE, write_page
 from NoduleLogic.jobs.summary import Summary
 from NoduleLogic.models.analysis import Cell
@@ -36,11 +37,15 @@ class Tally:
     outside_scope: Counter[str] = field(default_factory=Counter)
     values: dict[str, "array[float]"] = field(default_factory=lambda: defaultdict(lambda: array("d")))
     problems: list[dict[str, Cell]] = field(default_factory=list)
+    faulty_outlines: list[dict[str, Cell]] = field(default_factory=list)
 
     def add(self, row: Mapping[str, Cell]) -> Mapping[str, Cell]:
         self.statuses[str(row["status"])] += 1
+        named = {column: row[column] for column in FIRST_COLUMNS}
         if row["status"] != OK:
-            self.problems.append({column: row[column] for column in ("patient", "scan", "nodule", "status", "message")})
+            self.problems.append(named)
+        elif outline_fault(row):
+            self.faulty_outlines.append(named)
         for column in DISTRIBUTIONS:
             if isinstance(value := row.get(column), int | float):
                 self.values[column].append(value)
@@ -49,10 +54,19 @@ class Tally:
         )
         return row
 
+    def listed(self) -> dict[str, list[dict[str, Cell]]]:
+        """By heading, the rows that need the user's attention."""
+        failed, skipped = ([row for row in self.problems if row["status"] == one] for one in (FAILED, SKIPPED))
+        return {"Failed": failed, "Outlines to correct": self.faulty_outlines, "Skipped": skipped}
+
     def summary(self, destination: Path) -> Summary:
         ok, failed, skipped = (self.statuses[status] for status in (OK, FAILED, SKIPPED))
         shown = [row for row in self.problems if row["status"] == FAILED or not ok + failed][:LISTED_FAILURES]
         lines = [f"{row['status']}: {row['scan']}, nodule '{row['nodule']}': {row['message']}" for row in shown]
+        for row in self.faulty_outlines[:LISTED_FAILURES]:
+            lines.append(f"check: {row['scan']}, nodule '{row['nodule']}': {row['message']}")
+        if self.faulty_outlines:
+            lines.append(f"Outlines that do not fit the image: {len(self.faulty_outlines)}.")
         if not ok + failed:
             lines.append("The input holds no nodule. Outline each nodule as a segment of its own.")
         lines.append(f"Nodules: {ok} ok, {failed} failed, {skipped} skipped. Results are in {destination}")
@@ -70,7 +84,8 @@ def write_scan_report(
 def write_cohort_report(
     folder: Path, title: str, run: dict[str, Any], tally: Tally, scans: int, records: Iterable[Record], **over_time: Any
 ) -> None:
-    histograms = {DISTRIBUTIONS[c]: _histogram(np.array(tally.values[c])) for c in DISTRIBUTIONS if tally.values[c]}
+    titles = DISTRIBUTIONS | {"risk_score": run["models"].get("risk", {}).get("title", "")}
+    histograms = {titles[c]: _histogram(np.array(tally.values[c])) for c in DISTRIBUTIONS if tally.values[c]}
     context = {
         "tally": tally,
         "scans": scans,

@@ -99,6 +99,10 @@ class Recipe(ABC):
         """What this paper adds to the report and to ``metrics.json``."""
         return [], {}
 
+    def card(self, labelled: Labelled, plan: Plan, trial: Trial) -> dict[str, str]:
+        """By heading: this paper's own ``What it is``, and what it adds to ``How it does``."""
+        return {}
+
     def scope(self, data: Dataset, train: Array) -> Scope:
         if "long_axis_mm" not in data.columns:
             return Scope()
