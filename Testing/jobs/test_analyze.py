@@ -27,8 +27,8 @@ def test_the_demo_analyses_three_synthetic_nodules_and_can_be_run_twice(tmp_path
     ]
     assert [row["rules_scope"] for row in (solid, mixed, faint)] == [
         "outside: solid by the reader's word",
-        "inside",
-        "inside",
+        "inside, unconfirmed: slice thickness",
+        "inside, unconfirmed: slice thickness",
     ]
     assert float(mixed["iac_probability_low"]) > float(faint["iac_probability_high"])
     assert float(mixed["long_axis_mm"]) == pytest.approx(17, abs=0.8)
@@ -92,7 +92,7 @@ def test_findings_from_a_spreadsheet_overrule_those_saved_with_the_segments(tmp_
     sheet = tmp_path / "findings.csv"
     sheet.write_text(
         "\ufeffReader 1\n\nNodule ;Spiculation;Pleural indentation;Nodule "
-        "type;Contrast\nSegment_1;FALSE;no;GGN;0\n3;;;;\n",
+        "type;Contrast;Slice mm\nSegment_1;FALSE;no;GGN;0;1,25\n3;;;mixed;;\n",
         "utf-8",
     )
     assert (
@@ -102,7 +102,7 @@ def test_findings_from_a_spreadsheet_overrule_those_saved_with_the_segments(tmp_
     first, _, third = read_csv(tmp_path / "out" / "nodules.csv")
     assert (first["nodule_type"], first["rules_scope"]) == ("ground-glass", "inside")
     assert ["R5" in row["rules_fired"] for row in (first, third)] == [False, True]
-    assert third["rules_scope"] == "inside, unconfirmed: subsolid type"
+    assert (third["nodule_type"], third["rules_scope"]) == ("part-solid", "inside")
 
 
 def test_faults_in_a_findings_file_are_reported_together(tmp_path, chest, capsys):
