@@ -1,9 +1,9 @@
 """Adding a case to a cohort file, with copies of its scan and outlines."""
 
+import contextlib
 import datetime
 import shutil
 import tempfile
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,31 +11,34 @@ import numpy as np
 
 from NoduleLogic.errors import InputError
 from NoduleLogic.files import safe_name
-from NoduleLogic.imaging.itk import write_image
+from NoduleLogic.imaging.itk import read_image, write_image
 from NoduleLogic.imaging.nodule import Margin
 from NoduleLogic.imaging.reading import Case
-from NoduleLogic.jobs.cohorts.sheet import Sheet, read_sheet
+from NoduleLogic.imaging.volume import Volume
+from NoduleLogic.jobs.cohorts.ids import id_of_voxels
+from NoduleLogic.jobs.cohorts.sheet import Row, Sheet, read_sheet
 from NoduleLogic.jobs.cohorts.tables import write_table
 from NoduleLogic.jobs.entries import FAILED, cut_entries
 
 
-def add_to_cohort(path: Path, case: Case, names: Mapping[str, str]) -> int:
-    """Add a row for each nodule, and return how many. `names` holds the patient, the scan and any date."""
+def add_to_cohort(path: Path, case: Case, patient: str, date: str = "") -> int:
+    """Add a row for each nodule, and return how many. The scan's id comes from its voxels, so it names no one."""
     if path.suffix.lower() not in (".csv", ".xlsx"):
         raise InputError("End the cohort file's name in .csv or .xlsx.")
-    if not names["patient"].strip():
+    if not patient.strip():
         raise InputError("Give the patient an id. It keeps their scans together when a model is trained.")
     if case.scan.warp or any(outline.mask.warp for outline in case.outlines):
         raise InputError("A non-linear transform cannot be saved into a cohort. Harden it in the Data module first.")
     sheet = read_sheet(path, {"image", "mask"}.issubset, "the columns 'image' and 'mask'") if path.exists() else None
+    names = {"patient": patient.strip(), "scan": id_of_voxels(case.scan), "date": date}
     folder = Path("cases", safe_name(f"{names['patient']} {names['scan']}"))
-    if (path.parent / folder).exists() or any(
-        all(row[k] == names[k] for k in ("patient", "scan")) for row in (sheet.rows if sheet else ())
-    ):
+    if sheet and (row := _row_of_scan(sheet, path.parent, case.scan, names)):
         raise InputError(
-            f"{path.name} already has the scan '{names['scan']}' of '{names['patient']}'. Rename the volume, "
-            f"or remove those rows and {folder}."
+            f"{path.name} already has this scan, in row {row.number}, as patient '{row['patient']}'. "
+            "To replace it, remove its rows and their files first."
         )
+    if (path.parent / folder).exists():
+        raise InputError(f"{path.parent / folder} already holds this scan's files. Remove that folder first.")
     entries = cut_entries(case, {}, Margin())
     if failed := next((entry for entry in entries if entry.status == FAILED), None):
         raise InputError(f"Segment '{failed.name}' cannot be analysed, so the case was not saved. {failed.message}")
@@ -56,6 +59,19 @@ def add_to_cohort(path: Path, case: Case, names: Mapping[str, str]) -> int:
         shutil.rmtree(path.parent / folder, ignore_errors=True)
         raise
     return len(rows)
+
+
+def _row_of_scan(sheet: Sheet, folder: Path, scan: Volume, names: dict[str, str]) -> Row | None:
+    """Release 0.1.0 named scans after their volumes, so the patient's own copies are also compared by content."""
+    if named := next((row for row in sheet.rows if row["scan"] == names["scan"]), None):
+        return named
+    own = {row["image"]: row for row in reversed(sheet.rows) if row["patient"] == names["patient"]}
+    for image, row in own.items():
+        if image.endswith(".nrrd") and (folder / image).is_file():
+            with contextlib.suppress(InputError):
+                if np.array_equal(read_image(folder / image).layers[0].array_zyx, scan.array_zyx):
+                    return row
+    return None
 
 
 def _append(path: Path, sheet: Sheet | None, rows: list[dict[str, str | float]]) -> None:

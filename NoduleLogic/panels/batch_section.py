@@ -17,10 +17,13 @@ from NoduleLogic.jobs.records import FIRST_COLUMNS, TABLE_FILE
 from NoduleLogic.jobs.report.page import REPORT_FILE
 from NoduleLogic.jobs.running.process import Worker
 from NoduleLogic.panels import views
+from NoduleLogic.panels.batch_case import open_batch_case
 from NoduleLogic.panels.job_box import JobBox
-from NoduleLogic.panels.logic import open_batch_case
+from NoduleLogic.panels.results import fault_of
 from NoduleLogic.panels.watcher import watcher
 from NoduleLogic.panels.widgets import Form, fill_table, load_ui, open_in_browser
+from NoduleLogic.scene.choices import ScanChoices
+from NoduleLogic.scene.reading import place_of
 
 
 class BatchSection:
@@ -75,15 +78,19 @@ class BatchSection:
             self.job.guarded(self._fill)()
 
     def open_case(self) -> None:
-        position = self.ui.table.currentRow()
-        if position < 0:
+        selected = self.ui.table.selectionModel().selectedRows()
+        if not selected:
             raise InputError(_("Select a row first."))
+        position = selected[0].row()
         with slicer.util.WaitCursor():
-            volume, segmentation, record = open_batch_case(slicer.mrmlScene, self.out, self._rows[position])
-        views.show_case(volume, segmentation)
-        if "centre_lps" in record["details"]:
-            views.show_nodule(volume, record["details"]["centre_lps"], record["row"]["diameter_3d_mm"])
+            opened = open_batch_case(slicer.mrmlScene, self.out, self._rows[position])
+        views.show_case(opened.volume, opened.segmentation)
+        ScanChoices(opened.volume).selected = opened.segment_id
+        if place := place_of(opened.volume, opened.segmentation, opened.segment_id):
+            views.show_nodule(opened.volume, *place)
         watcher().check()
+        self.ui.table.selectRow(position)
+        self.job.say(opened.caveat)
 
     def _finished(self, worker: Worker) -> str:
         self.refresh()
@@ -97,8 +104,9 @@ class BatchSection:
                 k: v if k in FIRST_COLUMNS else parse_number(v) if parse_number(v) is not None else v or None
                 for k, v in row.items()
             }
-            names = {_("Case"): row["patient"] or row["scan"], _("Nodule"): row["nodule"], _("Status"): row["status"]}
-            self._rows.append({key: row[key] for key in ("patient", "scan", "nodule", "segment_id")})
+            case = " ".join(filter(None, [row["patient"], row.get("date")])) or row["scan"]
+            names = {_("Case"): case, _("Nodule"): row["nodule"], _("Status"): fault_of(row) or row["status"]}
+            self._rows.append({key: row.get(key, "") for key in ("patient", "scan", "date", "nodule", "segment_id")})
             cells.append(names | (self.summarise(typed, run) if self.module in run["settings"] else {}))
             tips.append(row["message"])
         fill_table(self.ui.table, list(cells[0]) if cells else [], [list(line.values()) for line in cells], tips=tips)

@@ -29,6 +29,8 @@ class FindingEditor:
             self.widget.connect("editingFinished()", lambda: self._store(self.widget.text))
 
     def show(self, holder: Any) -> None:
+        if holder is not self.holder:
+            self.commit()
         typing = holder is self.holder and not self.field.choices and self.widget.isModified()
         self.holder, self.widget.enabled = holder, holder is not None
         text = get_finding(holder, self.field.name) if holder else ""
@@ -37,6 +39,11 @@ class FindingEditor:
                 self.widget.currentText = text or UNKNOWN
             elif not typing:
                 self.widget.text = text.removesuffix(".0") if self.field.limits else text
+
+    def commit(self) -> None:
+        """Keep what is typed but not yet entered, with the scan or the segment for which it was typed."""
+        if not self.field.choices and self.widget.isModified():
+            self._store(self.widget.text)
 
     def _store(self, text: str) -> None:
         if not self.field.choices:

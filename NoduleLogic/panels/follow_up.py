@@ -1,6 +1,6 @@
 """NoduleRisk's Follow-up section: pairing with an earlier scan, and correcting a pair."""
 
-import datetime
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,67 +9,84 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
+from NoduleLogic.clinical import growth
+from NoduleLogic.errors import listed
 from NoduleLogic.jobs import display
 from NoduleLogic.jobs.running.process import Worker
 from NoduleLogic.panels import application
 from NoduleLogic.panels.job_box import JobBox
 from NoduleLogic.panels.logic import NodeFollowUp, export_results
 from NoduleLogic.panels.watcher import watcher
-from NoduleLogic.panels.widgets import Choice, Form, fill_table, fit_table, load_ui, show_text, silenced
-from NoduleLogic.scene import marks, results
-from NoduleLogic.scene.reading import get_finding
+from NoduleLogic.panels.widgets import (
+    Choice,
+    NodeSelector,
+    fill_buttons,
+    fill_table,
+    fit_table,
+    load_ui,
+    show_text,
+    silenced,
+)
+from NoduleLogic.scene import marks, ownership, results
+from NoduleLogic.scene.choices import ScanChoices
+from NoduleLogic.scene.pairing import Pairing
 from NoduleLogic.scene.settings import SceneSettings
+
+MAX_INTERVAL_DAYS = 20000
 
 
 class FollowUpSection:
-    def __init__(self) -> None:
+    def __init__(self, catch_up: Callable[[], None]) -> None:
+        self.catch_up = catch_up
         self.widget, self.ui = load_ui("follow_up")
         self.settings = SceneSettings(slicer.mrmlScene)
         self.job = JobBox(_("Compare"), self.compare)
         self.ui.jobArea.layout().addWidget(self.job.widget)
-        self.form = Form("follow-up", [self.ui.interval_days], self.refresh)
         self.node: Any = None
         self._stored = ""
-        for selector, role in zip((self.ui.volume, self.ui.segmentation), marks.EARLIER_ROLES, strict=True):
-            selector.setMRMLScene(slicer.mrmlScene)
-            selector.connect("currentNodeChanged(vtkMRMLNode*)", partial(self._choose, role))
+        # The choices that the widgets show. What is typed goes to these, even if another CT has just come on show.
+        self._choices = ScanChoices(None)
+        self.selectors = (
+            NodeSelector(self.ui.volume, self._choose_volume),
+            NodeSelector(self.ui.segmentation, self._choose_segmentation),
+        )
+        self.ui.interval_days.connect("valueChanged(int)", self._type_interval)
         self.ui.export.connect("clicked()", self.job.guarded(self._export))
 
-    @property
-    def earlier(self) -> tuple[Any, ...]:
-        return marks.earlier_of(self.settings.node)
-
-    @property
-    def interval_days(self) -> float | None:
-        """The one typed, else that between the two volumes' dates."""
-        dates = [get_finding(node, "date") if node else "" for node in (self.settings.inputs[0], self.earlier[0])]
-        if self.ui.interval_days.value or not all(dates):
-            return self.ui.interval_days.value or None
-        return (datetime.date.fromisoformat(dates[0]) - datetime.date.fromisoformat(dates[1])).days
-
     def refresh(self) -> None:
-        self.form.restore()
-        with silenced(self.ui.volume, self.ui.segmentation):
-            self.ui.volume.setCurrentNode(self.earlier[0])
-            self.ui.segmentation.setCurrentNode(self.earlier[1])
-        table = marks.find_table(slicer.mrmlScene, marks.FOLLOW_UP, *self.settings.inputs)
-        self.node = table if table and marks.earlier_of(table) == self.earlier else None
-        self.ui.resultArea.visible = self.node is not None
-        if self.node:
-            stored = results.results_of(self.node)
-            stale = results.is_stale(self.node) or stored["interval_days"] != self.interval_days
-            show_text(self.ui.stale, _("Out of date: a contour or the interval has changed. Compare again.") * stale)
-            self.ui.export.enabled = not stale
-            if self.node.GetAttribute(results.RESULTS) != self._stored:
-                self._stored = self.node.GetAttribute(results.RESULTS)
-                self._fill([record["row"] for record in stored["records"]])
+        self._choices = choices = self.settings.current
+        earlier = choices.earlier.nodes
+        for selector, node in zip(self.selectors, earlier, strict=True):
+            selector.show(node)
+        self.ui.segmentation.enabled = earlier[0] is not None
+        self._show_interval()
+        table = marks.find_table(slicer.mrmlScene, marks.FOLLOW_UP, *choices.nodes)
+        compared = table is not None and marks.earlier_of(table) == earlier
+        if not compared or table is not self.node:
+            self.node, self.ui.resultArea.visible = None, False
+        if not compared:
+            return
+        stored = results.results_of(table)
+        stale = (
+            results.is_stale(table)
+            or stored["interval_days"] != choices.interval_days
+            or stored["given"] != Pairing(choices.nodes, earlier).given
+        )
+        warning = _("Out of date: a contour, a pair or the interval has changed. Compare again.")
+        show_text(self.ui.stale, warning if stale else "")
+        self.ui.export.enabled = not stale
+        if table.GetAttribute(results.RESULTS) != self._stored:
+            self._stored = table.GetAttribute(results.RESULTS)
+            self._fill([record["row"] for record in stored["records"]])
+        self.node, self.ui.resultArea.visible = table, True
 
     def compare(self, corrections: dict[str, str] | None = None) -> None:
         """The reader's earlier corrections stay, as far as their segments still exist."""
-        given = results.results_of(self.node)["given"] if self.node else {}
-        given = {key: other for key, other in given.items() if not other or other not in (corrections or {}).values()}
+        self.catch_up()
+        choices = self.settings.current
+        now, earlier = choices.nodes, choices.earlier.nodes
         with slicer.util.WaitCursor():
-            job = NodeFollowUp(self.settings.inputs, self.earlier, self.interval_days, given | (corrections or {}))
+            job = NodeFollowUp(now, earlier, choices.interval_days, Pairing(now, earlier).corrected(corrections or {}))
         application.ensure_packages(["core"], radiomics=False)
 
         def finished(worker: Worker) -> str:
@@ -81,6 +98,22 @@ class FollowUpSection:
             return ""
 
         self.job.start(lambda worker: job.start(application.worker_python(), worker), finished)
+
+    def _show_interval(self) -> None:
+        box, from_dates = self.ui.interval_days, self._choices.days_between_dates
+        days = self._choices.interval_days or 0
+        with silenced(box):
+            box.enabled = from_dates is None and self._choices.earlier.volume is not None
+            # Dates can be equal or the wrong way round, which must be seen.
+            box.specialValueText = _("unknown") if from_dates is None else ""
+            box.setRange(min(days, 0), max(days, MAX_INTERVAL_DAYS))
+            box.suffix = _(" days") if from_dates is None else _(" days, from the scans' dates")
+            if box.value != days:
+                box.value = days
+
+    def _type_interval(self, days: int) -> None:
+        self._choices.typed_interval_days = days or None
+        self.job.guarded(self.refresh)()
 
     def _fill(self, rows: list[dict[str, Any]]) -> None:
         cells = [display.change(row) for row in rows]
@@ -99,17 +132,40 @@ class FollowUpSection:
                 combo.connect("activated(int)", partial(self._correct, row["segment_id"], keys))
                 self.ui.table.setCellWidget(position, 1, combo)
         fit_table(self.ui.table)
-        show_text(self.ui.notes, "\n".join(dict.fromkeys(row["note"] for row in rows if row["note"])))
+        buttons = [
+            (
+                _("Confirm: '{}' is one nodule on both scans").format(row["nodule"]),
+                self.job.guarded(partial(self.compare, {row["segment_id"]: row["earlier_segment_id"]})),
+            )
+            for row in rows
+            if row["pairing"] == growth.UNCONFIRMED
+        ]
+        fill_buttons(self.ui.confirmArea, buttons)
+        named: dict[str, list[str]] = {}
+        for row in rows:
+            named.setdefault(row["note"], []).append(row.get("nodule") or row["earlier_nodule"])
+        show_text(self.ui.notes, "\n".join(f"{listed(names)}: {note}" for note, names in named.items() if note))
 
     def _correct(self, segment_id: str, keys: list[str], index: int) -> None:
         # If the comparison is cancelled or refused, the next refresh puts the list back.
         self._stored = ""
         self.job.guarded(lambda: self.compare({segment_id: keys[index]}))()
 
-    def _choose(self, role: str, node: Any) -> None:
-        if not slicer.mrmlScene.IsBatchProcessing():
-            self.settings.node.SetNodeReferenceID(role, node.GetID() if node else None)
-            self.refresh()
+    def _choose_volume(self, node: Any) -> None:
+        scan = ownership.scan_behind(node)
+        if scan and scan is self._choices.volume:
+            self.job.say(
+                _("That is the current CT. Choose the later scan under Inputs, and the earlier one here."), error=True
+            )
+        else:
+            self._choices.choose_earlier(scan)
+            self.job.say("")
+        watcher().check()
+
+    def _choose_segmentation(self, node: Any) -> None:
+        self.job.say("")
+        self.job.guarded(lambda: self._choices.earlier.choose_segmentation(node))()
+        watcher().check()
 
     def _export(self) -> None:
         if name := qt.QFileDialog.getSaveFileName(

@@ -32,7 +32,7 @@ class HabitatPanel(Panel):
 
     def __init__(self, own_form: Path) -> None:
         super().__init__(own_form)
-        self.over_time = OverTimeSection()
+        self.over_time = OverTimeSection(self.inputs.catch_up)
         self.ui.bottom.layout().insertWidget(0, self.over_time.widget)
         self.own.convert.connect("clicked()", self.job.guarded(self._convert))
 
@@ -44,7 +44,15 @@ class HabitatPanel(Panel):
     def refresh(self) -> None:
         super().refresh()
         self.own.radius_mm.enabled = not self.ui.model.currentPath
-        self.job.guarded(self._show_over_time)()
+        self.over_time.job.guarded(self.over_time.refresh)()
+
+    def forget_messages(self) -> None:
+        super().forget_messages()
+        self.over_time.job.say("")
+
+    def close(self) -> None:
+        super().close()
+        self.over_time.job.cancel()
 
     def summarise(self, row: dict[str, Any], run: dict[str, Any]) -> dict[str, str]:
         shares = {name: display.percent(row.get(f"habitat{number}_fraction")) for number, name in HABITAT_NAMES.items()}
@@ -54,8 +62,7 @@ class HabitatPanel(Panel):
     def can_explain(self, record: Record) -> bool:
         return bool(record["row"].get("habitat_class"))
 
-    def show_outputs(self, table: Any) -> None:
-        super().show_outputs(table)
+    def show_maps(self, table: Any) -> None:
         if overlay := maps.outputs_of(table).get(maps.OVERLAY):
             views.show_overlay(overlay, marks.inputs_of(table)[1])
 
@@ -75,11 +82,7 @@ class HabitatPanel(Panel):
         show_text(
             self.own.classes, "    ".join(f"{title} {value}" for title, value in probabilities.items()) or self.no_model
         )
-        self._show_over_time()
-
-    def _show_over_time(self) -> None:
-        record = self.results.record
-        self.over_time.refresh(record["row"]["nodule"] if record else "")
+        self.over_time.job.guarded(self.over_time.refresh)()
 
     def _convert(self) -> None:
         created = maps.convert_to_segments(self.results.node)

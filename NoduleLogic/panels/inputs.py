@@ -1,6 +1,7 @@
 """The choice of volume, segmentation and segments, and the reader's findings. All three modules show the same."""
 
 import datetime
+import itertools
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
@@ -11,17 +12,16 @@ import slicer
 from slicer.i18n import tr as _
 
 from NoduleLogic.errors import InputError
-from NoduleLogic.imaging.admission import HABITAT_TAG
 from NoduleLogic.imaging.findings import FIELDS, Field
 from NoduleLogic.jobs.collecting import add_to_cohort
-from NoduleLogic.panels import application
+from NoduleLogic.panels import application, views
 from NoduleLogic.panels.findings import FindingEditor
 from NoduleLogic.panels.job_box import JobBox
 from NoduleLogic.panels.watcher import watcher
-from NoduleLogic.panels.widgets import fill_table, fit_table, load_ui, silenced, swatch
-from NoduleLogic.scene import maps
-from NoduleLogic.scene.marks import nodes_of
-from NoduleLogic.scene.reading import get_finding, read_nodes, segment_tag
+from NoduleLogic.panels.widgets import NodeSelector, fill_table, fit_table, load_ui, show_text, silenced, swatch
+from NoduleLogic.scene import marks, ownership
+from NoduleLogic.scene.choices import ForeignSegmentationError, ScanChoices
+from NoduleLogic.scene.reading import get_finding, read_nodes
 from NoduleLogic.scene.settings import SceneSettings
 
 
@@ -42,55 +42,81 @@ class InputsSection:
         self.job, self.complain = job, partial(job.say, error=True)
         self._shown: list[Any] = []
         self._editors: list[list[FindingEditor]] = []
-        for selector in (self.ui.volume, self.ui.segmentation):
-            selector.setMRMLScene(slicer.mrmlScene)
-            selector.connect("currentNodeChanged(vtkMRMLNode*)", self._choose)
+        # The CT, and the other CT's segmentation that the reader has just asked for.
+        self._refused: tuple[Any, Any] = (None, None)
+        self.selectors = (
+            NodeSelector(self.ui.volume, self._choose_volume),
+            NodeSelector(self.ui.segmentation, self._choose_segmentation),
+        )
         of_scan = [DateField("date", _("Date")), *(field for field in FIELDS.values() if field.of_scan)]
         self.of_scan = {field.name: FindingEditor(field, self.complain) for field in of_scan}
         for editor in self.of_scan.values():
             self.ui.scanSection.layout().addRow(f"{editor.field.title}:", editor.widget)
         self.ui.segments.connect("itemChanged(QTableWidgetItem*)", self._tick)
-        self.ui.edit.connect("clicked()", self._edit)
+        self.ui.share.connect("clicked()", self._share)
+        self.ui.edit.connect("clicked()", self.edit)
         self.ui.save.connect("clicked()", job.guarded(self._ask_and_save))
 
     def segment_ids(self) -> list[str]:
         """Those that are ticked."""
-        return [key for key in self._segments() if key not in self.settings.get("unticked", [])]
+        unticked = self.settings.current.unticked
+        return [key for key in self._segments() if key not in unticked]
 
-    def choose_defaults(self) -> None:
-        """Fill an empty choice with the CT on show and the newest segmentation that is not of habitats."""
-        scene, (volume, segmentation) = slicer.mrmlScene, self.settings.inputs
-        shown = scene.GetNodeByID(slicer.app.applicationLogic().GetSelectionNode().GetActiveVolumeID() or "")
-        volumes = [
-            node
-            for node in nodes_of(scene, "vtkMRMLScalarVolumeNode")
-            if not node.IsA("vtkMRMLLabelMapVolumeNode") and not node.GetAttribute(maps.KEY)
-        ]
-        drawn = [node for node in nodes_of(scene, "vtkMRMLSegmentationNode") if not _holds_habitats(node)]
-        volume = volume or (shown if shown in volumes else next(iter(volumes), None))
-        self.settings.choose(volume, segmentation or next(reversed(drawn), None))
+    def commit_typing(self) -> None:
+        for editor in (*self.of_scan.values(), *itertools.chain(*self._editors)):
+            editor.commit()
+
+    def catch_up(self) -> None:
+        """Before any work: take in what is still being typed, and a CT that has only just come on show."""
+        self.commit_typing()
+        watcher().check()
 
     def refresh(self, extra: Mapping[str, Field]) -> None:
         """`extra` holds the findings that the chosen model asks for besides the usual ones."""
         volume, segmentation = self.settings.inputs
-        with silenced(self.ui.volume, self.ui.segmentation):
-            self.ui.volume.setCurrentNode(volume)
-            self.ui.segmentation.setCurrentNode(segmentation)
+        for selector, node in zip(self.selectors, (volume, segmentation), strict=True):
+            selector.show(node)
+        if volume is not self._refused[0] or not (self._refused[1] and self._refused[1].GetScene()):
+            self._refused = (None, None)
+        self.ui.refusal.visible = self._refused[0] is not None
+        others = len(marks.rest_of_scan(segmentation))
+        show_text(
+            self.ui.neighbours,
+            _("Other images of this scan, whose nodules count as neighbours: {}.").format(others) if others else "",
+        )
         for editor in self.of_scan.values():
             editor.show(volume)
         self.ui.edit.enabled, self.ui.save.enabled = volume is not None, bool(volume and segmentation)
         self._show_segments([field for field in (FIELDS | dict(extra)).values() if not field.of_scan])
 
+    def edit(self) -> None:
+        """Open Segment Editor on this CT's segmentation, which is made if it has none."""
+        volume, segmentation = self.settings.inputs
+        if segmentation is None:
+            segmentation = slicer.mrmlScene.AddNewNodeByClass(
+                "vtkMRMLSegmentationNode", slicer.mrmlScene.GenerateUniqueName("Nodules")
+            )
+            segmentation.CreateDefaultDisplayNodes()
+            segmentation.SetReferenceImageGeometryParameterFromVolumeNode(volume)
+            self.settings.choose(volume, segmentation)
+        segment_id = self.settings.current.selected
+        slicer.util.selectModule("SegmentEditor")
+        editor = slicer.util.getModuleWidget("SegmentEditor").editor
+        editor.setSegmentationNode(segmentation)
+        editor.setSourceVolumeNode(volume)
+        if segment_id in self._segments():
+            editor.setCurrentSegmentID(segment_id)
+
     def save_case(self, path: Path, patient: str) -> None:
         volume, segmentation = self.settings.inputs
         application.ensure_packages(["core"] * (path.suffix.lower() == ".xlsx"), radiomics=False)
-        names = {"patient": patient.strip(), "scan": volume.GetName(), "date": get_finding(volume, "date")}
         with slicer.util.WaitCursor():
-            count = add_to_cohort(path, read_nodes(volume, segmentation), names)
+            count = add_to_cohort(path, read_nodes(volume, segmentation), patient, get_finding(volume, "date"))
         self.settings.set("cohort", str(path))
         self.job.say(_("Added {count} nodules to {path}").format(count=count, path=path))
 
     def _ask_and_save(self) -> None:
+        self.catch_up()
         title, start = _("Add the case to a cohort"), self.settings.get("cohort", "cohort.csv")
         name = qt.QFileDialog.getSaveFileName(
             self.widget, title, start, "Cohort (*.csv *.xlsx)", "", qt.QFileDialog.DontConfirmOverwrite
@@ -114,8 +140,10 @@ class InputsSection:
         segments, ticked, table = self._segments(), self.segment_ids(), self.ui.segments
         described = [(key, one.GetName()) for key, one in segments.items()]
         # Rebuilding would close a list that the reader has open, so it is only done when the rows change.
-        if [described, fields] != self._shown:
-            self._shown = [described, fields]
+        if [described, fields, self.settings.inputs] != self._shown:
+            for editor in itertools.chain(*self._editors):
+                editor.commit()
+            self._shown = [described, fields, self.settings.inputs]
             fill_table(table, [_("Segment"), *(field.title for field in fields)], [[name] for _key, name in described])
             self._editors = [[FindingEditor(field, self.complain) for field in fields] for _key in segments]
             for row, editors in enumerate(self._editors):
@@ -131,33 +159,29 @@ class InputsSection:
         table.visible = bool(segments)
         self.ui.hint.visible = not segments
 
-    def _choose(self, *_: Any) -> None:
-        if not slicer.mrmlScene.IsBatchProcessing() and self.widget.visible:
-            self.settings.choose(self.ui.volume.currentNode(), self.ui.segmentation.currentNode())
-            watcher().check()
+    def _choose_volume(self, node: Any) -> None:
+        if scan := ownership.scan_behind(node):
+            views.show_case(scan)
+        watcher().check()
+
+    def _choose_segmentation(self, node: Any) -> None:
+        current = self.settings.current
+        self._refused = (None, None)
+        try:
+            current.choose_segmentation(node)
+        except ForeignSegmentationError as error:
+            self._refused = (current.volume, node)
+            show_text(self.ui.reason, str(error))
+        watcher().check()
+
+    def _share(self) -> None:
+        (volume, segmentation), self._refused = self._refused, (None, None)
+        ScanChoices(volume).choose_segmentation(segmentation, same_patient=True)
+        watcher().check()
 
     def _tick(self, *_: Any) -> None:
+        described, _fields, (volume, _segmentation) = self._shown
         states = (self.ui.segments.item(row, 0).checkState() for row in range(self.ui.segments.rowCount))
-        self.settings.set(
-            "unticked",
-            [shown[0] for shown, state in zip(self._shown[0], states, strict=True) if state != qt.Qt.Checked],
-        )
-
-    def _edit(self) -> None:
-        volume, segmentation = self.settings.inputs
-        if segmentation is None:
-            segmentation = slicer.mrmlScene.AddNewNodeByClass(
-                "vtkMRMLSegmentationNode", slicer.mrmlScene.GenerateUniqueName("Nodules")
-            )
-            segmentation.CreateDefaultDisplayNodes()
-            segmentation.SetReferenceImageGeometryParameterFromVolumeNode(volume)
-            self.settings.choose(volume, segmentation)
-        slicer.util.selectModule("SegmentEditor")
-        editor = slicer.util.getModuleWidget("SegmentEditor").editor
-        editor.setSegmentationNode(segmentation)
-        editor.setSourceVolumeNode(volume)
-
-
-def _holds_habitats(node: Any) -> bool:
-    segmentation = node.GetSegmentation()
-    return segmentation.GetNumberOfSegments() > 0 and bool(segment_tag(segmentation.GetNthSegment(0), HABITAT_TAG))
+        ScanChoices(volume).unticked = [
+            key for (key, _name), state in zip(described, states, strict=True) if state != qt.Qt.Checked
+        ]

@@ -11,18 +11,17 @@ from NoduleLogic.errors import InputError
 from NoduleLogic.files import read_json
 from NoduleLogic.imaging.itk import read_image
 from NoduleLogic.imaging.nodule import Margin
-from NoduleLogic.imaging.reading import read_case
 from NoduleLogic.jobs.analyses import Settings, build_analyses, margin_of, needs_radiomics
+from NoduleLogic.jobs.cohorts.ids import id_of_voxels
 from NoduleLogic.jobs.cohorts.tables import write_table
 from NoduleLogic.jobs.entries import Pick, cut_entries
 from NoduleLogic.jobs.follow_up import Visit
 from NoduleLogic.jobs.running.handover import RESULT_FILE, write_follow_up, write_job
 from NoduleLogic.jobs.running.process import Python, Worker
-from NoduleLogic.jobs.running.store import STATE_FOLDER, Store
 from NoduleLogic.scene import maps, results
-from NoduleLogic.scene.marks import FOLLOW_UP
+from NoduleLogic.scene.marks import FOLLOW_UP, rest_of_scan
+from NoduleLogic.scene.pairing import Pairing
 from NoduleLogic.scene.reading import input_fingerprint, read_nodes
-from NoduleLogic.scene.writing import add_case
 
 
 class NodeAnalysis:
@@ -43,11 +42,18 @@ class NodeAnalysis:
             raise InputError(f"{segmentation_node.GetName()} has no segment with the ID '{strangers[0]}'.")
         if not picks:
             raise InputError("No segment is ticked. Tick at least one.")
-        self.fingerprint = input_fingerprint(case)
+        # Slicer names a volume after its file or its series, which may be after the patient.
+        self.scan_id = id_of_voxels(case.scan)
+        rest = [read_nodes(*nodes) for nodes in rest_of_scan(segmentation_node)]
+        self.fingerprint = "".join(map(input_fingerprint, [case, *rest]))
         self.entries = cut_entries(case, picks, margin_of(analyses))
+        for other in rest:
+            self.entries += cut_entries(
+                replace(other, findings=other.findings | case.findings), {}, margin_of(analyses)
+            )
 
     def start(self, python: Python, worker: Worker) -> None:
-        write_job(worker.folder, self.entries, self.settings, self.nodes[0].GetName())
+        write_job(worker.folder, self.entries, self.settings, self.scan_id)
         worker.start(python, ["scene", str(worker.folder)])
 
     def collect(self, worker: Worker) -> dict[str, Any]:
@@ -95,10 +101,16 @@ class NodeFollowUp:
         write_follow_up(worker.folder, self.visits, self.interval_days, self.given)
         worker.start(python, ["scene", str(worker.folder)])
 
-    def publish(self, worker: Worker) -> Any:
+    def collect(self, worker: Worker) -> dict[str, Any]:
+        """Wait for the worker, and keep the pairs with the two scans."""
         worker.result()
         _require_present([*self.now, *self.earlier])
-        found = read_json(worker.folder / RESULT_FILE)
+        found: dict[str, Any] = read_json(worker.folder / RESULT_FILE)
+        Pairing(self.now, self.earlier).keep(self.given, [one["row"] for one in found["records"]], self.fingerprint)
+        return found
+
+    def publish(self, worker: Worker) -> Any:
+        found = self.collect(worker)
         return results.publish_table(FOLLOW_UP, self.now[0], self.now[1], found, self.fingerprint, self.earlier)
 
 
@@ -119,21 +131,3 @@ def export_results(table: Any, path: Path) -> None:
         raise InputError("These results are out of date. Apply again, then export.")
     found = results.results_of(table)
     write_table(path, found["columns"], (record["row"] for record in found["records"]))
-
-
-def open_batch_case(scene: Any, out: Path, row: dict[str, str]) -> tuple[Any, Any, dict[str, Any]]:
-    """Load the case behind a row of a batch's table, with its names and findings. Also gives the row's record."""
-    stored = Store(out, out / STATE_FOLDER).stored(row["patient"], row["scan"])
-    records = stored.get("records", [])
-    record = next((r for r in records if all(r["row"][key] == row[key] for key in ("nodule", "segment_id"))), None)
-    if record is None:
-        raise InputError(f"{out} no longer holds this row's results. Run the batch again.")
-    source = stored["sources"][record["request"]]
-    case = read_case(Path(source["image"]), Path(source["mask"]), split_pieces=stored["split_pieces"])
-    beside = {r["row"]["segment_id"]: r for r in records if stored["sources"][r["request"]] == source}
-    outlines = [
-        replace(one, name=beside[one.id]["row"]["nodule"]) if one.id in beside else one for one in case.outlines
-    ]
-    findings = {key: known["details"].get("findings", {}) for key, known in beside.items()}
-    name = " ".join(filter(None, [row["patient"], row["scan"][-24:]]))
-    return *add_case(scene, replace(case, outlines=outlines), name, findings), record

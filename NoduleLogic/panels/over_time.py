@@ -1,82 +1,111 @@
-"""NoduleHabitat's Over time section: one nodule across the scans that the reader ticks."""
+"""NoduleHabitat's Over time section: the selected nodule on the scans that the reader ticks as this patient's."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import qt
 import slicer
 from slicer.i18n import tr as _
 
-from NoduleLogic.files import digest
 from NoduleLogic.jobs import display
-from NoduleLogic.panels.widgets import fill_table, fit_table, load_ui, show_text, silenced
-from NoduleLogic.scene import marks, results
-from NoduleLogic.scene.reading import get_finding
+from NoduleLogic.jobs.running.process import Worker
+from NoduleLogic.panels import application, series
+from NoduleLogic.panels.job_box import JobBox
+from NoduleLogic.panels.logic import NodeFollowUp
+from NoduleLogic.panels.watcher import watcher
+from NoduleLogic.panels.widgets import fill_buttons, fill_table, fit_table, load_ui, show_text, silenced
+from NoduleLogic.scene.choices import ScanChoices
+from NoduleLogic.scene.pairing import Pairing
+from NoduleLogic.scene.settings import SceneSettings
 
 
 class OverTimeSection:
-    """Nothing is ticked at first, since a scene may hold several patients with the same segment names."""
+    """No other scan is ticked at first, since a scene may hold several patients."""
 
-    def __init__(self) -> None:
+    def __init__(self, catch_up: Callable[[], None]) -> None:
         self.widget, self.ui = load_ui("over_time")
-        self._tables: list[Any] = []
-        self._name = ""
+        self.catch_up = catch_up
+        self.settings = SceneSettings(slicer.mrmlScene)
+        self.job = JobBox(_("Match nodules"), self.match)
+        self.ui.jobArea.layout().addWidget(self.job.widget)
+        self._choices = ScanChoices(None)
+        self._scans: list[ScanChoices] = []
+        self._shown: object = None
         self.ui.scans.connect("itemChanged(QTableWidgetItem*)", self._tick)
 
-    def refresh(self, name: str) -> None:
-        """`name` is that of the nodule selected in the results."""
-        self._name = name
-        tables = [
-            t
-            for t in marks.result_tables(slicer.mrmlScene)
-            if t.GetAttribute(marks.MODULE) == "habitat" and all(marks.inputs_of(t))
+    def refresh(self) -> None:
+        self._choices = current = self.settings.current
+        self._scans, ticked = series.analysed_scans(slicer.mrmlScene), [current.volume, *current.series]
+        lines = [[scan.volume.GetName(), str(scan.date or _("none given"))] for scan in self._scans]
+        points = series.points_of(current)
+        self.job.widget.visible = bool(self.job.worker or series.unmatched(current) or self.job.ui.message.text)
+        shown = [lines, [scan.volume for scan in self._scans], ticked, points]
+        if shown != self._shown:
+            self._shown = shown
+            self._show_scans(lines, ticked)
+            self._show_points(points)
+
+    def match(self) -> None:
+        """Compare the current scan with each ticked one for which that is still to do."""
+        self.catch_up()
+        if pairings := series.unmatched(self.settings.current):
+            self._compare(pairings[0], {})
+
+    def _compare(self, pairing: Pairing, corrections: dict[str, str]) -> None:
+        with slicer.util.WaitCursor():
+            job = NodeFollowUp(pairing.now, pairing.earlier, None, pairing.corrected(corrections))
+        application.ensure_packages(["core"], radiomics=False)
+
+        def finished(worker: Worker) -> str:
+            job.collect(worker)
+            self.match()
+            return ""
+
+        self.job.start(lambda worker: job.start(application.worker_python(), worker), finished)
+        self.job.widget.visible = True
+
+    def _show_scans(self, lines: list[list[str]], ticked: list[Any]) -> None:
+        table = self.ui.scans
+        fill_table(table, [_("Scan"), _("Date")], lines)
+        with silenced(table):
+            for row, scan in enumerate(self._scans):
+                table.item(row, 0).setCheckState(qt.Qt.Checked if scan.volume in ticked else qt.Qt.Unchecked)
+                if scan.volume is self._choices.volume:
+                    table.item(row, 0).setFlags(qt.Qt.NoItemFlags)
+        fit_table(table)
+
+    def _show_points(self, points: list[series.Point]) -> None:
+        cells = [_cells(point) for point in points]
+        header = list(dict.fromkeys(heading for line in cells for heading in line))
+        fill_table(self.ui.points, header, [[line.get(heading, "") for heading in header] for line in cells])
+        self.ui.points.visible = bool(points)
+        own = (point.nodule for point in points if point.volume is self._choices.volume)
+        show_text(self.ui.title, next(own, ""))
+        show_text(self.ui.notes, "\n".join(f"{point.scan}: {point.note}" for point in points if point.note))
+        buttons = [
+            (
+                _("Confirm: the same nodule on {}").format(point.scan),
+                self.job.guarded(partial(self._confirm, point.volume, point.unconfirmed)),
+            )
+            for point in points
+            if point.unconfirmed
         ]
-        self._tables = sorted(tables, key=_date)
-        fill_table(
-            self.ui.scans,
-            [_("Scan"), _("Date")],
-            [[marks.inputs_of(t)[0].GetName(), _date(t) or _("none given")] for t in self._tables],
-        )
-        with silenced(self.ui.scans):
-            for row, table in enumerate(self._tables):
-                self.ui.scans.item(row, 0).setCheckState(
-                    qt.Qt.Checked if table.GetAttribute(marks.OVER_TIME) else qt.Qt.Unchecked
-                )
-        fit_table(self.ui.scans)
-        self._show_points()
+        fill_buttons(self.ui.confirmArea, buttons)
+
+    def _confirm(self, volume: Any, pair: dict[str, str]) -> None:
+        self._compare(Pairing.between(self._choices.nodes, ScanChoices(volume).nodes), pair)
 
     def _tick(self, item: Any) -> None:
-        self._tables[item.row()].SetAttribute(marks.OVER_TIME, "1" if item.checkState() == qt.Qt.Checked else None)
-        self._show_points()
-
-    def _show_points(self) -> None:
-        ticked = [table for table in self._tables if table.GetAttribute(marks.OVER_TIME)]
-        runs = [results.results_of(table)["run"] for table in ticked]
-        mixed = len({digest(run["settings"]["habitat"]["radius_mm"], run["models"]) for run in runs}) > 1
-        points = [] if mixed else [_point(table, self._name) for table in ticked]
-        header = list(dict.fromkeys(heading for point in points for heading in point))
-        fill_table(self.ui.points, header, [[point.get(heading, "") for heading in header] for point in points])
-        self.ui.points.visible = bool(points and self._name)
-        show_text(
-            self.ui.title,
-            _("These scans had different radii or models. Apply to each again.")
-            if mixed
-            else self._name * bool(points),
-        )
+        self._choices.tick_in_series(self._scans[item.row()].volume, item.checkState() == qt.Qt.Checked)
+        # The table cannot be filled again while it reports a change in one of its items.
+        qt.QTimer.singleShot(0, watcher().check if self.job.worker else self.job.guarded(self.match))
 
 
-def _date(table: Any) -> str:
-    return get_finding(marks.inputs_of(table)[0], "date")
-
-
-def _point(table: Any, name: str) -> dict[str, str]:
-    stored, volume = results.results_of(table), _("mm³")
-    rows = [record["row"] for record in stored["records"] if record["row"]["nodule"] == name]
-    point = {_("Scan"): _date(table) or marks.inputs_of(table)[0].GetName()}
-    if results.is_stale(table) or len(rows) != 1:
-        return point | {volume: _("out of date") if results.is_stale(table) else _("{} of this name").format(len(rows))}
-    shares = {habitat: share for _number, habitat, share, *_rest in display.habitats(rows[0])}
-    return point | {
-        volume: display.number(rows[0].get("volume_mm3")),
-        **shares,
-        **display.class_probabilities(rows[0], stored["run"]),
-    }
+def _cells(point: series.Point) -> dict[str, str]:
+    cells = {_("Scan"): point.scan, _("Nodule"): point.nodule or display.MISSING}
+    if point.row is None:
+        return cells | {_("mm³"): display.MISSING}
+    shares = {habitat: share for _number, habitat, share, *_rest in display.habitats(point.row)}
+    probabilities = display.class_probabilities(point.row, point.run)
+    return cells | {_("mm³"): display.number(point.row.get("volume_mm3")), **shares, **probabilities}

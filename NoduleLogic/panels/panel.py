@@ -50,6 +50,10 @@ class Panel(ABC):
         self.train = TrainSection(self.module, self.methods, self.ui.model, self._model_path)
         options = [getattr(self.own, item.name) for item in fields(Settings) if hasattr(self.own, item.name)]
         self.form = Form(self.module, [self.ui.model, self.ui.ignore_scope, *options], self.refresh)
+        # The inputs and the results at the last refresh.
+        self._case: tuple[Any, Any] = (None, None)
+        self._table: Any = None
+        self._entering = False
         self._card_of: str | None = None
         self.model: ModelFolder | None = None
         self.model_findings: Mapping[str, Field] = {}
@@ -64,6 +68,7 @@ class Panel(ABC):
         self.widget.layout().setStretch(self.widget.layout().count() - 1, 1)
         self.ui.python.currentPath = application.other_python()
         self.ui.python.connect("currentPathChanged(QString)", application.set_other_python)
+        self.results.ui.correct.connect("clicked()", self.inputs.edit)
         self.results.ui.explain.connect("clicked()", self.job.guarded(self.explain))
 
     @abstractmethod
@@ -76,17 +81,23 @@ class Panel(ABC):
     def can_explain(self, record: Record) -> bool:
         return False
 
-    def show_outputs(self, table: Any) -> None:
-        """Bring new results into the slice views."""
-        self.results.show_in_views()
+    def show_maps(self, table: Any) -> None:  # noqa: B027
+        """Lay the results' maps over the CT, if the module has any."""
+
+    def forget_messages(self) -> None:
+        """What was said about one case must not stand beside the next."""
+        self.job.say("")
+        self.batch.ui.table.clearSelection()
 
     def enter(self) -> None:
         if self.refresh not in watcher().listeners:
             watcher().listeners.append(self.refresh)
         self.ui.python.currentPath = application.other_python()
+        self._entering = True
         watcher().check()
 
     def leave(self) -> None:
+        self.inputs.commit_typing()
         if self.refresh in watcher().listeners:
             watcher().listeners.remove(self.refresh)
 
@@ -101,23 +112,30 @@ class Panel(ABC):
         return Settings(only=(self.module,), models=(Path(model).absolute(),) if model else (), **values)
 
     def refresh(self) -> None:
-        self.inputs.choose_defaults()
+        scene_settings = self.inputs.settings
+        scene_settings.follow_views()
         self.form.restore()
         self._show_card()
         self.inputs.refresh(self.model_findings)
-        table = marks.find_table(slicer.mrmlScene, self.module, *self.inputs.settings.inputs)
-        self.job.guarded(lambda: self.results.refresh(table, settings_as_json(self.settings()), self.model))()
+        if scene_settings.inputs != self._case:
+            self._case = scene_settings.inputs
+            self.forget_messages()
+        self.job.guarded(self._show_results)()
         for section in (self.batch, self.train):
             section.refresh()
 
     def apply(self) -> None:
+        self.inputs.catch_up()
         analysis = self._start(self.settings(), self.inputs.segment_ids())
 
         def finished(worker: Worker) -> str:
             table = analysis.publish(worker)
             watcher().check()
-            if table is self.results.node:
-                self.show_outputs(table)
+            if table is not self.results.node:
+                ready: str = _("The results for '{}' are ready. Choose that CT to see them.")
+                return ready.format(analysis.nodes[0].GetName())
+            self.results.show_in_views()
+            self.show_maps(table)
             statuses = [record["row"]["status"] for record in results.results_of(table)["records"]]
             counts = [f"{statuses.count(status)} {status}" for status in (FAILED, SKIPPED) if status in statuses]
             return _("Segments {}: select the row to see why.").format(", ".join(counts)) if counts else ""
@@ -126,6 +144,7 @@ class Panel(ABC):
 
     def explain(self) -> None:
         """Analyse the chosen nodule again, with SHAP values, and keep those with the results."""
+        self.inputs.catch_up()
         table, record = self.results.node, self.results.record
         if record is None or self.results.ui.stale.text:
             raise InputError(_("Apply first, then select a nodule to explain."))
@@ -152,6 +171,14 @@ class Panel(ABC):
             analysis = NodeAnalysis(*self.inputs.settings.inputs, settings, segment_ids)
         application.ensure_packages(settings.extras, radiomics=analysis.needs_radiomics)
         return analysis
+
+    def _show_results(self) -> None:
+        table = marks.find_table(slicer.mrmlScene, self.module, *self._case)
+        entering, self._entering = self._entering, False
+        self.results.refresh(table, settings_as_json(self.settings()), self.model, entering=entering)
+        if table and table is not self._table:
+            self.show_maps(table)
+        self._table = table
 
     def _show_record(self, record: Record) -> None:
         plot = record["details"].get(self.module, {}).get("explanation", {}).get("png", "")

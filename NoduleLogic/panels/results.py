@@ -7,20 +7,25 @@ from pathlib import Path
 from typing import Any
 
 import qt
+import slicer
 from slicer.i18n import tr as _
 
 from NoduleLogic import optional
 from NoduleLogic.errors import InputError
 from NoduleLogic.files import digest
-from NoduleLogic.jobs.entries import OK
+from NoduleLogic.jobs import display
+from NoduleLogic.jobs.entries import FAILED, OK
 from NoduleLogic.models.folder import ModelFolder
 from NoduleLogic.panels import application, views
-from NoduleLogic.panels.job_box import JobBox
+from NoduleLogic.panels.job_box import ERROR_STYLE, JobBox
 from NoduleLogic.panels.logic import export_results
-from NoduleLogic.panels.widgets import fill_table, load_ui, open_in_browser, show_text, silenced
-from NoduleLogic.scene import marks, results
+from NoduleLogic.panels.widgets import fill_table, load_ui, mark_as_warning, open_in_browser, show_text, silenced
+from NoduleLogic.scene import marks, results, showing
+from NoduleLogic.scene.choices import ScanChoices
+from NoduleLogic.scene.reading import place_of
 
 Record = dict[str, Any]
+SELECT_ROW = qt.QItemSelectionModel.ClearAndSelect | qt.QItemSelectionModel.Rows
 NO_SCRIPTS = (
     '<!DOCTYPE html><meta charset="utf-8"><meta http-equiv="Content-Security-Policy" '
     "content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">"
@@ -41,46 +46,59 @@ class ResultsSection:
         self.node: Any = None
         self.results: dict[str, Any] = {}
         self._stored = ""
-        self.ui.table.connect("itemSelectionChanged()", self._show_record)
+        # The table and the segment whose details are drawn.
+        self._drawn: tuple[Any, str] = (None, "")
+        self.ui.table.connect("itemSelectionChanged()", self._select)
         self.ui.table.connect("cellClicked(int,int)", self.show_in_views)
         self.ui.report.connect("clicked()", job.guarded(lambda: open_in_browser(self.write_report())))
         self.ui.export.connect("clicked()", job.guarded(self._ask_and_export))
 
     @property
     def record(self) -> Record | None:
-        row = self.ui.table.currentRow()
-        return self.results["records"][row] if self.node and row >= 0 else None
+        """That of the selected nodule, which is the same in all three modules."""
+        if self.node is None:
+            return None
+        selected = self._choices.selected
+        return next((one for one in self.results["records"] if _segment_of(one) == selected), None)
 
-    def refresh(self, node: Any, settings: dict[str, Any], model: ModelFolder | None) -> None:
+    def refresh(self, node: Any, settings: dict[str, Any], model: ModelFolder | None, *, entering: bool) -> None:
         """`settings` and `model` are the panel's present ones, to compare with those of the results."""
-        self.node, self.widget.visible = node, node is not None
-        if node is None:
-            self._stored = ""
-            return
-        if node.GetAttribute(results.RESULTS) != self._stored:
-            chosen = self.record["row"]["segment_id"] if self._stored and self.record else None
+        if node is None or node.GetAttribute(results.RESULTS) != self._stored:
+            # Should the new results be unreadable, the last ones must not stay.
+            self.node, self._stored, self._drawn = None, "", (None, "")
+            self.widget.visible = False
+            if node is None:
+                return
             self.results = results.results_of(node)
+            self._fill()
             self._stored = node.GetAttribute(results.RESULTS)
-            self._fill(chosen)
+        self.node, self.widget.visible = node, True
+        self._agree_with_views(entering=entering)
         stale = results.is_stale(node)
         other_settings = any(
             self.results["settings"].get(name) != value for name, value in settings.items() if name != "explain"
         )
         used = {one["fingerprint"] for one in self.results["run"]["models"].values()}
         other_settings |= model is not None and model.summary()["fingerprint"] not in used
-        warning = _("The options or the model have changed since these results. Apply again.") if other_settings else ""
-        show_text(
-            self.ui.stale,
-            _("Out of date: a contour, finding or position has changed. Apply again.") if stale else warning,
-        )
+        if stale:
+            warning = _("Out of date: a contour, finding or position has changed. Apply again.")
+        elif "outline_check" not in self.results["columns"]:
+            warning = _("These results are from an earlier release, which did not check the outlines. Apply again.")
+        elif other_settings:
+            warning = _("The options or the model have changed since these results. Apply again.")
+        else:
+            warning = ""
+        show_text(self.ui.stale, warning)
         self.ui.report.enabled = self.ui.export.enabled = not stale
 
     def show_in_views(self, *_: Any) -> None:
-        record = self.record
-        if record and "centre_lps" in record["details"]:
-            views.show_nodule(
-                marks.inputs_of(self.node)[0], record["details"]["centre_lps"], record["row"]["diameter_3d_mm"]
-            )
+        """The views never stay on the last nodule: for a segment with no voxels they show the whole scan."""
+        if record := self.record:
+            volume, segmentation = marks.inputs_of(self.node)
+            if place := self._analysed_place(record) or place_of(volume, segmentation, _segment_of(record)):
+                views.show_nodule(volume, *place)
+            else:
+                views.show_whole_scan()
 
     def write_report(self) -> Path:
         path = Path(self._reports.name, f"report-{digest(self._stored)[:8]}.html")
@@ -108,19 +126,75 @@ class ResultsSection:
         if name:
             self.export(Path(name))
 
-    def _fill(self, chosen: str | None) -> None:
+    @property
+    def _choices(self) -> ScanChoices:
+        return ScanChoices(marks.inputs_of(self.node)[0])
+
+    def _analysed_place(self, record: Record) -> tuple[list[float], float] | None:
+        if "centre_lps" not in record["details"] or results.is_stale(self.node):
+            return None
+        return record["details"]["centre_lps"], record["row"]["diameter_3d_mm"]
+
+    def _agree_with_views(self, *, entering: bool) -> None:
+        """If the reader has moved the views to another nodule, select it; else bring the selected one into view."""
+        records, selected = self.results["records"], self.record
+        in_view = [
+            one
+            for one in records
+            if (place := self._analysed_place(one)) and showing.is_in_view(slicer.mrmlScene, *place)
+        ]
+        # After a change of CT or of module, the views' position says nothing about what the reader wants.
+        settled = selected is not None and self._drawn == (self.node, _segment_of(selected))
+        if selected is None or (settled and in_view and selected not in in_view and self._analysed_place(selected)):
+            self._choices.selected = _segment_of((in_view or records)[0])
+        if (entering or not settled) and self.record not in in_view:
+            self.show_in_views()
+        self._show_record()
+
+    def _fill(self) -> None:
         rows = [record["row"] for record in self.results["records"]]
         cells = [{_("Nodule"): row["nodule"], **self.summarise(row, self.results["run"])} for row in rows]
         lines = [list(short.values()) for short in cells]
         for row, line in zip(rows, lines, strict=True):
-            if row["status"] != OK:
-                line[1] = row["status"]
+            line[1] = fault_of(row) or line[1]
+        # Exports and reports carry this id in place of the CT's name.
+        self.ui.section.text = _("Results for {}").format(rows[0]["scan"][:40].replace("&", "&&"))
         fill_table(self.ui.table, list(cells[0]), lines, tips=[row["message"] for row in rows])
-        with silenced(self.ui.table):
-            self.ui.table.selectRow(next((n for n, row in enumerate(rows) if row["segment_id"] == chosen), 0))
+        for position, row in enumerate(rows):
+            if fault_of(row):
+                mark_as_warning(self.ui.table.item(position, 1))
+
+    def _select(self) -> None:
+        if self.node is None:
+            return
+        if rows := self.ui.table.selectionModel().selectedRows():
+            self._choices.selected = _segment_of(self.results["records"][rows[0].row()])
+        self.show_in_views()
         self._show_record()
 
     def _show_record(self) -> None:
-        if record := self.record:
-            show_text(self.ui.message, record["row"]["message"])
+        record, table = self.record, self.ui.table
+        if record is None:
+            return
+        position = self.results["records"].index(record)
+        if [index.row() for index in table.selectionModel().selectedRows()] != [position]:
+            with silenced(table):
+                table.setCurrentCell(position, 0, SELECT_ROW)
+        if self._drawn != (self.node, _segment_of(record)):
+            self._drawn = (self.node, _segment_of(record))
+            row = record["row"]
+            faulty = bool(display.outline_fault(row))
+            show_text(self.ui.title, row["nodule"])
+            show_text(self.ui.message, row["message"])
+            self.ui.message.styleSheet = ERROR_STYLE if faulty or row["status"] == FAILED else ""
+            self.ui.correct.visible = faulty
             self.show_details(record)
+
+
+def fault_of(row: Record) -> str:
+    """In two or three words, why a row lacks its results; empty if nothing is wrong with it."""
+    return display.outline_fault(row) if row["status"] == OK else str(row["status"])
+
+
+def _segment_of(record: Record) -> str:
+    return str(record["row"]["segment_id"])

@@ -29,10 +29,9 @@ class RiskPanel(Panel):
 
     def __init__(self, own_form: Path) -> None:
         super().__init__(own_form)
-        self.follow_up = FollowUpSection()
+        self.follow_up = FollowUpSection(self.inputs.catch_up)
         self.ui.bottom.layout().insertWidget(0, self.follow_up.widget)
         self.ui.modelSection.layout().addRow(self.own.options)
-        self.results.ui.table.connect("cellClicked(int,int)", self._show_attention)
 
     def refresh(self) -> None:
         super().refresh()
@@ -45,12 +44,13 @@ class RiskPanel(Panel):
         self.follow_up.job.cancel()
 
     def summarise(self, row: dict[str, Any], run: dict[str, Any]) -> dict[str, str]:
-        level = f" {row['risk_level']}" if row.get("risk_level") else ""
+        score = display.risk_score(row)
+        if row.get("risk_score_low") is not None:
+            score += f" ({display.risk_range(row)})"
         return {
             _("Size, mm"): display.size(row),
-            _("Type"): display.nodule_type(row),
-            run["models"]["risk"]["title"]: display.risk_score(row) + level,
-            _("Alone"): display.risk_score(row, "risk_score_alone"),
+            run["models"]["risk"]["title"]: score,
+            _("Level"): row.get("risk_level") or display.MISSING,
             _("Brock"): display.brock(row),
             **display.class_probabilities(row, run, "slicegraph"),
         }
@@ -58,19 +58,23 @@ class RiskPanel(Panel):
     def can_explain(self, record: Record) -> bool:
         return record["row"].get("risk_score") is not None
 
-    def show_outputs(self, table: Any) -> None:
-        super().show_outputs(table)
-        self._show_attention()
+    def forget_messages(self) -> None:
+        super().forget_messages()
+        self.follow_up.job.say("")
 
     def show_details(self, record: Record) -> None:
         row, lines = record["row"], []
         if "volume_mm3" in row:
             figures = (
+                display.size(row),
                 display.number(row["volume_mm3"]),
                 display.number(row["mean_hu"]),
                 display.percent(row["solid_fraction"]),
             )
-            lines.append(_("{} mm³, mean {} HU, {} solid.").format(*figures))
+            lines.append(_("{} mm, {} mm³, mean {} HU, {} solid.").format(*figures))
+        if row.get("nodule_type"):
+            lines[-1] += " " + _("Type: {}.").format(display.nodule_type(row))
+        lines += _about_score(row)
         if row.get("risk_neighbours"):
             lines.append(_("Neighbours that weighed most: {}.").format(row["risk_neighbours"]))
         if unknown := [FIELDS[name].title.lower() for name in row.get("brock_unknown", "").split()]:
@@ -87,11 +91,19 @@ class RiskPanel(Panel):
             title = _("AE-GCN's extractor: probability on each slice")
             chart = probability_chart(title, slices["slice_positions_mm"], slices["slice_probabilities"], PLOT_WIDTH)
             self.own.slicePlot.setPixmap(chart)
+        if outputs := maps.outputs_of(self.results.node):
+            views.show_heat(outputs.get(f"attention_map {row['segment_id']}"))
 
-    def _show_attention(self, *_clicked: Any) -> None:
-        record = self.results.record
-        if record and (outputs := maps.outputs_of(self.results.node)):
-            views.show_heat(outputs.get(f"attention_map {record['row']['segment_id']}"))
+
+def _about_score(row: dict[str, Any]) -> list[str]:
+    if row.get("risk_score") is None:
+        return []
+    lines = [_("The score predicts: {}.").format(row["risk_predicts"])] if row.get("risk_predicts") else []
+    scores = [_("It is {} as drawn").format(display.risk_score(row))]
+    if row.get("risk_score_low") is not None:
+        scores.append(_("{} for similar outlines").format(display.risk_range(row)))
+    scores.append(_("{} without the scan's other nodules").format(display.risk_score(row, "risk_score_alone")))
+    return [*lines, ", ".join(scores) + "."]
 
 
 PANEL = RiskPanel

@@ -21,17 +21,24 @@ class RulesPanel(Panel):
 
     def summarise(self, row: dict[str, Any], run: dict[str, Any]) -> dict[str, str]:
         model = run["models"]["rules"]
+        column, similar = model["probability_column"], f"{model['probability_column']}_outline"
         return {
             _("Size, mm"): display.size(row),
             _("Score"): display.rule_score(row),
-            model["probability_title"]: display.rule_probability(row, model["probability_column"]),
+            model["probability_title"]: display.rule_probability(row | {f"{similar}_low": None}, column),
+            _("Similar outlines"): (
+                display.MISSING if row.get(f"{similar}_low") is None else display.rule_probability(row, similar)
+            ),
         }
 
     def show_details(self, record: Record) -> None:
-        tree, explained = self.own.rules, record["details"].get("rules")
+        model, tree = self.results.results["run"]["models"]["rules"], self.own.rules
+        # Release 0.1.0 stored the rules even where it withheld the probability, to which they add up.
+        withheld = record["row"].get(f"{model['probability_column']}_low") is None
+        explained = None if withheld else record["details"].get("rules")
         tree.clear()
         tree.visible = bool(explained)
-        card = self.results.results["run"]["models"]["rules"]["card"]
+        card = model["card"]
         notes = [f"{rule['name']}: {rule['note']}" for rule in (explained or {}).get("rules", []) if rule["note"]]
         show_text(self.own.caveat, "\n".join([card.get("What it is", ""), *notes]))
         if not explained:

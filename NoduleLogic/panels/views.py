@@ -6,6 +6,7 @@ from typing import Any
 import slicer
 
 from NoduleLogic.jobs.report.pictures import LEVEL_HU, WINDOW_HU
+from NoduleLogic.scene import showing
 from NoduleLogic.scene.marks import nodes_of
 from NoduleLogic.scene.settings import SceneSettings
 
@@ -15,9 +16,10 @@ OVERLAY_OPACITY = 0.5
 
 def show_nodule(volume_node: Any, centre_lps: Sequence[float], diameter_mm: float) -> None:
     """Centre and zoom every slice view on it, in a lung window."""
-    _show_in_lung_window(volume_node)
+    showing.show_scan(volume_node)
+    _set_lung_window(volume_node)
     side_mm = max(MIN_VIEW_MM, 3 * diameter_mm)
-    for view in nodes_of(slicer.mrmlScene, "vtkMRMLSliceNode"):
+    for view in nodes_of(slicer.mrmlScene, showing.SLICE):
         width, height = view.GetDimensions()[:2]
         scale = side_mm / max(1, min(width, height))
         view.SetFieldOfView(width * scale, height * scale, view.GetFieldOfView()[2])
@@ -25,31 +27,34 @@ def show_nodule(volume_node: Any, centre_lps: Sequence[float], diameter_mm: floa
         view.JumpSliceByCentering(-centre_lps[0], -centre_lps[1], centre_lps[2])
 
 
-def show_case(volume_node: Any, segmentation_node: Any) -> None:
-    """Make a newly loaded case the panels' input. The last one stays, but is not drawn over this scan."""
-    settings = SceneSettings(slicer.mrmlScene)
-    if (last := settings.inputs[1]) and last.GetDisplayNode():
-        last.GetDisplayNode().SetVisibility(False)
-    settings.choose(volume_node, segmentation_node)
-    slicer.util.setSliceViewerLayers(background=volume_node, foreground=None, label=None, fit=True)
-    _show_in_lung_window(volume_node)
+def show_case(volume_node: Any, segmentation_node: Any = None) -> None:
+    """Make this the panels' CT, and show all of it. A window that the reader has set stays."""
+    SceneSettings(slicer.mrmlScene).choose(volume_node, segmentation_node)
+    show_whole_scan()
+    if (display := volume_node.GetDisplayNode()) and display.GetAutoWindowLevel():
+        _set_lung_window(volume_node)
+
+
+def show_whole_scan() -> None:
+    slicer.util.setSliceViewerLayers(fit=True)
 
 
 def show_heat(node: Any) -> None:
     slicer.util.setSliceViewerLayers(foreground=node, foregroundOpacity=OVERLAY_OPACITY)
-
-
-def _show_in_lung_window(volume_node: Any) -> None:
-    slicer.util.setSliceViewerLayers(background=volume_node)
-    if display := volume_node.GetDisplayNode():
-        display.AutoWindowLevelOff()
-        display.SetWindowLevel(WINDOW_HU, LEVEL_HU)
+    showing.remove_stray_maps(slicer.mrmlScene)
 
 
 def show_overlay(label_node: Any, segmentation_node: Any) -> None:
     """The segments' own fill would tint the habitats, so only their outlines stay."""
     slicer.util.setSliceViewerLayers(label=label_node, labelOpacity=OVERLAY_OPACITY)
-    for view in nodes_of(slicer.mrmlScene, "vtkMRMLSliceNode"):
+    showing.remove_stray_maps(slicer.mrmlScene)
+    for view in nodes_of(slicer.mrmlScene, showing.SLICE):
         view.SetUseLabelOutline(False)
     if display := segmentation_node.GetDisplayNode():
         display.SetVisibility2DFill(False)
+
+
+def _set_lung_window(volume_node: Any) -> None:
+    if display := volume_node.GetDisplayNode():
+        display.AutoWindowLevelOff()
+        display.SetWindowLevel(WINDOW_HU, LEVEL_HU)

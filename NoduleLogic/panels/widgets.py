@@ -10,6 +10,7 @@ from typing import Any
 import qt
 import slicer
 
+from NoduleLogic.panels.watcher import watcher
 from NoduleLogic.scene.settings import SceneSettings
 
 UI_FOLDER = Path(__file__).with_name("ui")
@@ -65,6 +66,23 @@ class Form:
         self.changed()
 
 
+class NodeSelector:
+    """A node list that reports only the reader's choices. By itself it moves to any node when the scene changes."""
+
+    def __init__(self, widget: Any, choose: Callable[[Any], None]) -> None:
+        self.widget, self.choose = widget, choose
+        widget.setMRMLScene(slicer.mrmlScene)
+        widget.connect("currentNodeChanged(vtkMRMLNode*)", self._on_change)
+
+    def show(self, node: Any) -> None:
+        with silenced(self.widget):
+            self.widget.setCurrentNode(node)
+
+    def _on_change(self, node: Any) -> None:
+        if not watcher().scene_is_changing:
+            self.choose(node)
+
+
 class Choice(qt.QComboBox):
     """Scrolling the panel past it must not change a finding."""
 
@@ -111,6 +129,11 @@ def fill_table(table: Any, header: Sequence[str], rows: Sequence[Sequence[str]],
     fit_table(table)
 
 
+def mark_as_warning(item: Any) -> None:
+    item.setBackground(qt.QBrush(qt.QColor("#e69f00")))
+    item.setForeground(qt.QBrush(qt.QColor("black")))
+
+
 def fit_table(table: Any, *, max_rows: int = 10, max_column_width: int = 170) -> None:
     """As tall as its rows, so that the panel scrolls as one."""
     height = table.fontMetrics().height() + 7
@@ -128,6 +151,21 @@ def fit_table(table: Any, *, max_rows: int = 10, max_column_width: int = 170) ->
     table.horizontalHeader().setStretchLastSection(True)
     bars = table.horizontalHeader().sizeHint.height() + table.horizontalScrollBar().sizeHint.height()
     table.setFixedHeight(min(table.rowCount, max_rows) * height + bars + 2 * table.frameWidth)
+
+
+def fill_buttons(area: Any, buttons: Sequence[tuple[str, Callable[..., None]]]) -> None:
+    """Replace the area's buttons with one for each text and slot."""
+    for old in area.findChildren("QPushButton"):
+        old.hide()
+        area.layout().removeWidget(old)
+        old.deleteLater()
+    for text, slot in buttons:
+        button = qt.QPushButton(text.replace("&", "&&"), area)
+        # A long name must not widen the panel.
+        button.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Fixed)
+        button.connect("clicked()", slot)
+        area.layout().addWidget(button)
+    area.visible = bool(buttons)
 
 
 def open_in_browser(path: Path) -> None:

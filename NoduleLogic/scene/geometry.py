@@ -16,6 +16,10 @@ def matrix_of(fill: Any) -> Array:
     """The matrix that a VTK getter such as ``GetIJKToRASMatrix`` writes into its argument."""
     matrix = vtk.vtkMatrix4x4()
     fill(matrix)
+    return as_array(matrix)
+
+
+def as_array(matrix: Any) -> Array:
     return np.array([[matrix.GetElement(row, column) for column in range(4)] for row in range(4)])
 
 

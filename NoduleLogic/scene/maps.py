@@ -11,12 +11,11 @@ from NoduleLogic.habitat.mapping import COLOURS
 from NoduleLogic.imaging.admission import HABITAT_TAG, habitat_title
 from NoduleLogic.imaging.outline import Outline, masks_by_label
 from NoduleLogic.imaging.volume import Volume, affine
-from NoduleLogic.scene import marks
+from NoduleLogic.scene import marks, ownership
 from NoduleLogic.scene.geometry import fill_node, matrix_of, placed
+from NoduleLogic.scene.marks import OUTPUT_KEY, OUTPUT_ROLE
 from NoduleLogic.scene.writing import fill_segmentation
 
-OUTPUT_ROLE = "NoduleSuiteOutput"
-KEY = "NoduleSuite.Output"
 TITLES = {"moran_map": "Moran's I", "attention_map": "attention"}
 OVERLAY, COLOUR_TABLE = "overlay", "colours"
 LABEL_MAP = "vtkMRMLLabelMapVolumeNode"
@@ -32,8 +31,7 @@ class NoduleMaps:
 
 
 def outputs_of(table: Any) -> dict[str, Any]:
-    nodes = (table.GetNthNodeReference(OUTPUT_ROLE, n) for n in range(table.GetNumberOfNodeReferences(OUTPUT_ROLE)))
-    return {node.GetAttribute(KEY): node for node in nodes if node}
+    return {node.GetAttribute(OUTPUT_KEY): node for node in marks.references(table, OUTPUT_ROLE)}
 
 
 def publish_maps(table: Any, maps: Mapping[str, NoduleMaps]) -> None:
@@ -83,6 +81,7 @@ def convert_to_segments(table: Any) -> list[Any]:
             )
             fill_segmentation(created[-1], outlines, labels, [COLOURS[n] for n in masks])
             created[-1].GetSegmentation().SetConversionParameter("Smoothing factor", "0")
+            ownership.claim(created[-1], marks.inputs_of(table)[0])
             _file_beside(table, created[-1])
     return created
 
@@ -104,12 +103,12 @@ def merged(maps: list[Volume]) -> Volume:
 
 def colour_table(scene: Any) -> Any:
     node = next(
-        (n for n in marks.nodes_of(scene, "vtkMRMLColorTableNode") if n.GetAttribute(KEY) == COLOUR_TABLE), None
+        (n for n in marks.nodes_of(scene, "vtkMRMLColorTableNode") if n.GetAttribute(OUTPUT_KEY) == COLOUR_TABLE), None
     )
     if node is None:
         node = slicer.vtkMRMLColorTableNode()
         node.SetName("NoduleSuite habitats")
-        node.SetAttribute(KEY, COLOUR_TABLE)
+        node.SetAttribute(OUTPUT_KEY, COLOUR_TABLE)
         node.SetTypeToUser()
         node.SetHideFromEditors(False)
         node.SetNumberOfColors(len(COLOURS) + 1)
@@ -122,7 +121,7 @@ def colour_table(scene: Any) -> Any:
 
 def _add_output(table: Any, key: str, class_name: str) -> Any:
     node = table.GetScene().AddNewNodeByClass(class_name)
-    node.SetAttribute(KEY, key)
+    node.SetAttribute(OUTPUT_KEY, key)
     table.AddNodeReferenceID(OUTPUT_ROLE, node.GetID())
     _file_beside(table, node)
     return node

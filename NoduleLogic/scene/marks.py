@@ -5,12 +5,28 @@ from typing import Any
 MODULE, FOLLOW_UP = "NoduleSuite.Module", "follow-up"
 VOLUME_ROLE, SEGMENTATION_ROLE = "NoduleSuiteVolume", "NoduleSuiteSegmentation"
 EARLIER_ROLES = ("NoduleSuiteEarlierVolume", "NoduleSuiteEarlierSegmentation")
-# On a habitat table: the reader has ticked its scan as one of a series.
-OVER_TIME = "NoduleSuite.OverTime"
+OUTPUT_ROLE, OUTPUT_KEY = "NoduleSuiteOutput", "NoduleSuite.Output"
+# Between the segmentations of a scan that comes as several images, such as one crop for each nodule.
+SAME_SCAN_ROLE = "NoduleSuiteSameScan"
+SETTINGS_TAG = "NoduleSuite"
 
 
 def nodes_of(scene: Any, class_name: str) -> list[Any]:
     return [scene.GetNthNodeByClass(n, class_name) for n in range(scene.GetNumberOfNodesByClass(class_name))]
+
+
+def references(node: Any, role: str) -> list[Any]:
+    found = (node.GetNthNodeReference(role, n) for n in range(node.GetNumberOfNodeReferences(role)))
+    return [other for other in found if other]
+
+
+def refer(node: Any, role: str, other: Any) -> None:
+    if other not in references(node, role):
+        node.AddNodeReferenceID(role, other.GetID())
+
+
+def settings_node(scene: Any) -> Any:
+    return scene.GetSingletonNode(SETTINGS_TAG, "vtkMRMLScriptedModuleNode")
 
 
 def result_tables(scene: Any) -> list[Any]:
@@ -27,9 +43,17 @@ def earlier_of(node: Any) -> tuple[Any, ...]:
     return tuple(map(node.GetNodeReference, EARLIER_ROLES))
 
 
+def rest_of_scan(segmentation_node: Any) -> list[tuple[Any, Any]]:
+    """The volume and the segmentation of each other image of the same scan. Their nodules are neighbours."""
+    others = references(segmentation_node, SAME_SCAN_ROLE) if segmentation_node else []
+    return [(volume, other) for other in others if (volume := other.GetNodeReference(VOLUME_ROLE))]
+
+
 def cases_of(table: Any) -> list[tuple[Any, ...]]:
     """Each volume and segmentation that the results depend on."""
-    return [inputs_of(table), *[earlier_of(table)] * (table.GetAttribute(MODULE) == FOLLOW_UP)]
+    if table.GetAttribute(MODULE) == FOLLOW_UP:
+        return [inputs_of(table), earlier_of(table)]
+    return [inputs_of(table), *rest_of_scan(inputs_of(table)[1])]
 
 
 def find_table(scene: Any, module: str, volume_node: Any, segmentation_node: Any) -> Any:

@@ -36,6 +36,18 @@ def read_nodes(volume_node: Any, segmentation_node: Any) -> Case:
     return Case(scan, _outlines(segmentation_node, volume_node, scan), parse_findings(of_scan))
 
 
+def place_of(volume_node: Any, segmentation_node: Any, segment_id: str) -> tuple[list[float], float] | None:
+    """A segment's present centre in LPS and its width in mm; None if it is empty, gone or unreadable."""
+    try:
+        masks = {outline.id: outline.mask for outline in read_nodes(volume_node, segmentation_node).outlines}
+    except InputError:
+        return None
+    if segment_id not in masks or not masks[segment_id].array_zyx.size:
+        return None
+    corners = masks[segment_id].to_lps(masks[segment_id].corners_ijk())
+    return corners.mean(axis=0).tolist(), float(np.ptp(corners, axis=0).max())
+
+
 def segment_tag(segment: Any, tag: str) -> str:
     value = vtk.reference("")
     return str(value) if segment.GetTag(tag, value) else ""

@@ -10,7 +10,8 @@ from typing import Any
 import vtk
 
 from NoduleLogic.errors import InputError
-from NoduleLogic.scene import marks
+from NoduleLogic.files import digest
+from NoduleLogic.scene import marks, ownership
 from NoduleLogic.scene.reading import input_fingerprint, read_nodes
 
 FORMAT_VERSION = 1
@@ -31,6 +32,7 @@ def publish_table(
 ) -> Any:
     """Make or update this module's table for these inputs. `fingerprint` is that of the inputs when they were read."""
     scene = volume_node.GetScene()
+    ownership.claim(segmentation_node, volume_node)
     node = marks.find_table(scene, module, volume_node, segmentation_node)
     if node is None:
         node = scene.AddNewNodeByClass(
@@ -67,6 +69,11 @@ def results_of(node: Any) -> dict[str, Any]:
     if results["format_version"] != FORMAT_VERSION:
         raise InputError(f"{node.GetName()} was made by a later release. Update NoduleSuite, or apply again.")
     return results
+
+
+def own_fingerprint(node: Any) -> str:
+    """That of the table's own volume and segmentation, as they were analysed."""
+    return str(node.GetAttribute(INPUTS)[: len(digest())])
 
 
 def is_stale(node: Any) -> bool:

@@ -1,14 +1,17 @@
-"""Panel settings, kept with the scene in one node that the three modules share."""
+"""The panels' options and their one current CT, kept with the scene in a node that the three modules share.
 
-import base64
-import json
+Nothing else about a patient is kept here: that is in `ScanChoices`, and in the findings on the CT and its segments.
+"""
+
 from typing import Any
 
 import slicer
 
-from NoduleLogic.scene.marks import SEGMENTATION_ROLE, VOLUME_ROLE
-
-TAG = "NoduleSuite"
+from NoduleLogic.scene import ownership, showing
+from NoduleLogic.scene.choices import ScanChoices
+from NoduleLogic.scene.marks import SETTINGS_TAG, VOLUME_ROLE, settings_node
+from NoduleLogic.scene.notes import read_parameter, write_parameter
+from NoduleLogic.scene.upgrade import upgrade_settings
 
 
 class SceneSettings:
@@ -17,31 +20,56 @@ class SceneSettings:
 
     @property
     def node(self) -> Any:
-        node = self.scene.GetSingletonNode(TAG, "vtkMRMLScriptedModuleNode")
+        node = settings_node(self.scene)
         if node is None:
             node = slicer.vtkMRMLScriptedModuleNode()
-            node.SetName(TAG)
-            node.SetSingletonTag(TAG)
+            node.SetName(SETTINGS_TAG)
+            node.SetSingletonTag(SETTINGS_TAG)
             node = self.scene.AddNode(node)
+        if not self.scene.IsBatchProcessing():
+            upgrade_settings(node)
         return node
 
     @property
-    def inputs(self) -> tuple[Any, Any]:
-        return self.node.GetNodeReference(VOLUME_ROLE), self.node.GetNodeReference(SEGMENTATION_ROLE)
+    def current(self) -> ScanChoices:
+        return ScanChoices(self.node.GetNodeReference(VOLUME_ROLE))
 
-    def choose(self, volume_node: Any, segmentation_node: Any) -> None:
-        node = self.node
-        was_modifying = node.StartModify()
-        if segmentation_node is not self.inputs[1]:
-            self.set("unticked", [])
-        for role, chosen in ((VOLUME_ROLE, volume_node), (SEGMENTATION_ROLE, segmentation_node)):
-            node.SetNodeReferenceID(role, chosen.GetID() if chosen else None)
-        node.EndModify(was_modifying)
+    @property
+    def inputs(self) -> tuple[Any, Any]:
+        """The current CT and its segmentation."""
+        return self.current.nodes
+
+    def choose(self, volume_node: Any, segmentation_node: Any = None) -> None:
+        """Make this the CT of the panels and of the views. Unless one is given, it brings its own segmentation."""
+        if segmentation_node:
+            ScanChoices(volume_node).choose_segmentation(segmentation_node)
+        self.node.SetNodeReferenceID(VOLUME_ROLE, volume_node.GetID() if volume_node else None)
+        if volume_node:
+            showing.show_scan(volume_node)
+            self._tidy()
+
+    def follow_views(self) -> None:
+        """A CT that has come on show becomes the current one. Only its earlier CT may stand beside the current one."""
+        current, shown = self.current, showing.scans_on_show(self.scene)
+        expected = [current.volume, current.earlier.volume] if current.volume in shown else []
+        scans = ownership.scans_in(self.scene)
+        if newcomers := [scan for scan in scans if scan in shown and scan not in expected]:
+            self.choose(newcomers[-1])
+        elif current.volume:
+            self._tidy()
+        elif scans:
+            self.choose(scans[-1])
 
     def get(self, name: str, default: Any = None) -> Any:
-        stored = self.node.GetParameter(name)
-        return json.loads(base64.b64decode(stored)) if stored else default
+        return read_parameter(self.node, name, default)
 
     def set(self, name: str, value: Any) -> None:
-        """Encoded, since a scene file does not keep every character of a parameter."""
-        self.node.SetParameter(name, base64.b64encode(json.dumps(value).encode()).decode())
+        write_parameter(self.node, name, value)
+
+    def _tidy(self) -> None:
+        current = self.current
+        current.find_segmentation()
+        current.earlier.find_segmentation()
+        showing.hide_other_segmentations(current.volume)
+        showing.reveal_segmentations(current.volume)
+        showing.remove_stray_maps(self.scene)

@@ -19,22 +19,36 @@ from NoduleLogic.scene.reading import LABELMAP, set_finding
 OUTLINE_COLOURS = ((0.90, 0.62, 0.0), (0.80, 0.47, 0.65), (0.34, 0.71, 0.91), (0.0, 0.62, 0.45))
 
 
-def add_case(scene: Any, case: Case, name: str, findings: Mapping[str, Findings] | None = None) -> tuple[Any, Any]:
-    """The new volume node and segmentation node. `findings`, by segment id, add to those in the outlines' tags."""
-    volume_node = scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode", scene.GenerateUniqueName(name))
-    fill_node(volume_node, case.scan)
-    volume_node.CreateDefaultDisplayNodes()
-    segmentation_node = scene.AddNewNodeByClass("vtkMRMLSegmentationNode", scene.GenerateUniqueName(f"{name} nodules"))
+def add_case(scene: Any, case: Case, name: str) -> tuple[Any, Any]:
+    """The new volume node and segmentation node."""
+    volume_node = add_scan(scene, case, name)
+    return volume_node, add_segmentation(volume_node, case, {})
+
+
+def add_scan(scene: Any, case: Case, name: str) -> Any:
+    node = scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode", scene.GenerateUniqueName(name))
+    fill_node(node, case.scan)
+    node.CreateDefaultDisplayNodes()
+    for findings in (*(findings_in_tags(outline.tags) for outline in case.outlines), case.findings):
+        for finding in filter(is_of_scan, findings):
+            set_finding(node, finding, str(findings[finding]))
+    return node
+
+
+def add_segmentation(volume_node: Any, case: Case, findings: Mapping[str, Findings]) -> Any:
+    """`findings`, by segment id, add to those in the outlines' tags."""
+    scene = volume_node.GetScene()
+    name = scene.GenerateUniqueName(f"{volume_node.GetName()} nodules")
+    node = scene.AddNewNodeByClass("vtkMRMLSegmentationNode", name)
     grid = next((outline.mask for outline in case.outlines if outline.mask.array_zyx.size), case.scan)
-    fill_segmentation(segmentation_node, case.outlines, grid, itertools.cycle(OUTLINE_COLOURS))
-    segmentation_node.SetReferenceImageGeometryParameterFromVolumeNode(volume_node)
+    fill_segmentation(node, case.outlines, grid, itertools.cycle(OUTLINE_COLOURS))
+    node.SetReferenceImageGeometryParameterFromVolumeNode(volume_node)
     for outline in case.outlines:
-        segment = segmentation_node.GetSegmentation().GetSegment(outline.id)
-        for finding, value in (
-            findings_in_tags(outline.tags) | case.findings | (findings or {}).get(outline.id, {})
-        ).items():
-            set_finding(volume_node if is_of_scan(finding) else segment, finding, str(value))
-    return volume_node, segmentation_node
+        segment = node.GetSegmentation().GetSegment(outline.id)
+        for finding, value in (findings_in_tags(outline.tags) | findings.get(outline.id, {})).items():
+            if not is_of_scan(finding):
+                set_finding(segment, finding, str(value))
+    return node
 
 
 def fill_segmentation(

@@ -1,85 +1,31 @@
-"""Uses the three panels as a reader would. test_desktop.py runs this inside Slicer.
+"""Uses the three panels as a reader would. test_desktop.py runs this inside Slicer."""
 
-Screenshots go to NODULESUITE_SCREENSHOTS, if that is set.
-"""
-
-import csv
-import os
-import re
 import sys
-import time
-import traceback
 from pathlib import Path
 
 import numpy as np
 import qt
 import slicer
 
+# Slicer does not put a script's folder on the path.
+sys.path.insert(0, str(Path(__file__).parent))
+from driving import (
+    CASE,
+    FOLDER,
+    click_row,
+    finish,
+    load_case,
+    open_panel,
+    pause,
+    press,
+    read_csv,
+    row_of,
+    run_checks,
+    screenshot,
+    type_in,
+)
+
 from NoduleLogic.scene import maps, results
-
-CASE = Path(os.environ["NODULESUITE_DATA"]) / "lidc-0012"
-FOLDER = Path(os.environ["NODULESUITE_TEST_FOLDER"])
-
-
-def pause(seconds=0.4):
-    """Let the application run. Returns how many turns its event loop made."""
-    end, turns = time.monotonic() + seconds, 0
-    while time.monotonic() < end:
-        slicer.app.processEvents()
-        time.sleep(0.005)
-        turns += 1
-    return turns
-
-
-def open_panel(name):
-    slicer.util.selectModule(name)
-    pause()
-    return slicer.util.getModuleWidget(name).panel
-
-
-def finish(job):
-    """Wait for a job that has been started, and give its message."""
-    assert job.worker, job.ui.message.text
-    turns = 0
-    while job.worker:
-        turns += pause(0.05)
-    assert turns > 5, "the window froze"
-    pause()
-    assert not job.ui.message.styleSheet, job.ui.message.text
-    return job.ui.message.text
-
-
-def press(job):
-    job.ui.run.click()
-    return finish(job)
-
-
-def click_row(table, row):
-    table.selectRow(row)
-    table.cellClicked(row, 0)
-    pause()
-
-
-def screenshot(name, showing=None):
-    if folder := os.environ.get("NODULESUITE_SCREENSHOTS"):
-        if showing:
-            pause()
-            slicer.util.mainWindow().findChild("qSlicerModulePanel").findChild("QScrollArea").ensureWidgetVisible(
-                showing
-            )
-        slicer.util.forceRenderAllViews()
-        pause()
-        slicer.util.mainWindow().grab().save(f"{folder}/{name}.png")
-
-
-def read_csv(path):
-    with path.open(encoding="utf-8", newline="") as stream:
-        return list(csv.DictReader(stream))
-
-
-def load_case():
-    slicer.mrmlScene.Clear()
-    return slicer.util.loadVolume(str(CASE / "ct.nii.gz")), slicer.util.loadSegmentation(str(CASE / "nodules.nii.gz"))
 
 
 def check_each_panel_equals_the_command_line():
@@ -220,16 +166,6 @@ def load_cohort_case(patient):
     return slicer.util.loadVolume(files[0]), slicer.util.loadSegmentation(files[1])
 
 
-def type_in(editor, text):
-    editor.widget.text = text
-    editor.widget.editingFinished()
-    pause()
-
-
-def row_of(panel, position=0):
-    return results.results_of(panel.results.node)["records"][position]["row"]
-
-
 def check_the_sample_brock_and_saving_a_case_into_a_cohort():
     slicer.mrmlScene.Clear()
     slicer.util.selectModule("SampleData")
@@ -242,6 +178,7 @@ def check_the_sample_brock_and_saving_a_case_into_a_cohort():
     assert 0 < row_of(panel)["brock_probability_low"] < row_of(panel)["brock_probability_high"]
     assert open_panel("NoduleRules").inputs.of_scan["age"].widget.text == "65"
     panel.inputs.save_case(FOLDER / "collected.csv", "007")
+    assert "phantom" not in (FOLDER / "collected.csv").read_text(encoding="utf-8")
     assert [(row["patient"], row["age"], row["contrast"]) for row in read_csv(FOLDER / "collected.csv")] == [
         ("007", "65.0", "no")
     ] * 3
@@ -299,6 +236,7 @@ def check_with_training_a_habitat_model_is_made_applied_and_followed_over_time()
     panel.own.habitat_stability.checked = True
     for patient, date in ((1, "2021-06-01"), (2, "2020-01-15")):
         volume, segmentation = load_cohort_case(patient)
+        segmentation.GetSegmentation().GetNthSegment(0).SetName("Right upper")
         pause()
         panel.inputs.ui.volume.setCurrentNode(volume)
         panel.inputs.ui.segmentation.setCurrentNode(segmentation)
@@ -308,9 +246,12 @@ def check_with_training_a_habitat_model_is_made_applied_and_followed_over_time()
     panel.results.ui.explain.click()
     finish(panel.job)
     panel.over_time.ui.section.collapsed = False
-    for row in range(2):
-        panel.over_time.ui.scans.item(row, 0).setCheckState(qt.Qt.Checked)
-    assert [panel.over_time.ui.points.item(row, 0).text() for row in range(2)] == ["2020-01-15", "2021-06-01"]
+    panel.over_time.ui.scans.item(1, 0).setCheckState(qt.Qt.Checked)
+    pause(0.1)
+    finish(panel.over_time.job)
+    points = panel.over_time.ui.points
+    assert [points.item(row, 0).text() for row in range(2)] == ["2020-01-15", "2021-06-01"]
+    assert all(0 <= float(points.item(row, points.columnCount - 1).text().strip("<>")) <= 1 for row in range(2))
     screenshot("HabitatModel", panel.over_time.ui.points)
 
 
@@ -353,23 +294,4 @@ def check_the_logic_classes_and_self_tests():
         test().runTest()
 
 
-def main():
-    window = slicer.util.mainWindow()
-    window.resize(1500, 1000)
-    window.resizeDocks([window.findChild("QDockWidget", "PanelDockWidget")], [540], qt.Qt.Horizontal)
-    slicer.util.setDataProbeVisible(False)
-    slicer.util.setApplicationLogoVisible(False)
-    wanted = os.environ["NODULESUITE_CHECKS"]
-    try:
-        for name, check in list(globals().items()):
-            if re.match(wanted, name):
-                print(name, flush=True)
-                check()
-    except Exception:
-        traceback.print_exc()
-        screenshot("Failure")
-        return 1
-    return 0
-
-
-sys.exit(main())
+sys.exit(run_checks(globals()))

@@ -35,14 +35,14 @@ def test_a_batch_in_slicer_gives_the_command_lines_table_and_exit_status(tmp_pat
     assert headless("batch", "--no-such-option").returncode == 2
 
 
-def check_panels(folder, pattern, **variables):
+def check_panels(folder, pattern, script="panel_checks.py", **variables):
     make_cohort(folder, 24, **dict.fromkeys(("halo", "sign"), lambda patient, kind: int(patient % 4 < 2)))
     words = [
         "--testing",
         "--additional-module-paths",
         *MODULES,
         "--python-script",
-        Path(__file__).with_name("panel_checks.py"),
+        Path(__file__).with_name(script),
     ]
     variables |= {"NODULESUITE_DATA": str(DATA), "NODULESUITE_TEST_FOLDER": str(folder), "NODULESUITE_CHECKS": pattern}
     finished = slicer(*words, **variables)
@@ -54,6 +54,10 @@ def test_the_panels_in_slicers_own_python(tmp_path, data):
     case = data / "lidc-0012"
     assert run("analyze", case / "ct.nii.gz", case / "nodules.nii.gz", "-o", tmp_path / "expected") == 0
     check_panels(tmp_path, "check_(?!with_training)")
+
+
+def test_one_patient_at_a_time(tmp_path, data):
+    check_panels(tmp_path, "check_", "patient_checks.py")
 
 
 def test_training_from_the_panels_in_another_python(tmp_path, data):

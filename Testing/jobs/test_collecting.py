@@ -1,5 +1,5 @@
 import pytest
-from support import ROOT, analyze, numbers, read_csv, run, save
+from support import ROOT, analyze, make_scan, numbers, read_csv, run, save, write_csv
 
 from NoduleLogic.errors import InputError
 from NoduleLogic.imaging.reading import Case, read_case
@@ -9,15 +9,11 @@ from NoduleLogic.jobs.collecting import add_to_cohort
 
 def test_a_saved_case_gives_the_same_numbers_and_the_users_columns_stay(tmp_path, chest):
     case, cohort = read_case(*save(tmp_path, *chest)), tmp_path / "study" / "cohort.csv"
-    assert add_to_cohort(cohort, case, {"patient": "007", "scan": "CT", "date": ""}) == 3
+    assert add_to_cohort(cohort, case, "007") == 3
     lines = cohort.read_text().replace(",", ";").splitlines()
     edited = "\n".join(["My study", lines[0] + ";Histology", *(line + ";IAC" for line in lines[1:])])
     cohort.write_text(edited)
-    add_to_cohort(
-        cohort,
-        Case(case.scan, case.outlines[:1], {"age": 61.0}),
-        {"patient": "../8", "scan": "CT", "date": "2021-01-02"},
-    )
+    add_to_cohort(cohort, Case(make_scan(seed=8)[0], case.outlines[:1], {"age": 61.0}), "../8", "2021-01-02")
 
     assert [(row["patient"], row["Histology"], row["age"]) for row in read_csv(cohort)][2:] == [
         ("007", "IAC", ""),
@@ -28,8 +24,18 @@ def test_a_saved_case_gives_the_same_numbers_and_the_users_columns_stay(tmp_path
     assert [numbers(row) for row in read_csv(tmp_path / "out" / "nodules.csv")[:3]] == [
         numbers(row) for row in analyze(tmp_path, *chest)[1]
     ]
-    with pytest.raises(InputError, match="already has the scan"):
-        add_to_cohort(cohort, case, {"patient": "007", "scan": "CT"})
+    for patient in ("007", "another"):
+        with pytest.raises(InputError, match="already has this scan, in row 2, as patient '007'"):
+            add_to_cohort(cohort, case, patient)
+
+
+def test_a_scan_that_the_first_release_added_under_its_name_is_not_added_twice(tmp_path, chest):
+    image, mask = save(tmp_path, *chest, suffix=".nrrd")
+    cohort = write_csv(tmp_path / "c.csv", [{"patient": "007", "scan": "CT", "image": image.name, "mask": mask.name}])
+    case = read_case(image, mask)
+    with pytest.raises(InputError, match="already has this scan"):
+        add_to_cohort(cohort, case, "007")
+    assert add_to_cohort(cohort, Case(make_scan(seed=8)[0], case.outlines), "007") == 3
 
 
 def test_the_example_cohort_is_valid(tmp_path):

@@ -34,3 +34,19 @@ def scene():
 @pytest.fixture
 def python():
     return Python(sys.executable, os.environ)
+
+
+@pytest.fixture
+def reopen(tmp_path):
+    """Opens a saved scene, alone or into another."""
+    import slicer
+
+    def opened(path, into=None):
+        scene, manager, cache = into or slicer.vtkMRMLScene(), slicer.vtkDataIOManager(), slicer.vtkCacheManager()
+        cache.SetRemoteCacheDirectory(str(tmp_path / "unpacked"))
+        manager.SetCacheManager(cache)
+        scene.SetDataIOManager(manager)
+        assert scene.ReadFromMRB(str(path), into is None)
+        return scene
+
+    return opened

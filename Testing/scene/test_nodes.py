@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import slicer
 import vtk
-from support import analyze, cut, numbers, read_csv, run, save, write_csv
+from support import analyze, cut, numbers, read_csv, save
 
 from NoduleLogic.errors import InputError, NotANoduleError
 from NoduleLogic.habitat.mapping import map_habitats
@@ -16,7 +16,7 @@ from NoduleLogic.imaging.outline import Outline, masks_by_label
 from NoduleLogic.imaging.reading import Case, read_case
 from NoduleLogic.jobs.analyses import Settings
 from NoduleLogic.jobs.running.process import Python, Worker
-from NoduleLogic.panels.logic import NodeAnalysis, export_results, open_batch_case
+from NoduleLogic.panels.logic import NodeAnalysis, export_results
 from NoduleLogic.scene import maps, marks, results
 from NoduleLogic.scene.geometry import matrix_of, placed, to_vtk_matrix
 from NoduleLogic.scene.reading import get_finding, read_nodes, set_finding
@@ -170,7 +170,7 @@ def test_results_go_stale_with_a_finding_a_contour_or_a_transform(scene, nodes, 
     assert stale()
 
 
-def test_a_saved_scene_opens_with_everything_in_place(scene, nodes, python, chest, tmp_path):
+def test_a_saved_scene_opens_with_everything_in_place(scene, nodes, python, chest, reopen, tmp_path):
     segment(nodes, 1).SetName('=1+1 5" é <b>; 50%')
     set_finding(segment(nodes, 1), "nodule_type", "part-solid")
     set_finding(nodes[0], "contrast", "no")
@@ -180,11 +180,7 @@ def test_a_saved_scene_opens_with_everything_in_place(scene, nodes, python, ches
     maps.convert_to_segments(table)
     stored = results.results_of(table)
     assert scene.WriteToMRB(str(tmp_path / "scene.mrb"))
-    opened, manager, cache = slicer.vtkMRMLScene(), slicer.vtkDataIOManager(), slicer.vtkCacheManager()
-    cache.SetRemoteCacheDirectory(str(tmp_path / "unpacked"))
-    manager.SetCacheManager(cache)
-    opened.SetDataIOManager(manager)
-    assert opened.ReadFromMRB(str(tmp_path / "scene.mrb"), True)
+    opened = reopen(tmp_path / "scene.mrb")
 
     inputs = SceneSettings(opened).inputs
     table = marks.find_table(opened, "habitat", *inputs)
@@ -228,21 +224,14 @@ def test_slicer_and_the_command_line_read_each_others_segmentations(scene, nodes
     assert counts / counts.sum() == pytest.approx([float(row[f"habitat{n}_fraction"]) for n in range(1, 5)])
 
 
-def test_a_batch_row_opens_as_the_batch_read_it(scene, python, chest, tmp_path):
-    image, mask = save(tmp_path, *chest)
-    listed = {
-        "image": image.name,
-        "mask": mask.name,
-        "segment": 3,
-        "nodule": "=RUL",
-        "spiculation": "yes",
-        "contrast": "no",
-    }
-    assert run("batch", write_csv(tmp_path / "c.csv", [listed]), "-o", tmp_path / "out", "--jobs", "1") == 0
-    (row,) = read_csv(tmp_path / "out" / "nodules.csv")
-    *opened, _ = open_batch_case(scene, tmp_path / "out", row | {"nodule": "=RUL"})
-    again = rows_of(NodeAnalysis(*opened, Settings()).run(python))[2]
-    assert (again["nodule"], again["rules_scope"], numbers(again)) == ("=RUL", row["rules_scope"], numbers(row))
+def test_an_export_and_its_report_do_not_name_the_ct(scene, nodes, python, tmp_path):
+    for node in nodes:
+        node.SetName("3: Doe_Jane_1234567")
+    table = NodeAnalysis(*nodes, Settings(only=("habitat",))).run(python)
+    export_results(table, tmp_path / "export.csv")
+    assert len(read_csv(tmp_path / "export.csv")) == 3
+    assert "Doe" not in (tmp_path / "export.csv").read_text()
+    assert "Doe_Jane" not in str(results.results_of(table))
 
 
 def test_closing_its_input_ends_a_worker(nodes, python):

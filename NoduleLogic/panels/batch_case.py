@@ -1,0 +1,126 @@
+"""Opening the scan behind a row of a batch just as the batch read it, and only once."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from NoduleLogic.errors import InputError
+from NoduleLogic.files import digest
+from NoduleLogic.imaging.findings import Findings, is_of_scan
+from NoduleLogic.imaging.reading import Case, read_case
+from NoduleLogic.jobs.cohorts.ids import id_of_voxels
+from NoduleLogic.jobs.running.reopening import StoredScan, stored_scan
+from NoduleLogic.scene import marks
+from NoduleLogic.scene.choices import ScanChoices
+from NoduleLogic.scene.notes import Note
+from NoduleLogic.scene.ownership import belongs_to
+from NoduleLogic.scene.reading import input_fingerprint, read_nodes, set_finding
+from NoduleLogic.scene.writing import add_scan, add_segmentation
+
+
+@dataclass(frozen=True)
+class OpenedCase:
+    """`caveat` says why Apply may not give the batch's numbers; it is empty if it will."""
+
+    volume: Any
+    segmentation: Any
+    segment_id: str
+    caveat: str
+
+
+@dataclass(eq=False)
+class _Image:
+    """One image of the scan with the outlines of all its masks. `findings` are by segment id."""
+
+    case: Case
+    findings: dict[str, Findings] = field(default_factory=dict)
+    # For a record's request and its id within its own mask, the segment's id here.
+    segment_ids: dict[tuple[int, str], str] = field(default_factory=dict)
+
+
+def open_batch_case(scene: Any, out: Path, row: dict[str, str]) -> OpenedCase:
+    """All of the scan's nodules come, since each one's score depends on the others."""
+    stored = stored_scan(out, row["patient"], row["scan"])
+    record = next((r for r in stored.records if all(r["row"][k] == row[k] for k in ("nodule", "segment_id"))), None)
+    if record is None:
+        raise InputError(f"{out} no longer holds this row's results. Run the batch again.")
+    source = stored.sources[record["request"]]
+    images = _read_images(stored, needed=source)
+    nodes = {image: _find_or_add(scene, image, row) for image in dict.fromkeys(images.values())}
+    for _volume, segmentation in nodes.values():
+        for _other_volume, other in nodes.values():
+            if other is not segmentation:
+                marks.refer(segmentation, marks.SAME_SCAN_ROLE, other)
+
+    volume, segmentation = nodes[images[source]]
+    caveat = ""
+    if stored.changed:
+        caveat = "This case's files have changed since the batch ran. Run the batch again to renew its rows."
+    elif any(_is_edited(*case) for case in nodes.values()):
+        caveat = "This case was already open, and has your edits, which the batch's rows do not."
+    segment_id = images[source].segment_ids.get((record["request"], row["segment_id"]), "")
+    return OpenedCase(volume, segmentation, segment_id, caveat)
+
+
+def _read_images(stored: StoredScan, needed: tuple[Path, Path]) -> dict[tuple[Path, Path], _Image]:
+    """By image and mask. Like the batch, this passes over another nodule's files if they cannot be read."""
+    images: dict[tuple[Path, Path], _Image] = {}
+    by_content: dict[str, _Image] = {}
+    last: dict[Path, Case] = {}
+    for number, source in enumerate(dict.fromkeys(stored.sources), 1):
+        try:
+            case = read_case(*source, split_pieces=stored.split_pieces, same_scan_as=last.get(source[0]))
+        except (InputError, OSError):
+            if source == needed:
+                raise
+            continue
+        last = {source[0]: case}
+        # One DICOM folder can hold several series, so the path does not say whether two masks share an image.
+        image = images[source] = by_content.setdefault(_content_of(case), _Image(replace(case, outlines=[])))
+        records = [one for one in stored.records if stored.sources[one["request"]] == source]
+        _add_outlines(image, case, {one["row"]["segment_id"]: one for one in records}, number)
+    return images
+
+
+def _add_outlines(image: _Image, case: Case, records: dict[str, dict[str, Any]], mask_number: int) -> None:
+    taken = {outline.id for outline in image.case.outlines}
+    for outline in case.outlines:
+        key, name = f"{outline.id} of mask {mask_number}" if outline.id in taken else outline.id, outline.name
+        if record := records.get(outline.id):
+            name, findings = record["row"]["nodule"], record["details"].get("findings", {})
+            image.findings[key], image.segment_ids[record["request"], outline.id] = findings, key
+            of_scan = {finding: value for finding, value in findings.items() if is_of_scan(finding)}
+            image.case = replace(image.case, findings=image.case.findings | of_scan)
+        image.case.outlines.append(replace(outline, id=key, name=name))
+
+
+def _content_of(case: Case) -> str:
+    return digest(id_of_voxels(case.scan), input_fingerprint(Case(case.scan, [])))
+
+
+def _find_or_add(scene: Any, image: _Image, row: dict[str, str]) -> tuple[Any, Any]:
+    """Nodes from an earlier opening are used as they are now, with whatever the reader has typed or drawn."""
+    case, date = image.case, row.get("date", "")
+    scan_key = digest(row["patient"], row["scan"], date, _content_of(case), case.findings)
+    volume = _opened_as(scene, "vtkMRMLScalarVolumeNode", scan_key)
+    if volume is None:
+        volume = add_scan(scene, case, " ".join(filter(None, [row["patient"], row["scan"][-24:]])))
+        set_finding(volume, "date", date)
+        Note("batch", volume).set("key", scan_key)
+    outlines_key = digest(scan_key, input_fingerprint(case), image.findings)
+    segmentation = _opened_as(scene, "vtkMRMLSegmentationNode", outlines_key)
+    if segmentation is None or not belongs_to(segmentation, volume):
+        segmentation = add_segmentation(volume, case, image.findings)
+        Note("batch", segmentation).set("key", outlines_key)
+        Note("batch", segmentation).set("fingerprint", input_fingerprint(read_nodes(volume, segmentation)))
+    ScanChoices(volume).choose_segmentation(segmentation)
+    return volume, segmentation
+
+
+def _opened_as(scene: Any, class_name: str, key: str) -> Any:
+    newest_first = reversed(marks.nodes_of(scene, class_name))
+    return next((node for node in newest_first if Note("batch", node).get("key") == key), None)
+
+
+def _is_edited(volume: Any, segmentation: Any) -> bool:
+    return bool(Note("batch", segmentation).get("fingerprint") != input_fingerprint(read_nodes(volume, segmentation)))

@@ -1,0 +1,107 @@
+"""Working the panels from a script inside Slicer. Screenshots go to NODULESUITE_SCREENSHOTS, if that is set."""
+
+import csv
+import os
+import re
+import time
+import traceback
+from pathlib import Path
+
+import qt
+import slicer
+
+from NoduleLogic.scene import results
+
+CASE = Path(os.environ["NODULESUITE_DATA"]) / "lidc-0012"
+FOLDER = Path(os.environ["NODULESUITE_TEST_FOLDER"])
+
+
+def pause(seconds=0.4):
+    """Let the application run. Returns how many turns its event loop made."""
+    end, turns = time.monotonic() + seconds, 0
+    while time.monotonic() < end:
+        slicer.app.processEvents()
+        time.sleep(0.005)
+        turns += 1
+    return turns
+
+
+def open_panel(name):
+    slicer.util.selectModule(name)
+    pause()
+    return slicer.util.getModuleWidget(name).panel
+
+
+def finish(job):
+    """Wait for a job that has been started, and give its message."""
+    assert job.worker, job.ui.message.text
+    turns = 0
+    while job.worker:
+        turns += pause(0.05)
+    assert turns > 5, "the window froze"
+    pause()
+    assert not job.ui.message.styleSheet, job.ui.message.text
+    return job.ui.message.text
+
+
+def press(job):
+    job.ui.run.click()
+    return finish(job)
+
+
+def click_row(table, row):
+    table.selectRow(row)
+    table.cellClicked(row, 0)
+    pause()
+
+
+def screenshot(name, showing=None):
+    if folder := os.environ.get("NODULESUITE_SCREENSHOTS"):
+        if showing:
+            pause()
+            slicer.util.mainWindow().findChild("qSlicerModulePanel").findChild("QScrollArea").ensureWidgetVisible(
+                showing
+            )
+        slicer.util.forceRenderAllViews()
+        pause()
+        slicer.util.mainWindow().grab().save(f"{folder}/{name}.png")
+
+
+def read_csv(path):
+    with path.open(encoding="utf-8", newline="") as stream:
+        return list(csv.DictReader(stream))
+
+
+def load_case():
+    slicer.mrmlScene.Clear()
+    return slicer.util.loadVolume(str(CASE / "ct.nii.gz")), slicer.util.loadSegmentation(str(CASE / "nodules.nii.gz"))
+
+
+def type_in(editor, text):
+    editor.widget.text = text
+    editor.widget.editingFinished()
+    pause()
+
+
+def row_of(panel, position=0):
+    return results.results_of(panel.results.node)["records"][position]["row"]
+
+
+def run_checks(names):
+    """Run, in order, the functions that NODULESUITE_CHECKS matches, and give the exit status."""
+    window = slicer.util.mainWindow()
+    window.resize(1500, 1000)
+    window.resizeDocks([window.findChild("QDockWidget", "PanelDockWidget")], [540], qt.Qt.Horizontal)
+    slicer.util.setDataProbeVisible(False)
+    slicer.util.setApplicationLogoVisible(False)
+    wanted = os.environ["NODULESUITE_CHECKS"]
+    try:
+        for name, check in list(names.items()):
+            if re.match(wanted, name):
+                print(name, flush=True)
+                check()
+    except Exception:
+        traceback.print_exc()
+        screenshot("Failure")
+        return 1
+    return 0

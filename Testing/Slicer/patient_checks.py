@@ -1,0 +1,272 @@
+"""Several patients in one scene: nothing of one may stand beside another's image. test_desktop.py runs this."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import qt
+import slicer
+
+# Slicer does not put a script's folder on the path.
+sys.path.insert(0, str(Path(__file__).parent))
+from driving import (
+    FOLDER,
+    click_row,
+    finish,
+    load_case,
+    open_panel,
+    pause,
+    press,
+    read_csv,
+    row_of,
+    run_checks,
+    screenshot,
+    type_in,
+)
+
+from NoduleLogic.imaging.phantom import write_phantom
+from NoduleLogic.scene import maps, results
+from NoduleLogic.scene.reading import get_finding
+
+PHANTOM = write_phantom(FOLDER)
+
+
+def load_phantom(name):
+    volume = slicer.util.loadVolume(str(PHANTOM[0]), {"name": name})
+    pause()
+    segmentation = slicer.util.loadSegmentation(str(PHANTOM[1]), {"name": f"{name} nodules"})
+    pause()
+    return volume, segmentation
+
+
+def choose(panel, volume, segmentation=None):
+    panel.inputs.ui.volume.setCurrentNode(volume)
+    if segmentation:
+        panel.inputs.ui.segmentation.setCurrentNode(segmentation)
+    pause()
+
+
+def press_key(widget, key, text=""):
+    slicer.app.sendEvent(widget, qt.QKeyEvent(qt.QEvent.KeyPress, key, qt.Qt.NoModifier, text))
+
+
+def red():
+    return slicer.app.layoutManager().sliceWidget("Red")
+
+
+def assert_showing(panel, segment_id):
+    """The selected row, its details and the views are all of this segment."""
+    volume, segmentation = panel.inputs.settings.inputs
+    name = segmentation.GetSegmentation().GetSegment(segment_id).GetName()
+    assert panel.results.ui.table.selectedItems()[0].text() == panel.results.ui.title.text == name
+    assert red().mrmlSliceCompositeNode().GetBackgroundVolumeID() == volume.GetID()
+    centre = slicer.util.arrayFromVTKMatrix(red().mrmlSliceNode().GetSliceToRAS())[:3, 3]
+    assert np.allclose(centre, segmentation.GetSegmentCenterRAS(segment_id), atol=2.6), (segment_id, centre)
+
+
+def cells(table, column):
+    return [table.item(row, column).text() for row in range(table.rowCount)]
+
+
+def check_the_arrow_keys_and_the_three_modules_keep_numbers_and_image_together():
+    segmentation = load_case()[1]
+    for name in ("NoduleHabitat", "NoduleRules", "NoduleRisk"):
+        panel = open_panel(name)
+        press(panel.job)
+    click_row(panel.results.ui.table, 2)
+    press_key(panel.results.ui.table, qt.Qt.Key_Down)
+    assert_showing(panel, "Segment_4")
+    for name in ("NoduleRules", "NoduleHabitat"):
+        panel = open_panel(name)
+        assert_showing(panel, "Segment_4")
+    press_key(panel.results.ui.table, qt.Qt.Key_Up)
+    assert_showing(open_panel("NoduleRisk"), "Segment_3")
+
+    slicer.util.selectModule("Data")
+    slicer.vtkMRMLSliceNode.JumpAllSlices(slicer.mrmlScene, *segmentation.GetSegmentCenterRAS("Segment_9"), 0)
+    assert_showing(open_panel("NoduleRisk"), "Segment_9")
+    slicer.util.selectModule("Data")
+    slicer.util.resetSliceViews()
+    assert_showing(open_panel("NoduleRisk"), "Segment_9")
+
+
+def check_a_second_patient_brings_nothing_of_the_first_and_the_first_loses_nothing():
+    panel = open_panel("NoduleHabitat")
+    first, age = panel.inputs.settings.inputs, panel.inputs.of_scan["age"].widget
+    panel.inputs.ui.segments.item(0, 0).setCheckState(qt.Qt.Unchecked)
+    for digit in "61":
+        press_key(age, qt.Qt.Key_0 + int(digit), digit)
+    second = slicer.util.loadVolume(str(PHANTOM[0]))
+    slicer.app.processEvents()
+    assert (panel.inputs.settings.inputs, age.text, panel.results.widget.visible) == ((second, None), "", False)
+    assert (get_finding(first[0], "age"), get_finding(second, "age")) == ("61.0", "")
+    assert not first[1].GetDisplayNode().GetVisibility()
+    assert not red().mrmlSliceCompositeNode().GetLabelVolumeID()
+
+    panel.inputs.ui.segmentation.setCurrentNode(first[1])
+    assert (panel.inputs.ui.segmentation.currentNode(), panel.inputs.ui.refusal.visible) == (None, True)
+    screenshot("Refusal")
+    panel.job.ui.run.click()
+    assert panel.job.ui.message.text.startswith("Choose a segmentation")
+    outlines = slicer.util.loadSegmentation(str(PHANTOM[1]))
+    pause()
+    assert panel.inputs.settings.inputs == (second, outlines)
+
+    panel.job.ui.run.click()
+    choose(panel, first[0])
+    assert "are ready" in finish(panel.job)
+    assert (panel.inputs.settings.inputs, age.text, panel.results.ui.table.rowCount) == (first, "61", 8)
+    assert panel.inputs.ui.segments.item(0, 0).checkState() == qt.Qt.Unchecked
+    assert [node.GetDisplayNode().GetVisibility() for node in (first[1], outlines)] == [True, False]
+    assert red().mrmlSliceCompositeNode().GetLabelVolumeID() == maps.outputs_of(panel.results.node)["overlay"].GetID()
+    assert_showing(panel, "Segment_9")
+
+    slicer.util.selectModule("Data")
+    slicer.util.setSliceViewerLayers(background=second)
+    pause()
+    assert (red().mrmlSliceCompositeNode().GetLabelVolumeID(), outlines.GetDisplayNode().GetVisibility()) == (None, 1)
+    assert open_panel("NoduleHabitat").results.ui.table.rowCount == 3
+    slicer.mrmlScene.RemoveNode(outlines)
+    pause()
+    assert panel.inputs.settings.inputs == (second, None)
+    slicer.mrmlScene.RemoveNode(second)
+    pause()
+    assert panel.inputs.settings.inputs == first
+
+
+def load_visits(panel, patient):
+    visits = []
+    for year in (1, 2):
+        visits.append(load_phantom(f"{patient} {year}"))
+        choose(panel, *visits[-1])
+    return visits
+
+
+def check_an_interval_and_an_earlier_ct_stay_with_their_patient():
+    slicer.mrmlScene.Clear()
+    panel = open_panel("NoduleRisk")
+    section = panel.follow_up
+    section.ui.section.collapsed = False
+    anna = load_visits(panel, "Anna")
+    section.ui.volume.setCurrentNode(anna[0][0])
+    assert section.ui.segmentation.currentNode() is anna[0][1]
+    section.ui.interval_days.value = 137
+
+    bert = load_visits(panel, "Bert")
+    assert (section.ui.volume.currentNode(), section.ui.segmentation.currentNode()) == (None, None)
+    assert section.ui.interval_days.value == 0
+    for (volume, _), date in zip(bert, ("2020-01-01", "2023-01-16"), strict=True):
+        choose(panel, volume)
+        type_in(panel.inputs.of_scan["date"], date)
+    section.ui.volume.setCurrentNode(bert[0][0])
+    section.ui.segmentation.setCurrentNode(anna[0][1])
+    assert section.ui.segmentation.currentNode() is bert[0][1]
+    press(section.job)
+    assert results.results_of(section.node)["interval_days"] == section.ui.interval_days.value == 1111
+
+    assert slicer.util.saveScene(str(FOLDER / "patients.mrb"))
+    slicer.mrmlScene.Clear()
+    slicer.util.loadScene(str(FOLDER / "patients.mrb"))
+    pause(1)
+    assert (section.ui.resultArea.visible, section.ui.stale.visible) == (True, False)
+    choose(panel, slicer.util.getNode("Anna 2"))
+    assert (section.ui.volume.currentNode().GetName(), section.ui.interval_days.value) == ("Anna 1", 137)
+    assert not section.ui.resultArea.visible
+
+
+def check_a_name_that_its_place_contradicts_gives_nothing_until_confirmed():
+    panel = open_panel("NoduleRisk")
+    section = panel.follow_up
+    for name, segment_id in (("Anna 1", "Segment_1"), ("Anna 2", "Segment_2")):
+        segmentation = slicer.util.getNode(f"{name} nodules").GetSegmentation()
+        for key in segmentation.GetSegmentIDs():
+            segmentation.GetSegment(key).SetName("Apical" if key == segment_id else key)
+    press(section.job)
+    assert cells(section.ui.table, 2)[1] == "unconfirmed"
+    screenshot("Unconfirmed", section.ui.export)
+
+    habitat = open_panel("NoduleHabitat")
+    over_time = habitat.over_time
+    over_time.ui.section.collapsed = False
+    for name in ("Anna 1", "Bert 1", "Anna 2"):
+        choose(habitat, slicer.util.getNode(name))
+        press(habitat.job)
+    over_time.ui.scans.item(cells(over_time.ui.scans, 0).index("Anna 1"), 0).setCheckState(qt.Qt.Checked)
+    click_row(habitat.results.ui.table, 2)
+    assert cells(over_time.ui.points, 2) == [f"{row_of(habitat, 2)['volume_mm3']:.0f}"] * 2
+    click_row(habitat.results.ui.table, 1)
+    assert cells(over_time.ui.points, 2)[0] == "\u2013"
+    screenshot("OverTime", over_time.ui.confirmArea)
+    (confirm,) = (button for button in over_time.ui.confirmArea.findChildren("QPushButton") if button.visible)
+    confirm.click()
+    finish(over_time.job)
+    assert cells(over_time.ui.points, 2)[0] == f"{row_of(habitat, 0)['volume_mm3']:.0f}"
+    choose(habitat, slicer.util.getNode("Bert 1"))
+    assert not over_time.ui.points.visible
+
+    choose(open_panel("NoduleRisk"), slicer.util.getNode("Anna 2"))
+    assert section.ui.stale.visible
+    press(section.job)
+    assert cells(section.ui.table, 2)[1].startswith("+")
+    section.ui.section.collapsed = True
+
+
+def check_a_collected_case_opens_whole_once_and_with_the_batchs_scores():
+    load_case()[0].SetName("Doe_Jane_1234567")
+    panel = open_panel("NoduleRisk")
+    study, batch = FOLDER / "study", panel.batch
+    panel.inputs.save_case(study / "cohort.csv", "007")
+    slicer.mrmlScene.Clear()
+    pause()
+    batch.ui.section.collapsed = False
+    batch.ui.cohort.currentPath, batch.ui.output.currentPath = str(study / "cohort.csv"), str(study / "out")
+    press(batch.job)
+    for path in study.rglob("*"):
+        assert "Doe_Jane" not in path.name
+        assert path.is_dir() or b"Doe_Jane" not in path.read_bytes()
+    for row in (1, 3):
+        batch.ui.table.selectRow(row)
+        batch.ui.open_case.click()
+        pause()
+    assert len(slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")) == 1
+    press(panel.job)
+    expected = [float(row["risk_score"]) for row in read_csv(study / "out" / "nodules.csv")]
+    assert [row_of(panel, n)["risk_score"] for n in range(8)] == expected
+    assert panel.results.ui.title.text == "Segment_4"
+    batch.ui.section.collapsed = True
+
+
+def check_an_outline_that_fails_its_check_says_what_to_correct():
+    volume, segmentation = load_case()
+    voxels = slicer.util.arrayFromSegmentBinaryLabelmap(segmentation, "Segment_4", volume)
+    for axis in (1, 2):
+        voxels = np.max([np.roll(voxels, step, axis) for step in range(-6, 7)], axis=0)
+    slicer.util.updateSegmentBinaryLabelmapFromArray(voxels, segmentation, "Segment_4", volume)
+    for name in ("NoduleHabitat", "NoduleRules", "NoduleRisk"):
+        panel = open_panel(name)
+        press(panel.job)
+        click_row(panel.results.ui.table, 3)
+        assert any("too wide" in item.text() for item in panel.results.ui.table.selectedItems())
+        assert panel.results.ui.message.text == row_of(panel, 3)["message"] != ""
+        screenshot(f"{name}TooWide")
+    panel.results.ui.correct.click()
+    pause()
+    assert slicer.util.getModuleWidget("SegmentEditor").editor.currentSegmentID() == "Segment_4"
+
+
+def check_a_scene_of_the_first_release_opens_in_every_panel():
+    slicer.mrmlScene.Clear()
+    panel = open_panel("NoduleRisk")
+    slicer.util.loadScene(str(Path(__file__).parent.parent / "scene" / "version1.mrb"))
+    pause(1)
+    assert (panel.inputs.settings.inputs, panel.results.node) == ((slicer.util.getNode("Bert"), None), None)
+    choose(panel, slicer.util.getNode("Anna 2021"))
+    panel.follow_up.ui.section.collapsed = False
+    assert (panel.results.ui.table.rowCount, panel.follow_up.ui.interval_days.value) == (1, 137)
+    assert (panel.follow_up.ui.resultArea.visible, panel.follow_up.ui.stale.visible) == (True, False)
+    assert panel.job.ui.message.text == ""
+    screenshot("FirstRelease")
+    assert open_panel("NoduleHabitat").over_time.ui.points.rowCount == 2
+
+
+sys.exit(run_checks(globals()))
