@@ -15,7 +15,7 @@ from NoduleLogic.habitat import mapping
 from NoduleLogic.imaging.nodule import Margin, Nodule
 from NoduleLogic.models.analysis import Analysis, Failure, Outcome, attempt
 from NoduleLogic.risk.inputs import Preprocessing
-from NoduleLogic.rules.features import FULL_MARGIN, RULE_SET, rule_features
+from NoduleLogic.rules.features import FULL_MARGIN, NEEDED_VOXELS, RULE_SET, rule_features
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class FeatureSet:
     margin: Margin
     compute: Callable[[Nodule], Features]
     filter_margin: Margin = Margin()
+    scaled_by_crop: bool = False
     needs_radiomics = True
 
     def describe(self) -> dict[str, Any]:
@@ -42,7 +43,7 @@ class FeatureSet:
             outcome.notes.append(f"{len(missing)} features are undefined and left blank: {listed(missing, 2)}.")
         if self.filter_margin != Margin() and not nodule.has_margin(self.filter_margin.in_voxels(nodule.hu.spacing_mm)):
             outcome.notes.append("There is too little image round it, so filtered features carry edge effects.")
-        if any(map(depends_on_crop, self.columns)):
+        if self.scaled_by_crop:
             outcome.notes.append(
                 "Square, root, logarithm and exponential features are scaled by the crop, not the whole scan."
             )
@@ -73,7 +74,8 @@ def region_set(regions: tuple[str, ...], radius_mm: float) -> FeatureSet:
 
 def _named(name: str, columns: Sequence[str], margin: Margin, compute: Callable[[Nodule], Features]) -> FeatureSet:
     filter_margin = margin if name == "rules" else Margin()
-    return FeatureSet({"set": name, "bin_width": BIN_WIDTH_HU}, list(columns), margin, compute, filter_margin)
+    settings = {"set": name, "bin_width": BIN_WIDTH_HU}
+    return FeatureSet(settings, list(columns), margin, compute, filter_margin, any(map(depends_on_crop, columns)))
 
 
 FEATURE_SETS = {
@@ -93,6 +95,5 @@ def feature_set(name: str) -> Analysis:
             f"--set is '{name}'. Choose among {', '.join(FEATURE_SETS)}, or give a PyRadiomics parameter file."
         )
     file = ParameterFile(Path(name))
-    return FeatureSet(
-        file.parameters, file.names, file.margin, file.extract, file.margin if file.reads_surroundings else Margin()
-    )
+    filter_margin = Margin(voxels=NEEDED_VOXELS) if file.reads_surroundings else Margin()
+    return FeatureSet(file.parameters, file.names, file.margin, file.extract, filter_margin)

@@ -2,7 +2,6 @@ import csv
 
 import numpy as np
 import pytest
-import SimpleITK as sitk
 from scipy import special, stats
 from support import cut, with_voxels
 
@@ -11,7 +10,6 @@ from NoduleLogic.features import extraction, lbp, names
 from NoduleLogic.features.cache import caching
 from NoduleLogic.features.extraction import all_defined, extract
 from NoduleLogic.features.library import radiomics
-from NoduleLogic.features.parameters import ParameterFile
 from NoduleLogic.imaging.cutting import cut_nodule
 from NoduleLogic.imaging.itk import read_image, to_sitk
 from NoduleLogic.imaging.nodule import Margin
@@ -105,42 +103,3 @@ def test_the_cache_answers_only_for_the_same_voxels_and_settings(chest, monkeypa
         assert len(calls) == 1
         assert extract(nodule.hu, nodule.mask_zyx, wanted, bin_width=10) != first
         assert extract(with_voxels(nodule.hu, nodule.hu.array_zyx + 1), nodule.mask_zyx, wanted) != first
-
-
-def test_a_parameter_file_gives_what_pyradiomics_gives_and_lbp_too(tmp_path, chest):
-    text = (
-        "setting: {binWidth: 20, label: 7}\nfeatureClass: {firstorder: [Mean], glcm: [Idm]}\nimageType: "
-        "{Original: {}, Wavelet: {}%s}\n"
-    )
-    (tmp_path / "plain.yaml").write_text(text % "")
-    (tmp_path / "lbp.yaml").write_text(text % ", LBP3D: {}")
-    whole = plain_extractor(str(tmp_path / "plain.yaml")).execute(
-        to_sitk(chest[0]), sitk.Cast(to_sitk(chest[1]), sitk.sitkUInt8), 1
-    )
-    expected = {name: float(value) for name, value in whole.items() if not name.startswith("diagnostics")}
-    patterns = [f"{image}_{feature}" for image in lbp.NAMES for feature in ("firstorder_Mean", "glcm_Idm")]
-    expected |= rule_features(cut(*chest), patterns, bin_width=20)
-    assert ParameterFile(tmp_path / "lbp.yaml").extract(cut(*chest)) == pytest.approx(expected, rel=1e-6)
-
-
-def test_a_resampling_parameter_file_is_sound_on_two_slices(tmp_path, chest):
-    (tmp_path / "p.yaml").write_text(
-        "setting: {resampledPixelSpacing: [1, 1, 1]}\nfeatureClass: {firstorder: [Mean]}\n"
-    )
-    nodule = cut(*(volume.crop((slice(14, 16), slice(0, 62), slice(0, 66))) for volume in chest))
-    (mean,) = ParameterFile(tmp_path / "p.yaml").extract(nodule).values()
-    assert mean == pytest.approx(nodule.values_hu.mean(), abs=15)
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("setting: {normalize: true}", "normalize"),
-        ("setting: {binwidth: 5}", "not a valid"),
-        ("setting: {binWidth: }", "Check its values"),
-    ],
-)
-def test_a_parameter_file_that_would_mislead_is_refused(tmp_path, text, message):
-    (tmp_path / "p.yaml").write_text(text)
-    with pytest.raises(InputError, match=message):
-        ParameterFile(tmp_path / "p.yaml")

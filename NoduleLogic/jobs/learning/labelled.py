@@ -219,7 +219,10 @@ def collect(
         columns.append(DAYS)
     data = Dataset(
         classes=classes,
-        **{name: np.array(parts[name]) for name in ("labels", "patients", "scans", "features")},
+        labels=np.array(parts["labels"]),
+        patients=np.array(parts["patients"]),
+        scans=np.array(parts["scans"]),
+        features=np.array(parts["features"]),
         targets=np.array(parts["targets"], float),
         feature_names=list(feature_names),
         patches=parts["patches"],

@@ -49,7 +49,7 @@ def with_patients(sheet: Sheet, keys: list[str]) -> Sheet:
         for key in keys:
             if identity := _identity(row[key]):
                 groups.merge(position, first_rows.setdefault((key, identity), position))
-    names = defaultdict(list)
+    names: dict[int, list[tuple[int, str]]] = defaultdict(list)
     for position, row in enumerate(sheet.rows):
         names[groups[position]] += [(rank, row[key]) for rank, key in enumerate(keys) if _identity(row[key])]
     rows = [
