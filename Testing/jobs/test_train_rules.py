@@ -196,6 +196,20 @@ def test_the_report_says_how_far_predictions_move(from_table):
     assert f"by at most {moved['largest']:.2f}" in (from_table / "report.html").read_text(encoding="utf-8")
 
 
+def test_predictions_are_also_resampled_where_a_validation_set_replaces_the_folds(tmp_path):
+    names, random = RuleModel(open_model(SHIPPED_MODEL)).features, np.random.default_rng(0)
+    rows = [
+        {"label": n % 2, "split": "train" if n < 30 else "validation", "spiculation": random.random() < 0.2 + n % 2 / 2}
+        | dict.fromkeys(names, 5)
+        for n in range(44)
+    ]
+    cohort = write_csv(tmp_path / "t.csv", rows)
+    assert run("train", "rules", cohort, "--start-from", "published", "-o", tmp_path / "m", *QUICK) == 0
+    moved = read_json(tmp_path / "m" / "metrics.json")["prediction_movement"]
+    assert (moved["resamples"], moved["largest"] > 0) == (5, True)
+    assert open_model(tmp_path / "m").model.scope == open_model(SHIPPED_MODEL).model.scope
+
+
 def test_near_duplicates_of_a_rule_recur_once_between_them():
     data = make_dataset()
     data.features[:, 1] = data.features[:, 0]

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from scipy import special
-from support import make_cohort, make_dataset, read_csv, run, write_csv
+from scipy import ndimage, special
+from support import make_cohort, make_dataset, make_scan, read_csv, run, save, with_voxels, write_csv
 
 from NoduleLogic.errors import InputError
 from NoduleLogic.jobs.cohorts.labels import Labelling
@@ -13,6 +13,7 @@ from NoduleLogic.jobs.learning.plain_table import load_table
 from NoduleLogic.jobs.learning.recipes.habitat import HabitatRecipe
 from NoduleLogic.jobs.learning.recipes.risk import RiskRecipe
 from NoduleLogic.jobs.learning.recipes.rules import RulesRecipe
+from NoduleLogic.jobs.report.evaluation import cohort_section
 from NoduleLogic.jobs.running.pool import Workers
 from NoduleLogic.progress import silent
 from NoduleLogic.training.baselines import baseline_probability
@@ -48,6 +49,17 @@ def test_any_order_of_a_cohort_gives_learners_the_same_data(tmp_path, recipe, dr
     assert one.data.fingerprint == other.data.fingerprint
     assert [row["nodule"] for row in one.rows] == [names["nodule"] for names in other.names]
     assert [int(row["label"]) for row in one.rows] == one.data.labels.tolist()
+
+
+def test_an_outline_that_does_not_fit_stays_in_the_cohort_and_is_counted(tmp_path):
+    cohort = make_cohort(tmp_path, 3)
+    scan, labels = make_scan([((19, 30, 33), 4, 20)], seed=9)
+    image, mask = save(tmp_path, scan, with_voxels(labels, ndimage.grey_dilation(labels.array_zyx, (5, 9, 9))))
+    wide = {"patient": "wide", "nodule": "1", "segment": 1, "image": image, "mask": mask, "label": 1}
+    labelled = load(HabitatRecipe(), write_csv(cohort, [*read_csv(cohort), wide]))
+    assert np.isnan(labelled.data.columns["subsolid"]).tolist() == (labelled.data.patients == "wide").tolist()
+    assert "1 of the 5 nodules did not fit" in labelled.remarks[0]
+    assert ["Outline did not fit the image", "0", "1"] in cohort_section(labelled, {"": np.arange(5)}).tables[0].rows
 
 
 def test_any_order_of_a_table_without_ids_gives_the_same_model(tmp_path):

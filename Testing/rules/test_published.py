@@ -12,6 +12,7 @@ from NoduleLogic.rules.ruleset import Condition, LinearTerm, Rule, RuleSet
 from NoduleLogic.rules.wording import Term
 
 CONFIRMED = {"nodule_type": "ground-glass", "contrast": "no", "spiculation": "no", "pleural_indentation": "no"}
+CONFIRMED |= {"slice_mm": 1.25}
 RANGES = {
     "original_shape_MajorAxisLength": (7, 14),
     "original_firstorder_10Percentile": (-900, -450),
@@ -80,16 +81,17 @@ def test_a_confirmed_subsolid_nodule_gets_one_probability_and_its_rules_add_up(c
 
 
 def test_what_is_unknown_is_named_and_widens_the_result(chest):
-    values = applied(cut(*chest, 3)).values
-    assert values["rules_scope"] == "inside, unconfirmed: subsolid type and no contrast"
-    assert values["rule_score_high"] - values["rule_score_low"] == pytest.approx(0.2537)
+    values = applied(cut(*chest)).values
+    assert values["rules_scope"] == "inside, unconfirmed: subsolid type and slice thickness and no contrast"
+    scores = [papers_score(*(values[name] for name in RANGES), s, i) for s in (0, 1) for i in (0, 1)]
+    assert [values["rule_score_low"], values["rule_score_high"]] == pytest.approx([min(scores), max(scores)])
     assert values["iac_probability_low"] < values["iac_probability_high"]
 
 
 @pytest.mark.parametrize(
     ("make", "reason"),
     [
-        (lambda: cut(*make_scan(), 2), "taken as solid"),
+        (lambda: cut(*make_scan(), 2), "solid by estimate"),
         (lambda: cut(*make_scan(), 1, {"nodule_type": "solid"}), "solid"),
         (lambda: cut(*make_scan(), 1, {"contrast": "yes"}), "contrast-enhanced"),
         (lambda: cut(*make_scan(), 1, {"slice_mm": 2.5}), "2.5 mm slices"),
