@@ -17,6 +17,8 @@ from NoduleLogic.scene.ownership import belongs_to
 from NoduleLogic.scene.reading import input_fingerprint, read_nodes, set_finding
 from NoduleLogic.scene.writing import add_scan, add_segmentation
 
+RowKey = tuple[str, ...]
+
 
 @dataclass(frozen=True)
 class OpenedCase:
@@ -24,8 +26,9 @@ class OpenedCase:
 
     volume: Any
     segmentation: Any
-    segment_id: str
     caveat: str
+    # The segment of each of the batch's rows on this image, by `row_key`.
+    segment_ids: dict[RowKey, str]
 
 
 @dataclass(eq=False)
@@ -34,14 +37,17 @@ class _Image:
 
     case: Case
     findings: dict[str, Findings] = field(default_factory=dict)
-    # For a record's request and its id within its own mask, the segment's id here.
-    segment_ids: dict[tuple[int, str], str] = field(default_factory=dict)
+    segment_ids: dict[RowKey, str] = field(default_factory=dict)
+
+
+def row_key(row: dict[str, Any]) -> RowKey:
+    return tuple(row[column] for column in ("patient", "scan", "nodule", "segment_id"))
 
 
 def open_batch_case(scene: Any, out: Path, row: dict[str, str]) -> OpenedCase:
     """All of the scan's nodules come, since each one's score depends on the others."""
     stored = stored_scan(out, row["patient"], row["scan"])
-    record = next((r for r in stored.records if all(r["row"][k] == row[k] for k in ("nodule", "segment_id"))), None)
+    record = next((r for r in stored.records if row_key(r["row"]) == row_key(row)), None)
     if record is None:
         raise InputError(f"{out} no longer holds this row's results. Run the batch again.")
     source = stored.sources[record["request"]]
@@ -58,8 +64,7 @@ def open_batch_case(scene: Any, out: Path, row: dict[str, str]) -> OpenedCase:
         caveat = "This case's files have changed since the batch ran. Run the batch again to renew its rows."
     elif any(_is_edited(*case) for case in nodes.values()):
         caveat = "This case was already open, and has your edits, which the batch's rows do not."
-    segment_id = images[source].segment_ids.get((record["request"], row["segment_id"]), "")
-    return OpenedCase(volume, segmentation, segment_id, caveat)
+    return OpenedCase(volume, segmentation, caveat, images[source].segment_ids)
 
 
 def _read_images(stored: StoredScan, needed: tuple[Path, Path]) -> dict[tuple[Path, Path], _Image]:
@@ -88,7 +93,7 @@ def _add_outlines(image: _Image, case: Case, records: dict[str, dict[str, Any]],
         key, name = f"{outline.id} of mask {mask_number}" if outline.id in taken else outline.id, outline.name
         if record := records.get(outline.id):
             name, findings = record["row"]["nodule"], record["details"].get("findings", {})
-            image.findings[key], image.segment_ids[record["request"], outline.id] = findings, key
+            image.findings[key], image.segment_ids[row_key(record["row"])] = findings, key
             of_scan = {finding: value for finding, value in findings.items() if is_of_scan(finding)}
             image.case = replace(image.case, findings=image.case.findings | of_scan)
         image.case.outlines.append(replace(outline, id=key, name=name))

@@ -17,13 +17,12 @@ from NoduleLogic.jobs.records import FIRST_COLUMNS, TABLE_FILE
 from NoduleLogic.jobs.report.page import REPORT_FILE
 from NoduleLogic.jobs.running.process import Worker
 from NoduleLogic.panels import views
-from NoduleLogic.panels.batch_case import open_batch_case
+from NoduleLogic.panels.batch_case import OpenedCase, open_batch_case, row_key
 from NoduleLogic.panels.job_box import JobBox
 from NoduleLogic.panels.results import fault_of
 from NoduleLogic.panels.watcher import watcher
-from NoduleLogic.panels.widgets import Form, fill_table, load_ui, open_in_browser
-from NoduleLogic.scene.choices import ScanChoices
-from NoduleLogic.scene.reading import place_of
+from NoduleLogic.panels.widgets import Form, fill_table, load_ui, open_in_browser, silenced
+from NoduleLogic.scene.settings import SceneSettings
 
 
 class BatchSection:
@@ -42,6 +41,9 @@ class BatchSection:
         )
         self._rows: list[dict[str, str]] = []
         self._shown: object = None
+        self.scene = SceneSettings(slicer.mrmlScene)
+        self._opened: OpenedCase | None = None
+        self.ui.table.connect("itemSelectionChanged()", self._select)
         self.ui.table.connect("cellDoubleClicked(int,int)", self.job.guarded(self.open_case))
         self.ui.open_case.connect("clicked()", self.job.guarded(self.open_case))
         self.ui.report.connect("clicked()", lambda: open_in_browser(self.out / REPORT_FILE))
@@ -76,21 +78,49 @@ class BatchSection:
         if present and (table, table.stat().st_mtime_ns) != self._shown:
             self._shown = (table, table.stat().st_mtime_ns)
             self.job.guarded(self._fill)()
+        if self._segment_on_show(self._selected_position()) not in (None, self.scene.current.selected):
+            self.ui.table.clearSelection()
+        self._say_if_elsewhere()
 
     def open_case(self) -> None:
-        selected = self.ui.table.selectionModel().selectedRows()
-        if not selected:
+        position = self._selected_position()
+        if position is None:
             raise InputError(_("Select a row first."))
-        position = selected[0].row()
         with slicer.util.WaitCursor():
-            opened = open_batch_case(slicer.mrmlScene, self.out, self._rows[position])
-        views.show_case(opened.volume, opened.segmentation)
-        ScanChoices(opened.volume).selected = opened.segment_id
-        if place := place_of(opened.volume, opened.segmentation, opened.segment_id):
-            views.show_nodule(opened.volume, *place)
+            self._opened = open_batch_case(slicer.mrmlScene, self.out, self._rows[position])
+        views.show_case(self._opened.volume, self._opened.segmentation)
+        self._show_nodule(position)
+        with silenced(self.ui.table):
+            self.ui.table.selectRow(position)
+        self._say_if_elsewhere()
+        self.job.say(self._opened.caveat)
+
+    def _selected_position(self) -> int | None:
+        return next((int(index.row()) for index in self.ui.table.selectionModel().selectedRows()), None)
+
+    def _segment_on_show(self, position: int | None) -> str | None:
+        """The row's segment, if its case is open and is the current one."""
+        opened = self._opened
+        if position is None or opened is None or self.scene.inputs != (opened.volume, opened.segmentation):
+            return None
+        return opened.segment_ids.get(row_key(self._rows[position]))
+
+    def _show_nodule(self, position: int | None) -> None:
+        if segment_id := self._segment_on_show(position):
+            self.scene.current.selected = segment_id
+            views.show_segment(*self.scene.inputs, segment_id)
         watcher().check()
-        self.ui.table.selectRow(position)
-        self.job.say(opened.caveat)
+
+    def _select(self) -> None:
+        if self._segment_on_show(position := self._selected_position()):
+            self._show_nodule(position)
+        self._say_if_elsewhere()
+
+    def _say_if_elsewhere(self) -> None:
+        position = self._selected_position()
+        self.ui.elsewhere.visible = (
+            position is not None and self._segment_on_show(position) != self.scene.current.selected
+        )
 
     def _finished(self, worker: Worker) -> str:
         self.refresh()

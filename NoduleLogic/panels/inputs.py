@@ -113,7 +113,10 @@ class InputsSection:
         with slicer.util.WaitCursor():
             count = add_to_cohort(path, read_nodes(volume, segmentation), patient, get_finding(volume, "date"))
         self.settings.set("cohort", str(path))
-        self.job.say(_("Added {count} nodules to {path}").format(count=count, path=path))
+        message = _("Added {count} nodules to {path}").format(count=count, path=path)
+        if left_out := len(self._segments()) - count:
+            message += "\n" + _("Segments left out as no nodules: {}. Apply says why.").format(left_out)
+        self.job.say(message)
 
     def _ask_and_save(self) -> None:
         self.catch_up()

@@ -20,7 +20,7 @@ from NoduleLogic.panels.widgets import load_ui, show_text
 
 POLL_MILLISECONDS = 100
 MESSAGE_LINES = 14
-ERROR_STYLE = "border-left: 3px solid #d55e00; padding: 4px;"
+ERROR_STYLE = "border: none; border-left: 3px solid #d55e00; padding: 4px;"
 
 
 class JobBox:

@@ -73,7 +73,7 @@ class Panel(ABC):
 
     @abstractmethod
     def summarise(self, row: dict[str, Any], run: dict[str, Any]) -> dict[str, str]:
-        """A row's cells in the short table, by heading."""
+        """A row's cells in the short table, by heading. The main result comes first, where no panel is too narrow."""
 
     @abstractmethod
     def show_details(self, record: Record) -> None: ...

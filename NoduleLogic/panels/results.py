@@ -22,7 +22,6 @@ from NoduleLogic.panels.logic import export_results
 from NoduleLogic.panels.widgets import fill_table, load_ui, mark_as_warning, open_in_browser, show_text, silenced
 from NoduleLogic.scene import marks, results, showing
 from NoduleLogic.scene.choices import ScanChoices
-from NoduleLogic.scene.reading import place_of
 
 Record = dict[str, Any]
 SELECT_ROW = qt.QItemSelectionModel.ClearAndSelect | qt.QItemSelectionModel.Rows
@@ -92,13 +91,12 @@ class ResultsSection:
         self.ui.report.enabled = self.ui.export.enabled = not stale
 
     def show_in_views(self, *_: Any) -> None:
-        """The views never stay on the last nodule: for a segment with no voxels they show the whole scan."""
         if record := self.record:
             volume, segmentation = marks.inputs_of(self.node)
-            if place := self._analysed_place(record) or place_of(volume, segmentation, _segment_of(record)):
+            if place := self._analysed_place(record):
                 views.show_nodule(volume, *place)
             else:
-                views.show_whole_scan()
+                views.show_segment(volume, segmentation, _segment_of(record))
 
     def write_report(self) -> Path:
         path = Path(self._reports.name, f"report-{digest(self._stored)[:8]}.html")
@@ -137,17 +135,21 @@ class ResultsSection:
 
     def _agree_with_views(self, *, entering: bool) -> None:
         """If the reader has moved the views to another nodule, select it; else bring the selected one into view."""
-        records, selected = self.results["records"], self.record
-        in_view = [
-            one
-            for one in records
-            if (place := self._analysed_place(one)) and showing.is_in_view(slicer.mrmlScene, *place)
-        ]
-        # After a change of CT or of module, the views' position says nothing about what the reader wants.
-        settled = selected is not None and self._drawn == (self.node, _segment_of(selected))
-        if selected is None or (settled and in_view and selected not in in_view and self._analysed_place(selected)):
-            self._choices.selected = _segment_of((in_view or records)[0])
-        if (entering or not settled) and self.record not in in_view:
+        shares = {
+            _segment_of(one): showing.share_of_views(slicer.mrmlScene, *place)
+            for one in self.results["records"]
+            if (place := self._analysed_place(one))
+        }
+        selected, best = self._choices.selected, max(shares, key=shares.__getitem__, default="")
+        # After a change of CT or of selection, the views' position says nothing about what the reader wants.
+        settled = self._drawn == (self.node, selected)
+        if self.record is None:
+            selected = best if shares.get(best) == 1 else _segment_of(self.results["records"][0])
+        # Another module moves the views for its own reasons, so after one only a jump to a nodule counts.
+        elif settled and selected in shares and shares[best] > shares[selected] and (shares[best] == 1 or not entering):
+            selected = best
+        self._choices.selected = selected
+        if (entering or not settled) and shares.get(selected) != 1:
             self.show_in_views()
         self._show_record()
 

@@ -45,14 +45,14 @@ class RiskPanel(Panel):
 
     def summarise(self, row: dict[str, Any], run: dict[str, Any]) -> dict[str, str]:
         score = display.risk_score(row)
-        if row.get("risk_score_low") is not None:
+        if display.risk_range(row) not in (score, display.MISSING):
             score += f" ({display.risk_range(row)})"
         return {
-            _("Size, mm"): display.size(row),
             run["models"]["risk"]["title"]: score,
             _("Level"): row.get("risk_level") or display.MISSING,
             _("Brock"): display.brock(row),
             **display.class_probabilities(row, run, "slicegraph"),
+            _("Size, mm"): display.size(row),
         }
 
     def can_explain(self, record: Record) -> bool:
@@ -77,11 +77,11 @@ class RiskPanel(Panel):
         lines += _about_score(row)
         if row.get("risk_neighbours"):
             lines.append(_("Neighbours that weighed most: {}.").format(row["risk_neighbours"]))
-        if unknown := [FIELDS[name].title.lower() for name in row.get("brock_unknown", "").split()]:
-            needs_age = _("The Brock probability needs the age: see Patient and scan.")
-            lines.append(
-                needs_age if "age" in unknown else _("Brock is a range, for want of: {}.").format(", ".join(unknown))
-            )
+        unknown = [FIELDS[name].title.lower() for name in (row.get("brock_unknown") or "").split()]
+        if "age" in unknown:
+            lines.append(_("The Brock probability needs the age: see Patient and scan."))
+        elif unknown and row.get("brock_probability_low") is not None:
+            lines.append(_("Brock is {}, a range for want of: {}.").format(display.brock(row), ", ".join(unknown)))
         show_text(self.own.facts, "\n".join(lines))
         model = self.results.results["run"]["models"]["risk"]
         show_text(self.own.caveat, f"{model['title']}: {model['card'].get('What it is not', '')}")

@@ -23,12 +23,12 @@ class RulesPanel(Panel):
         model = run["models"]["rules"]
         column, similar = model["probability_column"], f"{model['probability_column']}_outline"
         return {
-            _("Size, mm"): display.size(row),
-            _("Score"): display.rule_score(row),
             model["probability_title"]: display.rule_probability(row | {f"{similar}_low": None}, column),
             _("Similar outlines"): (
                 display.MISSING if row.get(f"{similar}_low") is None else display.rule_probability(row, similar)
             ),
+            _("Score"): display.rule_score(row),
+            _("Size, mm"): display.size(row),
         }
 
     def show_details(self, record: Record) -> None:

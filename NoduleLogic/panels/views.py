@@ -8,6 +8,7 @@ import slicer
 from NoduleLogic.jobs.report.pictures import LEVEL_HU, WINDOW_HU
 from NoduleLogic.scene import showing
 from NoduleLogic.scene.marks import nodes_of
+from NoduleLogic.scene.reading import place_of
 from NoduleLogic.scene.settings import SceneSettings
 
 MIN_VIEW_MM = 50.0
@@ -25,6 +26,14 @@ def show_nodule(volume_node: Any, centre_lps: Sequence[float], diameter_mm: floa
         view.SetFieldOfView(width * scale, height * scale, view.GetFieldOfView()[2])
         view.SetXYZOrigin(0, 0, 0)
         view.JumpSliceByCentering(-centre_lps[0], -centre_lps[1], centre_lps[2])
+
+
+def show_segment(volume_node: Any, segmentation_node: Any, segment_id: str) -> None:
+    """The views never stay on the last nodule: for a segment with no voxels they show the whole scan."""
+    if place := place_of(volume_node, segmentation_node, segment_id):
+        show_nodule(volume_node, *place)
+    else:
+        show_whole_scan()
 
 
 def show_case(volume_node: Any, segmentation_node: Any = None) -> None:

@@ -110,6 +110,7 @@ class Watcher:
         showing.remove_stray_maps(self.scene)
         for scan in showing.scans_on_show(self.scene):
             showing.reveal_segmentations(scan)
+        showing.confine_segmentations(self.scene, begin=False)
         return set()
 
     def _observe(self, nodes: set[Any]) -> None:

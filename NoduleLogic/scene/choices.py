@@ -26,7 +26,12 @@ class ScanChoices:
         return self._note.get_node(marks.SEGMENTATION_ROLE)
 
     def choose_segmentation(self, node: Any, *, same_patient: bool = False) -> None:
-        """Another CT's is refused, unless the reader says that both CTs show one patient in one position."""
+        """Another CT's is refused, unless the reader says that both CTs show one patient in one position.
+
+        Choosing None says that the present one is not this CT's.
+        """
+        if node is None and self.segmentation:
+            ownership.release(self.segmentation, self.volume)
         if node and self.volume:
             if not same_patient and (owners := ownership.other_owners(node, self.volume)):
                 names = " or ".join(f"'{scan.GetName()}'" for scan in owners)

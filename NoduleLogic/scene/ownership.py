@@ -75,6 +75,15 @@ def claim(segmentation_node: Any, volume_node: Any) -> None:
     segmentation_node.SetAttribute(CLAIMED, "1")
 
 
+def release(segmentation_node: Any, volume_node: Any) -> None:
+    """Take back a claim that was made by mistake."""
+    others = [scan for scan in marks.references(segmentation_node, marks.VOLUME_ROLE) if scan is not volume_node]
+    segmentation_node.RemoveNodeReferenceIDs(marks.VOLUME_ROLE)
+    for scan in others:
+        marks.refer(segmentation_node, marks.VOLUME_ROLE, scan)
+    segmentation_node.SetAttribute(CLAIMED, "1" if others else None)
+
+
 def _lies_on_grid(segmentation_node: Any, volume_node: Any) -> bool:
     """Whether the voxels of its first label map are voxels of the CT."""
     segmentation = segmentation_node.GetSegmentation()

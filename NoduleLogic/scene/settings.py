@@ -70,6 +70,9 @@ class SceneSettings:
         current = self.current
         current.find_segmentation()
         current.earlier.find_segmentation()
-        showing.hide_other_segmentations(current.volume)
-        showing.reveal_segmentations(current.volume)
+        shown = {current.volume, *showing.scans_on_show(self.scene)}
+        showing.hide_other_segmentations(self.scene, shown)
+        for scan in shown:
+            showing.reveal_segmentations(scan)
+        showing.confine_segmentations(self.scene, begin=True)
         showing.remove_stray_maps(self.scene)

@@ -1,6 +1,6 @@
 """What the slice views show, and keeping one CT's outlines and maps off another's image."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,8 @@ from NoduleLogic.scene.geometry import RAS_TO_LPS, as_array
 
 # On a display node that we hid, and so may show again. What the reader hid stays hidden.
 HIDDEN = "NoduleSuite.Hidden"
+# On a display node that we confined to some views.
+CONFINED = "NoduleSuite.Confined"
 COMPOSITE, SLICE = "vtkMRMLSliceCompositeNode", "vtkMRMLSliceNode"
 
 
@@ -46,11 +48,11 @@ def remove_stray_maps(scene: Any) -> None:
                 set_id(None)
 
 
-def hide_other_segmentations(volume_node: Any) -> None:
-    """Hide those that are or may be another CT's. Those of no CT are left alone."""
-    for node, display in _segmentations(volume_node.GetScene()):
+def hide_other_segmentations(scene: Any, scans: Collection[Any]) -> None:
+    """Hide those that are or may be another CT's than these. Those of no CT are left alone."""
+    for node, display in _segmentations(scene):
         owned = display.GetVisibility() and (ownership.is_claimed(node) or ownership.scans_of(node))
-        if owned and not ownership.belongs_to(node, volume_node):
+        if owned and not any(ownership.belongs_to(node, scan) for scan in scans):
             display.SetAttribute(HIDDEN, "1")
             display.SetVisibility(False)
 
@@ -63,15 +65,28 @@ def reveal_segmentations(volume_node: Any) -> None:
             display.SetVisibility(True)
 
 
-def is_in_view(scene: Any, centre_lps: Sequence[float], diameter_mm: float) -> bool:
-    """Whether every open view cuts through this ball, and has its centre on the screen."""
+def confine_segmentations(scene: Any, *, begin: bool) -> None:
+    """While the views show two CTs, draw each one's segmentations only over it. Without `begin`, only keep that up."""
+    shown = set(scans_on_show(scene))
+    scans = {layers.GetLayoutName(): _background_scan(layers) for layers in marks.nodes_of(scene, COMPOSITE)}
+    for node, display in _segmentations(scene):
+        if display.GetAttribute(CONFINED) or (begin and len(shown) > 1 and not display.GetNumberOfViewNodeIDs()):
+            own = [scan for scan in shown if len(shown) > 1 and ownership.belongs_to(node, scan)]
+            views = [view.GetID() for view in marks.nodes_of(scene, SLICE) if scans.get(view.GetLayoutName()) in own]
+            if views != [display.GetNthViewNodeID(n) for n in range(display.GetNumberOfViewNodeIDs())]:
+                display.SetViewNodeIDs(views)
+                display.SetAttribute(CONFINED, "1" if views else None)
+
+
+def share_of_views(scene: Any, centre_lps: Sequence[float], diameter_mm: float) -> float:
+    """The share of the open views that cut through this ball, and have its centre on the screen."""
     centre_ras, views = RAS_TO_LPS @ np.array([*centre_lps, 1.0]), open_views(scene)
+    count = 0
     for view in views:
         to_slice = np.linalg.inv(as_array(view.GetSliceToRAS()))
         offset_mm = np.abs((to_slice @ centre_ras)[:3] - view.GetXYZOrigin())
-        if offset_mm[2] > diameter_mm / 2 or (offset_mm[:2] > np.array(view.GetFieldOfView()[:2]) / 2).any():
-            return False
-    return bool(views)
+        count += bool((offset_mm <= np.array([*view.GetFieldOfView()[:2], diameter_mm]) / 2).all())
+    return count / max(len(views), 1)
 
 
 def _segmentations(scene: Any) -> list[tuple[Any, Any]]:

@@ -14,12 +14,14 @@ from NoduleLogic.scene import results
 
 CASE = Path(os.environ["NODULESUITE_DATA"]) / "lidc-0012"
 FOLDER = Path(os.environ["NODULESUITE_TEST_FOLDER"])
+# A change of size climbs one level of the panel's layouts in each turn of the event loop.
+LAYOUT_TURNS = 30
 
 
-def pause(seconds=0.4):
+def pause(seconds=0.4, least_turns=1):
     """Let the application run. Returns how many turns its event loop made."""
     end, turns = time.monotonic() + seconds, 0
-    while time.monotonic() < end:
+    while time.monotonic() < end or turns < least_turns:
         slicer.app.processEvents()
         time.sleep(0.005)
         turns += 1
@@ -58,12 +60,12 @@ def click_row(table, row):
 def screenshot(name, showing=None):
     if folder := os.environ.get("NODULESUITE_SCREENSHOTS"):
         if showing:
-            pause()
+            pause(least_turns=LAYOUT_TURNS)
             slicer.util.mainWindow().findChild("qSlicerModulePanel").findChild("QScrollArea").ensureWidgetVisible(
                 showing
             )
         slicer.util.forceRenderAllViews()
-        pause()
+        pause(least_turns=LAYOUT_TURNS)
         slicer.util.mainWindow().grab().save(f"{folder}/{name}.png")
 
 

@@ -51,8 +51,6 @@ def check_each_panel_equals_the_command_line():
                 )
         assert "Segment_4" in panel.results.write_report().read_text(encoding="utf-8")
         panel.job.say("")
-        click_row(panel.results.ui.table, 3)
-        screenshot(name)
 
 
 def check_a_row_centres_its_nodule_in_a_lung_window_under_the_overlay():
@@ -79,6 +77,8 @@ def check_findings_and_contours_make_results_stale_until_applied_again():
     pause()
     assert panel.results.ui.stale.visible
     assert table.GetName().endswith("(out of date)")
+    assert not panel.own.rules.visible
+    panel.ui.ignore_scope.checked = True
     press(panel.job)
     assert (panel.results.node, slicer.mrmlScene.GetNumberOfNodes()) == (table, count)
     assert "R5" in results.results_of(table)["records"][3]["row"]["rules_fired"]

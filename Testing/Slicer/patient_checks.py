@@ -82,6 +82,11 @@ def check_the_arrow_keys_and_the_three_modules_keep_numbers_and_image_together()
     press_key(panel.results.ui.table, qt.Qt.Key_Up)
     assert_showing(open_panel("NoduleRisk"), "Segment_3")
 
+    slicer.util.resetSliceViews()
+    red().mrmlSliceNode().JumpSliceByOffsetting(*segmentation.GetSegmentCenterRAS("Segment_4"))
+    pause(1)
+    assert open_panel("NoduleRisk").results.ui.title.text == "Segment_4"
+
     slicer.util.selectModule("Data")
     slicer.vtkMRMLSliceNode.JumpAllSlices(slicer.mrmlScene, *segmentation.GetSegmentCenterRAS("Segment_9"), 0)
     assert_showing(open_panel("NoduleRisk"), "Segment_9")
@@ -232,7 +237,11 @@ def check_a_collected_case_opens_whole_once_and_with_the_batchs_scores():
     press(panel.job)
     expected = [float(row["risk_score"]) for row in read_csv(study / "out" / "nodules.csv")]
     assert [row_of(panel, n)["risk_score"] for n in range(8)] == expected
-    assert panel.results.ui.title.text == "Segment_4"
+    assert (panel.results.ui.title.text, batch.ui.elsewhere.visible) == ("Segment_4", False)
+    press_key(batch.ui.table, qt.Qt.Key_Down)
+    assert (panel.results.ui.title.text, batch.ui.elsewhere.visible) == ("Segment_6", False)
+    click_row(panel.results.ui.table, 0)
+    assert batch.ui.table.selectedItems() == ()
     batch.ui.section.collapsed = True
 
 

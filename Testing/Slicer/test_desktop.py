@@ -60,6 +60,10 @@ def test_one_patient_at_a_time(tmp_path, data):
     check_panels(tmp_path, "check_", "patient_checks.py")
 
 
+def test_the_tutorials_pictures(tmp_path, data):
+    check_panels(tmp_path, "check_", "screenshots.py")
+
+
 def test_training_from_the_panels_in_another_python(tmp_path, data):
     tiny_vgg(tmp_path / "vgg")
     check_panels(tmp_path, "check_with_training", NODULESUITE_PYTHON=sys.executable)

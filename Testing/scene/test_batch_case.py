@@ -7,7 +7,7 @@ from support import make_scan, numbers, read_csv, run, save, with_voxels, write_
 from NoduleLogic.imaging.reading import read_case
 from NoduleLogic.jobs.analyses import Settings
 from NoduleLogic.jobs.collecting import add_to_cohort
-from NoduleLogic.panels.batch_case import open_batch_case
+from NoduleLogic.panels.batch_case import open_batch_case, row_key
 from NoduleLogic.panels.logic import NodeAnalysis
 from NoduleLogic.scene import marks, ownership, results
 from NoduleLogic.scene.reading import get_finding, set_finding
@@ -30,8 +30,9 @@ def test_a_row_opens_with_its_name_and_findings(scene, python, chest, tmp_path):
     image, mask = save(tmp_path, *chest)
     listed = {"image": image.name, "mask": mask.name, "segment": 3, "nodule": "=RUL"}
     out, (row,) = batch(write_csv(tmp_path / "c.csv", [listed | {"spiculation": "yes", "contrast": "no"}]))
-    opened = open_batch_case(scene, out, row | {"nodule": "=RUL"})
-    again = applied(opened, python, Settings())[opened.segment_id]
+    row["nodule"] = "=RUL"
+    opened = open_batch_case(scene, out, row)
+    again = applied(opened, python, Settings())[opened.segment_ids[row_key(row)]]
     assert (again["nodule"], again["rules_scope"], numbers(again)) == ("=RUL", row["rules_scope"], numbers(row))
 
 
@@ -42,7 +43,7 @@ def test_a_collected_case_opens_whole_and_once_and_keeps_edits(scene, python, ch
     assert (len(ownership.scans_in(scene)), scene.GetNumberOfNodesByClass("vtkMRMLSegmentationNode")) == (1, 1)
     assert ([one.caveat for one in opened], get_finding(opened[0].volume, "date")) == ([""] * 3, "2021-03-28")
     again = applied(opened[0], python)
-    assert [numbers(again[one.segment_id]) for one in opened] == [numbers(row) for row in rows]
+    assert [numbers(again[opened[0].segment_ids[row_key(row)]]) for row in rows] == [numbers(row) for row in rows]
 
     set_finding(opened[0].volume, "age", "61")
     edited = open_batch_case(scene, out, rows[1])

@@ -129,6 +129,19 @@ def test_the_reader_may_share_outlines_between_two_reconstructions(scene, settin
     for volume in (smooth, sharp):
         settings.choose(volume)
         assert (settings.inputs, is_visible(outlines)) == ((volume, outlines), True)
+    ScanChoices(smooth).choose_segmentation(None)
+    settings.choose(smooth)
+    assert (settings.inputs, is_visible(outlines)) == ((smooth, None), False)
+    assert ScanChoices(sharp).segmentation is outlines
+
+
+def test_a_wrong_choice_can_be_taken_back(scene, settings):
+    anna, bert = load_ct(scene, "Anna"), load_ct(scene, "Bert")
+    of_anna = load_outlines(anna)
+    settings.choose(bert, of_anna)
+    settings.current.choose_segmentation(None)
+    settings.choose(anna, of_anna)
+    assert (settings.inputs, ownership.scans_of(of_anna)) == ((anna, of_anna), [anna])
 
 
 def test_what_the_reader_hid_stays_hidden(settings):
@@ -187,6 +200,15 @@ def test_only_the_earlier_ct_may_stand_beside_the_current_one(scene, settings):
     layers_of(scene)[1].SetBackgroundVolumeID(before.GetID())
     settings.follow_views()
     assert (settings.inputs[0], showing.scans_on_show(scene)) == (now, [now, before])
+    displays = [ScanChoices(scan).segmentation.GetDisplayNode() for scan in (now, before, bert)]
+
+    def drawn():
+        views = marks.nodes_of(scene, showing.SLICE)
+        return [[display.GetVisibility(view.GetID()) for view in views] for display in displays]
+
+    assert drawn() == [[True, False], [False, True], [False, False]]
+    settings.choose(now)
+    assert drawn() == [[True, True], [False, False], [False, False]]
     layers_of(scene)[1].SetBackgroundVolumeID(bert.GetID())
     settings.follow_views()
     assert (settings.inputs[0], showing.scans_on_show(scene)) == (bert, [bert, bert])
@@ -205,12 +227,14 @@ def test_maps_and_converted_habitats_stay_off_another_ct(scene, settings, python
     assert settings.inputs == marks.inputs_of(table)
 
 
-def test_a_nodule_is_in_view_if_every_view_cuts_it_on_the_screen(scene, settings):
+def test_a_view_shows_a_nodule_if_it_cuts_it_on_the_screen(scene, settings):
     for view in marks.nodes_of(scene, showing.SLICE):
         view.SetFieldOfView(50, 50, 1)
         view.JumpSliceByCentering(-10, -20, 30)
     centres_lps = ([10, 20, 30], [30, 20, 33], [10, 20, 35], [40, 20, 30], [-10, -20, 30])
-    assert [showing.is_in_view(scene, centre, 8) for centre in centres_lps] == [True, True, False, False, False]
+    assert [showing.share_of_views(scene, centre, 8) for centre in centres_lps] == [1, 1, 0, 0, 0]
+    view.JumpSliceByCentering(-10, -20, 60)
+    assert showing.share_of_views(scene, [10, 20, 30], 8) == 0.5
 
 
 def test_a_scene_of_the_first_release_opens_whole_and_without_its_mix_ups(reopen):
