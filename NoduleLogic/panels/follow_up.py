@@ -103,7 +103,7 @@ class FollowUpSection:
         box, from_dates = self.ui.interval_days, self._choices.days_between_dates
         days = self._choices.interval_days or 0
         with silenced(box):
-            box.enabled = from_dates is None and self._choices.earlier.volume is not None
+            box.enabled, box.readOnly = self._choices.earlier.volume is not None, from_dates is not None
             # Dates can be equal or the wrong way round, which must be seen.
             box.specialValueText = _("unknown") if from_dates is None else ""
             box.setRange(min(days, 0), max(days, MAX_INTERVAL_DAYS))

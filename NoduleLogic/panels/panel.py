@@ -24,7 +24,7 @@ from NoduleLogic.panels.logic import NodeAnalysis
 from NoduleLogic.panels.results import Record, ResultsSection
 from NoduleLogic.panels.train_section import TrainSection
 from NoduleLogic.panels.watcher import watcher
-from NoduleLogic.panels.widgets import Form, load_ui, show_png, show_text
+from NoduleLogic.panels.widgets import Form, HeightKeeper, load_ui, show_png, show_text
 from NoduleLogic.rules.analysis import RuleModel
 from NoduleLogic.scene import marks, results
 
@@ -42,6 +42,7 @@ class Panel(ABC):
 
     def __init__(self, own_form: Path) -> None:
         self.widget, self.ui = load_ui("panel")
+        self._height_keeper = HeightKeeper(self.widget)
         self._own_widget, self.own = load_ui(own_form)
         self.job = JobBox(_("Apply"), self.apply)
         self.inputs = InputsSection(self.job)

@@ -83,6 +83,23 @@ class NodeSelector:
             self.choose(node)
 
 
+class HeightKeeper(qt.QObject):
+    """Keeps a widget as tall as its wrapped text needs, so that no text is drawn over a table.
+
+    From the second time that a module is opened, Slicer's panel goes by the first height it was told for each width.
+    It does still honour a minimum height.
+    """
+
+    def __init__(self, widget: Any) -> None:
+        super().__init__(widget)
+        widget.installEventFilter(self)
+
+    def eventFilter(self, widget: Any, event: Any) -> bool:
+        if event.type() in (qt.QEvent.LayoutRequest, qt.QEvent.Resize):
+            widget.setMinimumHeight(max(0, widget.layout().totalHeightForWidth(widget.width)))
+        return False
+
+
 class Choice(qt.QComboBox):
     """Scrolling the panel past it must not change a finding."""
 

@@ -11,6 +11,7 @@ import slicer
 sys.path.insert(0, str(Path(__file__).parent))
 from driving import (
     FOLDER,
+    LAYOUT_TURNS,
     click_row,
     finish,
     load_case,
@@ -257,6 +258,8 @@ def check_an_outline_that_fails_its_check_says_what_to_correct():
         click_row(panel.results.ui.table, 3)
         assert any("too wide" in item.text() for item in panel.results.ui.table.selectedItems())
         assert panel.results.ui.message.text == row_of(panel, 3)["message"] != ""
+        pause(least_turns=LAYOUT_TURNS)
+        assert panel.results.ui.title.y > panel.results.ui.table.geometry.bottom(), "text is drawn over the table"
         screenshot(f"{name}TooWide")
     panel.results.ui.correct.click()
     pause()
