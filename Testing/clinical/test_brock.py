@@ -2,9 +2,9 @@ import itertools
 import math
 
 import pytest
-from support import analyze
+from support import analyze, cut
 
-from NoduleLogic.clinical.brock import brock_range
+from NoduleLogic.clinical.brock import BrockAnalysis, brock_range
 
 WOMAN = {"age": 65, "sex": "female", "family_history": "no", "emphysema": "no", "spiculation": "no"}
 WOMAN |= {"nodule_type": "solid", "lobe": "RUL", "nodule_count": 1}
@@ -58,3 +58,9 @@ def test_the_table_has_no_result_without_an_age_and_never_counts_outlines(tmp_pa
     assert (float(row["brock_probability_low"]), float(row["brock_probability_high"])) == pytest.approx(
         brock_range(float(row["long_axis_mm"]), WOMAN)
     )
+
+
+@pytest.mark.parametrize(("age", "inside"), [(19, False), (49.9, False), (50, True), (75.9, True), (76, False)])
+def test_it_keeps_to_the_ages_that_it_was_fitted_on(chest, age, inside):
+    (outcome,) = BrockAnalysis().run([cut(*chest, 2, WOMAN | {"age": age})], [0])
+    assert (outcome.values["brock_scope"] == "inside", "brock_probability_low" in outcome.values) == (inside, inside)

@@ -6,7 +6,8 @@ from support import make_cohort, make_scan, read_csv, read_json, run, save, shuf
 from NoduleLogic.jobs.cohorts.cohort import read_cohort
 from NoduleLogic.jobs.learning.recipes.risk import RiskRecipe
 
-QUICK = ("--label", "label", "--patch", 16, 16, 16, "--epochs", 8, "--seeds", 1, "--folds", 2, "--jobs", 1)
+SMALL = ("--label", "label", "--patch", 16, 16, 16, "--epochs", 16, "--seeds", 1, "--folds", 2, "--jobs", 1)
+QUICK = (*SMALL, "--as-drawn")
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +36,10 @@ def test_training_learns_and_its_figures_follow_from_its_predictions(trained):
 def test_the_saved_model_scores_test_nodules_as_training_reported(trained, tmp_path):
     cohort, model = trained
     assert run("batch", cohort, "-o", tmp_path / "out", "--only", "risk", "--model", model, "--jobs", 1) == 0
-    scores = {row["nodule"]: float(row["risk_score"]) for row in read_csv(tmp_path / "out" / "nodules.csv")}
+    rows = read_csv(tmp_path / "out" / "nodules.csv")
+    assert {row["risk_predicts"] for row in rows} == {"label = 1"}
+    assert "Score for label = 1" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    scores = {row["nodule"]: float(row["risk_score"]) for row in rows}
     reported = {
         r["nodule"]: float(r["probability"])
         for r in read_csv(model.with_name("model-predictions.csv"))
@@ -67,7 +71,7 @@ def test_evaluate_recognises_training_scans_under_other_names(trained, tmp_path,
 def test_a_study_of_shuffled_labels_finds_nothing(trained, tmp_path):
     rows = [{key: value for key, value in row.items() if key != "split"} for row in read_csv(trained[0])]
     cohort = shuffled(write_csv(trained[0].with_name("unsplit.csv"), rows))
-    assert run("study", "risk", cohort, "-o", tmp_path / "study", *QUICK, "--variants", "mlp,F4") == 0
+    assert run("study", "risk", cohort, "-o", tmp_path / "study", *SMALL, "--epochs", 8, "--variants", "mlp,F4") == 0
     table = read_csv(tmp_path / "study" / "comparison.csv")
     assert [row["model"][:2] for row in table] == ["G6", "Ra", "F4"]
     assert [float(row["auc"]) for row in table] == pytest.approx([0.5] * 3, abs=0.17)
