@@ -65,6 +65,10 @@ def spoiled(nodule: Nodule) -> Iterator[tuple[str, Nodule]]:
     if np.count_nonzero(areas) >= max(3, 6 / spacing_zyx[0]):
         one_slice = mask & (np.arange(len(mask)) == areas.argmax())[:, None, None]
         yield "One slice of a nodule 6 mm tall or more", variations.with_outline(nodule, one_slice)
+    slices = np.flatnonzero(areas)
+    if len(slices) >= 4 and nodule.volume_mm3 > 200:
+        lower_half = mask & (np.arange(len(mask)) < slices[len(slices) // 2])[:, None, None]
+        yield "Half the slices of a nodule over 200 mm3", variations.with_outline(nodule, lower_half)
     if long_axis >= 10:
         deepest = np.unravel_index(ndimage.distance_transform_edt(mask, spacing_zyx).argmax(), mask.shape)
         dab = distances_mm(nodule.hu, np.array(deepest)) <= 2

@@ -86,5 +86,5 @@ def check_density(values_hu: Array) -> None:
     if median < MIN_MEDIAN_HU:
         raise NotANoduleError(
             f"Its median is {median:.0f} HU. Anything under {MIN_MEDIAN_HU} HU is taken for air or normal lung; "
-            "if this is a nodule, check that the segmentation belongs to this scan."
+            "if it holds a nodule, draw it closer to that, or check that the segmentation belongs to this scan."
         )

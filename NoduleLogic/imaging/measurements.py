@@ -57,6 +57,7 @@ def _measure(nodule: Nodule, check: OutlineCheck) -> Measurements:
     values = nodule.values_hu
     long_axis, short_axis = axial_diameters_mm(nodule)
     nodule_type, source = _type_and_source(nodule, check)
+    is_stated = float(nodule.findings.get("slice_mm", 0)) >= nodule.slice_mm - 0.01
     return Measurements(
         volume_mm3=nodule.volume_mm3,
         long_axis_mm=long_axis,
@@ -68,7 +69,7 @@ def _measure(nodule: Nodule, check: OutlineCheck) -> Measurements:
         nodule_type=nodule_type,
         nodule_type_source=source,
         slice_mm=nodule.slice_mm,
-        slice_mm_source="stated" if "slice_mm" in nodule.findings else "voxel spacing",
+        slice_mm_source="stated" if is_stated else "voxel spacing",
         outline_check=check.finding,
     )
 

@@ -8,7 +8,7 @@ from scipy import ndimage
 from NoduleLogic.imaging.admission import MIN_VOXELS
 from NoduleLogic.imaging.nodule import Nodule
 from NoduleLogic.imaging.outline import NEIGHBOURS_26
-from NoduleLogic.imaging.variations import AIR_HU, IN_PLANE_NEIGHBOURS, with_outline
+from NoduleLogic.imaging.variations import AIR_HU, IN_PLANE_NEIGHBOURS, narrowed, with_outline
 from NoduleLogic.imaging.volume import Array, grown
 
 # Only the nodule's own slices and this rim are looked at, which even a tight crop holds.
@@ -23,6 +23,7 @@ LUNG_SPREAD_HU = 60
 # The lesion's edge is this share of the way from the lung's level to its own, within these steps above the lung.
 EDGE_SHARE, EDGE_STEP_HU = 0.4, (40, 400)
 LEAST_LESION_MM3 = 15.0
+SOFT_TISSUE_HU = 50
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,21 @@ class Levels:
     @property
     def edge_hu(self) -> float:
         return self.lung_hu + float(np.clip(EDGE_SHARE * (self.lesion_hu - self.lung_hu), *EDGE_STEP_HU))
+
+    @property
+    def plain_below_hu(self) -> float:
+        """Hardly denser than the lung."""
+        return self.lung_hu + float(np.clip(0.2 * self._contrast_hu, 30, 150))
+
+    @property
+    def dense_from_hu(self) -> float:
+        """As dense as the lesion: clear of its blurred rim and, for a faint lesion, of the noise."""
+        return self.lung_hu + max(0.6 * self._contrast_hu, 120)
+
+    @property
+    def _contrast_hu(self) -> float:
+        """Calcium does not raise it, or the soft tissue beside it would count as lung."""
+        return min(self.lesion_hu, SOFT_TISSUE_HU) - self.lung_hu
 
 
 def smoothed_hu(nodule: Nodule) -> Array:
@@ -73,3 +89,23 @@ def trimmed(nodule: Nodule) -> Nodule:
     # Small pieces are vessels that a wide outline took in.
     mask_zyx[box] = sizes[pieces] >= sizes.max() / 3
     return with_outline(nodule, mask_zyx)
+
+
+def plain_lung(nodule: Nodule) -> Array:
+    """The voxels of the outline that are hardly denser than the lung round it. Cavities are not among them."""
+    box = grown(nodule.box_zyx, rim_ijk(nodule.hu.spacing_mm), nodule.mask_zyx.shape)
+    cut = nodule.with_margin(rim_ijk(nodule.hu.spacing_mm))
+    lesion = ndimage.binary_fill_holes(trimmed(cut).mask_zyx, IN_PLANE_NEIGHBOURS)
+    plain = np.zeros_like(nodule.mask_zyx)
+    plain[box] = cut.mask_zyx & ~lesion & (smoothed_hu(cut) < levels_of(cut).plain_below_hu)
+    return plain
+
+
+def plausible_outlines(nodule: Nodule) -> list[Nodule]:
+    """The nodule outlined a pixel wider and a pixel narrower on each slice, as two careful readers differ.
+
+    The narrower one starts inside any plain lung, so that it comes near the lesion even from a generous outline.
+    """
+    wider = with_outline(nodule, ndimage.binary_dilation(nodule.mask_zyx, IN_PLANE_NEIGHBOURS))
+    narrower = narrowed(with_outline(nodule, nodule.mask_zyx & ~plain_lung(nodule)))
+    return [wider] if np.array_equal(narrower.mask_zyx, nodule.mask_zyx) else [wider, narrower]

@@ -14,13 +14,6 @@ DETAIL_MM = 0.8
 IN_PLANE_NEIGHBOURS = ndimage.generate_binary_structure(2, 1)[None]
 
 
-def plausible_outlines(nodule: Nodule) -> list[Nodule]:
-    """The nodule outlined a pixel wider and a pixel narrower on each slice, as two careful readers differ."""
-    wider = with_outline(nodule, ndimage.binary_dilation(nodule.mask_zyx, IN_PLANE_NEIGHBOURS))
-    narrower = narrowed(nodule)
-    return [wider] if narrower is nodule else [wider, narrower]
-
-
 def with_outline(nodule: Nodule, mask_zyx: Array) -> Nodule:
     """Another outline on the same image."""
     return replace(nodule, mask_zyx=mask_zyx, volume_mm3=float(mask_zyx.sum() * nodule.hu.spacing_mm.prod()))

@@ -11,7 +11,7 @@ from scipy.special import expit
 from NoduleLogic.imaging import outline_check
 from NoduleLogic.imaging.measurements import measure
 from NoduleLogic.imaging.nodule import Nodule, overlapping_pairs
-from NoduleLogic.imaging.variations import plausible_outlines
+from NoduleLogic.imaging.tissue import plausible_outlines
 from NoduleLogic.imaging.volume import Array
 from NoduleLogic.models.analysis import OUT_OF_SCOPE, Cell, Failure, Outcome, attempt
 from NoduleLogic.models.calibration import logit

@@ -11,7 +11,7 @@ from NoduleLogic.features.cache import Features
 from NoduleLogic.features.extraction import all_defined, is_feature
 from NoduleLogic.imaging.measurements import measure
 from NoduleLogic.imaging.nodule import Margin, Nodule
-from NoduleLogic.imaging.variations import plausible_outlines
+from NoduleLogic.imaging.tissue import plausible_outlines
 from NoduleLogic.models.analysis import OUT_OF_SCOPE, Cell, Failure, Outcome, attempt
 from NoduleLogic.models.folder import ModelFolder
 from NoduleLogic.rules.features import SHORT_MARGIN, has_enough_image, rule_features

@@ -8,7 +8,7 @@ from NoduleLogic.imaging.cutting import cut_nodule
 from NoduleLogic.imaging.measurements import measure, outline_advice
 from NoduleLogic.imaging.nodule import Margin
 from NoduleLogic.imaging.reading import read_case
-from NoduleLogic.imaging.tissue import trimmed
+from NoduleLogic.imaging.tissue import plausible_outlines, trimmed
 
 SPACING = (0.8, 0.8, 1.25)
 Z, Y, X = (
@@ -17,6 +17,7 @@ Z, Y, X = (
 )
 RADIUS = np.sqrt(X**2 + Y**2 + Z**2)
 NODULE, WALL, VESSEL = RADIUS <= 6, X > 4, np.hypot(X - 0.4 * Z, Y) <= 2.5
+BENT = np.hypot(X - np.abs(Y), 1.4 * Z) <= 3
 
 
 def scene(outline, *parts, seed=0):
@@ -44,10 +45,12 @@ FAULTY = {
     "a large brush": ("too wide", RADIUS <= 9, (NODULE, 30)),
     "one slice": ("incomplete", NODULE & (Z == 0), (NODULE, 30)),
     "a dab inside": ("incomplete", RADIUS <= 2, (NODULE, 30)),
+    "the lower slices": ("incomplete", NODULE & (Z <= 0), (NODULE, 30), (WALL, 40)),
     "half": ("incomplete", NODULE & (X < 0), (NODULE, 30)),
     "fat": ("no lung lesion", np.hypot(X - 14, np.hypot(Y, Z)) <= 5, (WALL, -100)),
     "aorta": ("no lung lesion", NODULE, (np.hypot(X, Y) <= 16, 200)),
     "a piece of vessel": ("no lung lesion", VESSEL & (RADIUS <= 5), (VESSEL, 40)),
+    "a long piece of a bent vessel": ("no lung lesion", BENT & (RADIUS <= 11), (BENT, 150)),
 }
 
 
@@ -76,6 +79,17 @@ def test_a_generous_outline_changes_neither_the_type_nor_much_of_the_lesion():
     wider = variations.widened(nodule, 1, across_slices=False)
     assert (measure(wider).nodule_type, wider.volume_mm3 / nodule.volume_mm3 > 1.5) == ("solid", True)
     assert trimmed(wider).volume_mm3 == pytest.approx(trimmed(nodule).volume_mm3, rel=0.25)
+
+
+def test_the_plausible_outlines_of_a_generous_one_reach_down_to_the_lesion():
+    nodule = cut(*scene(RADIUS <= 14, (RADIUS <= 12, 30)))
+    wider, narrower = (other.volume_mm3 for other in plausible_outlines(nodule))
+    assert narrower < 1.1 * (4 / 3 * np.pi * 12**3) < nodule.volume_mm3 < wider
+
+
+@pytest.mark.parametrize(("stated", "expected"), [(None, "voxel spacing"), (1, "voxel spacing"), (2, "stated")])
+def test_a_thickness_is_called_stated_only_if_it_is_the_one_used(chest, stated, expected):
+    assert measure(cut(*chest, 2, {"slice_mm": stated} if stated else {})).slice_mm_source == expected
 
 
 def test_trimming_keeps_a_cavity_and_a_faint_lesion():

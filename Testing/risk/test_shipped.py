@@ -7,6 +7,7 @@ from NoduleLogic.imaging import variations
 from NoduleLogic.imaging.cutting import cut_nodule
 from NoduleLogic.imaging.nodule import Margin
 from NoduleLogic.imaging.reading import read_case
+from NoduleLogic.imaging.tissue import plausible_outlines
 from NoduleLogic.models.folder import open_model
 from NoduleLogic.risk.analysis import SHIPPED_MODEL, RiskAnalysis
 from NoduleLogic.risk.inputs import PAPER_PATCH_ZYX, Preprocessing
@@ -99,7 +100,7 @@ def test_a_range_that_crosses_a_cut_has_no_single_level(low, high, level):
 def test_the_range_holds_the_scores_of_plausible_outlines_and_decides_the_level(chest):
     for nodule in (cut(*chest, label) for label in (1, 2, 3)):
         values = scored([nodule])[0].values
-        others = [scored([other], ignore_scope=True)[0].values for other in variations.plausible_outlines(nodule)]
+        others = [scored([other], ignore_scope=True)[0].values for other in plausible_outlines(nodule)]
         scores = [one["risk_score"] for one in (values, *others)]
         assert (values["risk_score_low"], values["risk_score_high"]) == pytest.approx((min(scores), max(scores)))
         assert values["risk_level"] == span_of(min(scores), max(scores), (0.25, 0.5))
