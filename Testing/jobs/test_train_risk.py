@@ -6,7 +6,7 @@ from support import make_cohort, make_scan, read_csv, read_json, run, save, shuf
 from NoduleLogic.jobs.cohorts.cohort import read_cohort
 from NoduleLogic.jobs.learning.recipes.risk import RiskRecipe
 
-SMALL = ("--label", "label", "--patch", 16, 16, 16, "--epochs", 16, "--seeds", 1, "--folds", 2, "--jobs", 1)
+SMALL = ("--label", "label", "--patch", 16, 16, 16, "--epochs", 40, "--seeds", 1, "--folds", 2, "--jobs", 1)
 QUICK = (*SMALL, "--as-drawn")
 
 
