@@ -6,16 +6,20 @@ from NoduleLogic.imaging.dicom.contrast import contrast_of
 GIVEN = (
     *("OMNIPAQUE 350 NO DELAY", "IV, no delay", "Oral & IV Omnipaque", "ORAL/I.V.", "IV contrast, no oral", "IV"),
     *("100ML ISOVUE370", "80mlOmnipaque", "Ultravist 300", "Iomeron400 + NaCl", "non-ionic", "APPLIED", "CE", "yes"),
-    "With contrast",
+    *("With contrast", "CE+", "C+", "KM i.v.", "80 ml IV contrast", "Omnipaque", "Visipaque + saline", "Contrast: Y"),
+    *("OMNI 350 RT AC JD", "contrast-enhanced", "IV 2.5 ml/s", "Isovue-370"),
 )
 NOT_GIVEN = (
     *("W/O", "w/o contrast", "WO", "N", "0", "0 ml", "NONE", "No", "non-contrast", "NO IV CONTRAST", "nativ"),
-    *("ohne KM", "not given", "unenhanced"),
+    *("ohne KM", "not given", "unenhanced", "un-enhanced", "WITH OUT CONTRAST", "W O CONTRAST", "CE-", "C (-)"),
+    *("SEM CONTRASTE", "zonder contrast", "Contrast: N", "IV contrast: none"),
 )
 UNCLEAR = (
     *("", "N/A", "-", "?", "1", "XX", "see report", "NO DELAY", "W/WO", "w/ and w/o contrast", "pre-contrast", "Oral"),
     *("Oral Omnipaque", "oral contrast", "Barium", "no oral contrast", "IV saline", "Omnipaque 0 ml", "ANONYMIZED"),
-    *("Omnipaque not given", "contrast allergy", "Job 7", "contrast-free"),
+    *("Omnipaque not given", "contrast allergy", "Job 7", "contrast-free", "Contrast N/A", "IV 0", "FDG IV"),
+    *("IV CONTRAINDICATED", "10 cm", "Contrast -", "ilman kontrast", "\u65e0 contrast", "\u00d8 KM", "IV access lost"),
+    *("Omnipaque ej givet", "Omnipaque 350 contraindicated", "kontrastsiz", "low contrast", "IV water"),
 )
 
 
