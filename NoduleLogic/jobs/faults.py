@@ -37,9 +37,14 @@ def _without_names(text: str, role: str, path: Path) -> str:
         files = files_of(path)
     except (InputError, OSError):
         files = []
-    names = {file.name: f"a file of the {role}" for file in files} | dict.fromkeys(
-        (path.name, str(path)), f"the {role}"
-    )
+    if path.is_dir():
+        part = f"one of the {role}'s files"
+    else:
+        part = "a separate file" if path.name in text else f"the {role}'s data file"
+    for file in files:
+        # An example that cannot be named is of no use.
+        text = re.sub(rf", e\.g\. {re.escape(file.name)}(?=\)|\.$)", "", text)
+    names = {file.name: part for file in files} | dict.fromkeys((path.name, str(path)), f"the {role}")
     found = sorted(
         (name for name in names if name in text and not HARMLESS_NAME.fullmatch(name)), key=len, reverse=True
     )

@@ -3,15 +3,18 @@
 import shutil
 
 import numpy as np
+import pydicom
 import pytest
 from dicom_files import write_series, write_structures
 from support import make_cohort, make_scan, read_csv, run, save, with_voxels, write_csv
 
 from NoduleLogic.errors import InputError
 from NoduleLogic.imaging.itk import write_image
+from NoduleLogic.imaging.reading import read_case
 from NoduleLogic.jobs import entries
 from NoduleLogic.jobs.cohorts.cohort import read_cohort
 from NoduleLogic.jobs.cohorts.key import key_path, read_key
+from NoduleLogic.jobs.faults import reading_fault
 from NoduleLogic.jobs.running.pool import Workers
 from NoduleLogic.jobs.running.reopening import stored_scan
 
@@ -77,7 +80,7 @@ def test_a_batch_holds_no_name_even_where_files_are_faulty(tmp_path, chest):
     assert run("batch", write_csv(tmp_path / f"{NAME}.csv", rows), "-o", out, "--only", "risk,habitat") == 1
     found = read_csv(out / "nodules.csv")
     assert [row["status"] for row in found] == ["ok"] * 2 + ["failed"] * 7
-    assert found[7]["message"].startswith("A file of the image is a truncated or corrupt DICOM file")
+    assert found[7]["message"].startswith("One of the image's files is a truncated or corrupt DICOM file")
     assert leaks(out, tmp_path) == []
 
     assert key_path(out).read_text(encoding="utf-8").startswith("Key from the ids")
@@ -161,3 +164,28 @@ def test_an_id_outlasts_the_repair_of_its_image(tmp_path, chest):
     save(tmp_path, *chest)
     assert run(*words) == 0
     assert {row["scan"] for row in read_csv(tmp_path / "out" / "nodules.csv")} == {failed["scan"]}
+
+
+def test_a_message_drops_the_example_file_that_it_cannot_name(tmp_path, chest):
+    folder, mask = tmp_path / NAME, save(tmp_path, *chest)[1]
+    folder.mkdir()
+    for number in (1, 2):
+        series = write_dicom(tmp_path / str(number), chest[0])[0]
+        for position, file in enumerate(sorted(series.iterdir())):
+            tags = pydicom.dcmread(file)
+            tags.SeriesNumber, tags.SeriesInstanceUID = number, f"1.2.{number}"
+            tags.SOPInstanceUID = f"1.2.{number}.{position}"
+            tags.save_as(folder / f"{NAME} ({number}) {position}.dcm")
+    with pytest.raises(InputError, match=NAME) as raised:
+        read_case(folder, mask)
+    assert reading_fault(raised.value, folder, mask).startswith(
+        "The image holds several CT series: series 1 (38 slices), series 2 (38 slices). Put"
+    )
+
+
+def test_a_missing_data_file_is_described_without_its_name(tmp_path, chest):
+    image, mask = tmp_path / f"{NAME}.mhd", save(tmp_path, *chest)[1]
+    image.write_text(f"NDims = 3\nDimSize = 2 2 2\nElementType = MET_SHORT\nElementDataFile = {NAME}.raw\n")
+    with pytest.raises(InputError, match=NAME) as raised:
+        read_case(image, mask)
+    assert reading_fault(raised.value, image, mask).startswith("The image keeps its voxels in a separate file, which")
