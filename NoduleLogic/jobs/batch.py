@@ -58,7 +58,7 @@ def batch(
             write_json(folder / RUN_FILE, run, indent=1)
             records = (record for _, record in records_by_row(cohort, store))
             write_cohort_report(folder, "Cohort", run, tally, len(cohort.scans), records, **vars(history))
-    return tally.summary(out).after(about_key)
+    return tally.summary(out).after([*about_key, *history.lines])
 
 
 def features(

@@ -34,6 +34,7 @@ COHORT_COLUMNS = [
     "earlier_scan",
     *(column for column in COLUMNS if "segment_id" not in column),
 ]
+MOST_LISTED = 5
 Rows = list[dict[str, Any]]
 
 
@@ -66,11 +67,21 @@ class Point:
 
 @dataclass(frozen=True)
 class History:
-    """The follow-up table; the rows of nodules that are followed by name; and why any such row is left out."""
+    """The follow-up table; the rows of nodules that are followed by name; and why any such row is left out.
+
+    `date_notes` says which scans their dates keep out of both.
+    """
 
     changes: Rows = field(default_factory=list)
     timeline: Rows = field(default_factory=list)
     timeline_notes: list[str] = field(default_factory=list)
+    date_notes: list[str] = field(default_factory=list)
+
+    @property
+    def lines(self) -> list[str]:
+        """For the terminal."""
+        more = len(self.date_notes) - MOST_LISTED
+        return [*self.date_notes[:MOST_LISTED], f"The report lists {more} more."] if more > 0 else self.date_notes
 
 
 def date_of(cohort: Cohort, row: Row) -> str:
@@ -89,12 +100,13 @@ def history(cohort: Cohort, store: Store, workers: Workers, progress: Progress, 
     ]
     series, notes = [], []
     for points in (points for scans in patients for points in _named_series(scans, store)):
-        series.append([point for point in points if _check_of(point) == OK])
-        notes += [
-            f"{_title(point)} is left out: the check of its outline says '{_check_of(point)}'."
-            for point in points
-            if _check_of(point) != OK
-        ]
+        by_date: dict[datetime.date, Point] = {}
+        for point in points:
+            if _check_of(point) != OK:
+                notes.append(f"{_title(point)} is left out: the check of its outline says '{_check_of(point)}'.")
+            elif by_date.setdefault(point.scan.date, point) is not point:
+                notes.append(f"{_title(point)} is left out for {point.scan.spec.scan}: another scan has that date.")
+        series.append(list(by_date.values()))
     known = {one.key: one for one in consecutive}
     steps = [_step(*pair) for points in series for pair in itertools.pairwise(points)]
     wanted = (known if with_growth else {}) | {step.key: known.get(step.key, step) for step in steps}
@@ -104,7 +116,46 @@ def history(cohort: Cohort, store: Store, workers: Workers, progress: Progress, 
         rows, breaks = _followed(points, found)
         timeline += rows
         notes += breaks
-    return History([row for key in known for row in found[key]] if with_growth else [], timeline, notes)
+    changes = [row for key in known for row in found[key]] if with_growth else []
+    return History(changes, timeline, notes, _date_notes(cohort))
+
+
+def _date_notes(cohort: Cohort) -> list[str]:
+    """Which scans of a dated cohort are not compared, for want of a patient or a date of their own."""
+    first_rows: dict[int, Row] = {}
+    for row, (scan, _) in zip(cohort.sheet.rows, cohort.places, strict=True):
+        if scan not in first_rows or (not date_of(cohort, first_rows[scan]) and date_of(cohort, row)):
+            first_rows[scan] = row
+    if not any(date_of(cohort, row) for row in first_rows.values()):
+        return []
+    by_patient: dict[str, list[Row]] = defaultdict(list)
+    for row in first_rows.values():
+        by_patient[row["patient"]].append(row)
+    notes = []
+    for patient, rows in by_patient.items():
+        if len(rows) == 1:
+            continue
+        if not patient:
+            notes.append(f"No follow-up for {_numbers(rows)}: patient is blank. Fill it in to compare scans.")
+            continue
+        by_date = defaultdict(list)
+        for row in rows:
+            by_date[date_of(cohort, row)].append(row)
+        if undated := by_date.pop("", None):
+            notes.append(f"No follow-up for {_numbers(undated)} of patient {patient}: date is blank. Fill it in.")
+        notes += [
+            f"No follow-up between {_numbers(same)} of patient {patient}: each is dated {date}. Correct the date or, "
+            "if they are crops of one scan, give them one id in the column scan."
+            for date, same in by_date.items()
+            if len(same) > 1
+        ]
+    return notes
+
+
+def _numbers(rows: Sequence[Row]) -> str:
+    numbers = ", ".join(str(row.number) for row in rows[:MOST_LISTED])
+    more = f" and {len(rows) - MOST_LISTED} more" if len(rows) > MOST_LISTED else ""
+    return f"row {numbers}" if len(rows) == 1 else f"rows {numbers}{more}"
 
 
 def _dated_scans(cohort: Cohort) -> list[list[Dated]]:

@@ -153,6 +153,9 @@ def test_labels_become_ordered_classes(folder, values, options, classes, labels)
         (("04/03/2021", "05/03/2021"), "cannot be told apart"),
         (("21-03-28", "22-03-15"), "cannot be told apart"),
         (("44259", "2021-03-28"), "not a date"),
+        (("2021-03-28", "2201-01-01"), "row 3: .* in the future"),
+        (("0021-01-01", "2021-03-28"), "row 2: .* before CT existed"),
+        (("1/13/68", "1/13/21"), "row 2: .* 2068-01-13 is in the future"),
     ],
 )
 def test_dates_are_read_by_their_whole_column_or_refused(folder, cells, expected):

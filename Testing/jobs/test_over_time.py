@@ -119,3 +119,17 @@ def test_an_outline_that_fails_its_check_gives_no_change_over_time(batch):
     assert "earlier outline says 'too wide'" in named[1]["note"]
     assert followed(report) == [2020, 2022]
     assert "2021-01-01 is left out" in report
+
+
+@pytest.mark.parametrize(
+    ("cells", "note"),
+    [
+        ({"date": ""}, "No follow-up for row 3 of patient p: date is blank."),
+        ({"date": "2020-01-01"}, "No follow-up between rows 2, 3 of patient p: each is dated 2020-01-01."),
+    ],
+)
+def test_a_scan_that_its_date_keeps_out_of_the_follow_up_is_named(batch, capsys, cells, note):
+    _, report = batch(("first", {"nodule": "A"}), ("third", {"nodule": "A"} | cells), only="habitat")
+    assert note in report
+    assert note in capsys.readouterr().out
+    assert followed(report) == []

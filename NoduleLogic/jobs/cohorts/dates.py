@@ -10,6 +10,9 @@ from NoduleLogic.jobs.cohorts.sheet import Problems, Sheet
 COLUMNS = ("date", "surgery_date")
 PLAIN = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
 DAY_FIRST, MONTH_FIRST = ("%d %m %Y", "%d %m %y"), ("%m %d %Y", "%m %d %y")
+FIRST_CT = datetime.date(1971, 10, 1)
+# How far ahead a date may lie: a scan's by a time zone, and surgery may be planned.
+DAYS_AHEAD = {"date": 1, "surgery_date": 366}
 
 Dates = dict[int, dict[str, datetime.date]]
 
@@ -40,12 +43,24 @@ def _read_column(sheet: Sheet, column: str, problems: Problems) -> dict[int, dat
             found = day
         elif month_first and not puts_day_first:
             found = month
-        if found and not (year_first and row[column] in short):
-            dates[row.number] = found
-        else:
+        if not found or (year_first and row[column] in short):
             fault = "where day, month and year cannot be told apart" if day or month else "which is not a date"
             problems.add(row, f"{column} is '{row[column]}', {fault}. Write it like 2021-03-28.")
+        elif impossible := _why_impossible(found, column):
+            problems.add(
+                row,
+                f"{column} is '{row[column]}', and {found.isoformat()} is {impossible}. Correct it, with the year in "
+                "full. If dates were shifted to hide them, shift all of this patient's by the same number of days.",
+            )
+        else:
+            dates[row.number] = found
     return dates
+
+
+def _why_impossible(date: datetime.date, column: str) -> str:
+    if date < FIRST_CT:
+        return "before CT existed"
+    return "in the future" if (date - datetime.date.today()).days > DAYS_AHEAD[column] else ""
 
 
 def _parse(text: str, formats: Sequence[str]) -> datetime.date | None:
