@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from NoduleLogic.clinical.edge import USUAL_FILL
+from NoduleLogic.clinical.names import stands_alone
 from NoduleLogic.errors import InputError
 from NoduleLogic.imaging.volume import Array
 
 PAIRED, NEW, VANISHED, UNPAIRED = "paired", "new", "vanished", "unpaired"
-# Two nodules have one typed name, but their places do not bear it out.
+# Two nodules have one typed name, but their places do not bear it out, or cannot and the name may be a tool's.
 UNCONFIRMED = "unconfirmed"
 READER, REGISTRATION = "reader", "registration"
 # Two nodules can be one if their centres are this close after registration, beyond the larger one's radius.
@@ -22,6 +24,9 @@ NEARER_MM = 3.0
 MIN_AGREEMENT = 0.8
 # Two measurements of one unchanged nodule commonly differ by up to this share.
 REPEATABILITY = 0.25
+# The outlines' ratio of volumes may differ from the ratio at the lesion's edge by the first factor; by the second if
+# only one of the two shows more change than REPEATABILITY. benchmarks/growth.py measures what these let through.
+MAX_DISAGREEMENT, MAX_DECISIVE_DISAGREEMENT = 1.3, 1.1
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,7 @@ class Seen:
     """A nodule on one scan. `position_lps` is on the earlier scan; `covered` says if the other scan reaches it.
 
     `identity` stands for its typed name, if it has one. `outline_fault` is what is wrong with its outline, if anything.
+    `edge_volume_mm3` is its volume at the lesion's edge in the image.
     """
 
     key: str
@@ -38,6 +44,12 @@ class Seen:
     covered: bool = True
     identity: str = ""
     outline_fault: str = ""
+    edge_volume_mm3: float | None = None
+
+    @property
+    def fill(self) -> float:
+        """Over 1 for an outline that is wider than readers usually draw, and under 1 for a tighter one."""
+        return self.volume_mm3 / self.edge_volume_mm3 / USUAL_FILL if self.edge_volume_mm3 else 1.0
 
     @property
     def radius_mm(self) -> float:
@@ -67,9 +79,27 @@ class Link:
             return None
         return self.now.volume_mm3 / self.before.volume_mm3 - 1
 
+    @property
+    def edge_change(self) -> float | None:
+        """The change at the lesion's edge, wherever the outlines have one."""
+        now, before = (one.edge_volume_mm3 if one else None for one in (self.now, self.before))
+        return now / before - 1 if now and before and self.change is not None else None
+
+    @property
+    def drawn_differently(self) -> bool:
+        """Whether the image does not bear out the outlines' change."""
+        if self.change is None or self.edge_change is None:
+            return False
+        decisive = (abs(self.change) < REPEATABILITY) != (abs(self.edge_change) < REPEATABILITY)
+        limit = MAX_DECISIVE_DISAGREEMENT if decisive else MAX_DISAGREEMENT
+        return abs(math.log1p(self.change) - math.log1p(self.edge_change)) > math.log(limit)
+
     def doubling_days(self, interval_days: float | None) -> float | None:
-        """``days * ln 2 / ln(V2 / V1)``; negative for a nodule that shrinks, and None for one that is the same."""
-        if interval_days is None or self.change is None or abs(self.change) < 1e-6:
+        """``days * ln 2 / ln(V2 / V1)``; negative for a nodule that shrinks.
+
+        None for one that is the same, or whose outlines are drawn differently.
+        """
+        if interval_days is None or self.change is None or abs(self.change) < 1e-6 or self.drawn_differently:
             return None
         return interval_days * math.log(2) / math.log1p(self.change)
 
@@ -81,7 +111,7 @@ def pair_nodules(
 
     First come the user's confirmed pairs in `given`: for a current nodule's key, the earlier one's, or an empty one for
     none. Then come typed names, and last position. `aligned` is None if the images are too small to register, which
-    leaves names undisputed, and False if they were registered and do not match.
+    leaves only names that stand alone, and False if they were registered and do not match.
     """
     earlier = {one.key: one for one in before}
     claimed = [key for key in given.values() if key]
@@ -95,7 +125,10 @@ def pair_nodules(
     free_now, free_before = _left_over(now, before, links)
     for one, other in _namesakes(now, before):
         if one.key not in given and other.key not in claimed:
-            holds = aligned is None or (aligned and _fits(one, other, free_now, free_before))
+            if aligned is None:
+                holds = stands_alone(one.identity)
+            else:
+                holds = aligned and _fits(one, other, free_now, free_before)
             links.append(Link(PAIRED if holds else UNCONFIRMED, one, other, READER))
     if aligned:
         links += _nearest_pairs(*_left_over(now, before, links))

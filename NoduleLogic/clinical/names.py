@@ -1,6 +1,7 @@
 """Which names tell one nodule from another across scans.
 
 Tools number their segments in the order of drawing, so ``Segment_1`` or ``Nodule 1`` says nothing across scans.
+No list holds every tool's word, so where registration cannot check a name, it must be of a kind that people give.
 """
 
 import re
@@ -87,6 +88,7 @@ GENERIC_WORDS = frozenset(
         "läsion",
         "lésion",
         "nódulo",
+        "nodulo",
         "分段",
         "结节",
         "セグメント",
@@ -116,6 +118,11 @@ COLOUR_TABLE_NAMES = frozenset(
         "kales",
     ]
 )
+# A lobe, a side or a part of the lung.
+PLACE = re.compile(
+    r"[rl][uml]l|[rl]s|right|left|upper|middle|lower|lingula|apex|apical|basal|hilar|anterior|posterior|superior"
+    r"|inferior|medial|lateral|central|peripheral|(sub|juxta)?pleural|(peri)?fissural|[左右][肺上中下叶葉]+"
+)
 
 
 def is_default_name(name: str) -> bool:
@@ -124,10 +131,27 @@ def is_default_name(name: str) -> bool:
     >>> [is_default_name(name) for name in ("Segment_1", "3", "GTV-1", "Nodule 2", "RUL apical", "Nodule A")]
     [True, True, True, True, False, False]
     """
+    return not _own_words(name)
+
+
+def stands_alone(name: str) -> bool:
+    """Whether a name is plainly a person's, so that it pairs unchecked: it gives a place, or only letters.
+
+    >>> [stands_alone(name) for name in ("A", "Nodule B", "T1", "RUL spiculated", "nnInteractive 1", "tool v2")]
+    [True, True, True, True, False, False]
+    """
+    words = _own_words(name)
+    only_letters = bool(words) and all(len(word) == 1 and word.isascii() for word in words)
+    return only_letters or any(PLACE.fullmatch(word) for word in words)
+
+
+def _own_words(name: str) -> list[str]:
+    """The words that do not fit just any outline."""
     text = _folded(name)
     # The LIDC's SEG files end each label in a random id.
     words = re.findall(r"[^\W\d_]+", re.sub(r"\bannotation\b.*|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "", text))
-    return all(word in GENERIC_WORDS or word in COLOUR_TABLE_NAMES for word in words)
+    generic = GENERIC_WORDS | COLOUR_TABLE_NAMES
+    return [word for word in words if word not in generic and word.removesuffix("s") not in generic]
 
 
 def name_key(name: str) -> str:

@@ -111,11 +111,19 @@ def change(row: Row) -> dict[str, str]:
     return {
         "Nodule": row.get("nodule") or MISSING,
         "Earlier": row.get("earlier_nodule") or MISSING,
-        "Change": row["pairing"] if row.get("volume_change") is None else f"{row['volume_change']:+z.0%}",
+        "Change": _volume_change(row),
         "Doubling, days": MISSING if days is None else "shrinking" if days < 0 else number(days),
         "mm³ then": number(row.get("earlier_volume_mm3")),
         "mm³ now": number(row.get("volume_mm3")),
     }
+
+
+def _volume_change(row: Row) -> str:
+    """A range where the outlines and the lesion's edge disagree."""
+    if row.get("volume_change") is None:
+        return str(row["pairing"])
+    other = row["edge_volume_change"] if row.get("outlines_agree") == "no" else row["volume_change"]
+    return _between(*(f"{value:+z.0%}" for value in sorted((row["volume_change"], other))))
 
 
 def fired(state: bool | None) -> str:

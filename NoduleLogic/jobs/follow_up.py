@@ -1,10 +1,12 @@
 """Comparing a scan with an earlier one of the same patient."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from NoduleLogic.clinical import growth
+from NoduleLogic.clinical.edge import edge_volume_mm3
 from NoduleLogic.clinical.growth import Link, Seen
 from NoduleLogic.clinical.names import name_key
 from NoduleLogic.clinical.registration import locate
@@ -17,7 +19,8 @@ from NoduleLogic.jobs.entries import FAILED, Entry
 
 COLUMNS = [
     *("nodule", "earlier_nodule", "pairing", "paired_by", "gap_mm", "volume_mm3", "earlier_volume_mm3"),
-    *("volume_change", "interval_days", "doubling_time_days", "note", "segment_id", "earlier_segment_id"),
+    *("volume_change", "interval_days", "doubling_time_days", "note", "edge_volume_change", "outlines_agree"),
+    *("segment_id", "earlier_segment_id"),
 ]
 FOLLOW_UP_FILE = "follow_up.csv"
 # Two crops, each of a blob in lung, align well whichever nodules they show.
@@ -42,7 +45,7 @@ def follow_up(now: Visit, before: Visit, interval_days: float | None, given: Map
         raise InputError(
             f"The earlier scan is {interval_days:g} days before this one. Give a positive number, or swap the scans."
         )
-    current, earlier = _seen(now), _seen(before)
+    current, earlier = seen_on(now), seen_on(before)
     aligned: bool | None = None
     if now.image and before.image and min(map(_width_mm, (now.image, before.image))) >= MIN_WIDTH_MM:
         alignment = locate([one.position_lps for one in current], now.image, before.image)
@@ -62,12 +65,12 @@ def follow_up(now: Visit, before: Visit, interval_days: float | None, given: Map
     if any(entry.status == FAILED for visit in (now, before) for entry in visit.entries):
         doubt = f"{doubt} A segment of one scan could not be measured, and may be its partner.".strip()
     return [
-        _row(link, interval_days, doubt, aligned=bool(aligned))
+        _row(link, interval_days, doubt, aligned=aligned)
         for link in growth.pair_nodules(current, earlier, given, aligned=aligned)
     ]
 
 
-def _seen(visit: Visit) -> list[Seen]:
+def seen_on(visit: Visit) -> list[Seen]:
     return [
         Seen(
             entry.segment_id,
@@ -76,6 +79,7 @@ def _seen(visit: Visit) -> list[Seen]:
             entry.nodule.centre_lps,
             identity="" if entry.name_is_ours else name_key(entry.name),
             outline_fault=_outline_fault(entry.nodule),
+            edge_volume_mm3=edge_volume_mm3(entry.nodule),
         )
         for entry in visit.entries
         if entry.nodule
@@ -95,7 +99,7 @@ def _holds(image: Volume, point_lps: Array) -> bool:
     return bool(image.contains(image.to_ijk(point_lps[None]))[0])
 
 
-def _row(link: Link, interval_days: float | None, doubt: str, *, aligned: bool) -> dict[str, Any]:
+def _row(link: Link, interval_days: float | None, doubt: str, *, aligned: bool | None) -> dict[str, Any]:
     row: dict[str, Any] = {"pairing": link.status, "paired_by": link.paired_by, "interval_days": interval_days}
     for prefix, one in (("", link.now), ("earlier_", link.before)):
         if one:
@@ -103,13 +107,17 @@ def _row(link: Link, interval_days: float | None, doubt: str, *, aligned: bool) 
     return row | {
         "gap_mm": link.gap_mm if aligned else None,
         "volume_change": link.change,
+        "edge_volume_change": link.edge_change,
+        "outlines_agree": "" if link.change is None else "no" if link.drawn_differently else "yes",
         "doubling_time_days": link.doubling_days(interval_days),
         "note": _note(link, doubt, aligned=aligned),
     }
 
 
-def _note(link: Link, doubt: str, *, aligned: bool) -> str:
+def _note(link: Link, doubt: str, *, aligned: bool | None) -> str:
     """Why a row has no growth figure, or what limits the one it has."""
+    if link.drawn_differently and link.now and link.before:
+        return _drawn_differently(link, link.now, link.before)
     if link.change is not None:
         small = abs(link.change) < growth.REPEATABILITY
         return f"A change under {growth.REPEATABILITY:.0%} may be measurement error." if small else ""
@@ -118,6 +126,8 @@ def _note(link: Link, doubt: str, *, aligned: bool) -> str:
         notes.append(
             f"They share a name, but by their places they are two nodules, {link.gap_mm:.0f} mm apart. {CONFIRM}"
         )
+    elif link.status == growth.UNCONFIRMED and aligned is None:
+        notes.append(f"They share a name, but a tool may have given it, and crops cannot be aligned. {CONFIRM}")
     elif link.status == growth.UNCONFIRMED:
         notes.append(f"They share a name, but the scans do not align, and may be of two patients. {CONFIRM}")
     elif link.disputed:
@@ -130,3 +140,12 @@ def _note(link: Link, doubt: str, *, aligned: bool) -> str:
         if one and one.outline_fault:
             notes.append(f"The check of the {which} outline says '{one.outline_fault}'; correct it to measure growth.")
     return " ".join(notes).strip()
+
+
+def _drawn_differently(link: Link, now: Seen, before: Seen) -> str:
+    which, worse = ("current", now) if abs(math.log(now.fill)) >= abs(math.log(before.fill)) else ("earlier", before)
+    return (
+        f"The two outlines are drawn differently: they change by {link.change:+z.0%}, and the lesion's edge in the "
+        f"image by {link.edge_change:+z.0%}. For a doubling time, correct the {which} outline, which is the "
+        f"{'wider' if worse.fill > 1 else 'tighter'} for its lesion."
+    )

@@ -6,11 +6,15 @@ import numpy as np
 import pytest
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
-from support import make_scan, read_csv, run, save, write_csv
+from support import cut, make_scan, read_csv, run, save, write_csv
 
 from NoduleLogic.clinical.growth import Seen, pair_nodules
 from NoduleLogic.imaging.itk import read_image
+from NoduleLogic.imaging.variations import narrowed, widened
 from NoduleLogic.imaging.volume import Volume, affine, all_ijk
+from NoduleLogic.jobs import display
+from NoduleLogic.jobs.entries import Entry
+from NoduleLogic.jobs.follow_up import Visit, follow_up
 
 # By label, how many times its volume grows.
 GROWTH = {4: 2.0, 9: 1.5}
@@ -87,7 +91,7 @@ def test_in_a_cohort_dates_give_the_interval_and_a_name_holds_where_registration
     assert changes["28"]["earlier_nodule"] == "2"
     assert [row["date"] for row in read_csv(tmp_path / "out" / "nodules.csv")] == ["2021-07-20", "2021-01-01"] * 2
     over_time = (tmp_path / "out" / "report.html").read_text(encoding="utf-8").split("Habitats over time")[1]
-    assert over_time.index("2021-01-01") < over_time.index("2021-07-20")
+    assert over_time.index(">2021-01-01<") < over_time.index(">2021-07-20<")
 
 
 def test_scans_that_cannot_be_aligned_pair_nothing_until_the_user_does(tmp_path, chest):
@@ -108,3 +112,38 @@ def test_the_nearer_nodule_gets_the_partner_and_what_a_scan_does_not_reach_is_no
         [at("beside", 5), at("same", 1)], [at("old", 0), at("gone", 50), at("beyond", 200, covered=False)], {}
     )
     assert [link.status for link in links] == ["new", "paired", "vanished", "unpaired"]
+
+
+def solid(radius_mm, seed):
+    return cut(*make_scan([((19, 30, 32), radius_mm, 20)], seed=seed))
+
+
+def compared(now, before):
+    (row,) = follow_up(*(Visit(None, [Entry("A", "1", None, nodule)]) for nodule in (now, before)), 180, {})
+    return row
+
+
+@pytest.mark.parametrize("which", ["current", "earlier"])
+def test_a_wider_outline_of_an_unchanged_nodule_gives_a_range_and_no_doubling_time(which):
+    pair = widened(solid(7, 0), 1.2, across_slices=False), solid(7, 1)
+    row = compared(*(pair if which == "current" else pair[::-1]))
+    assert abs(row["volume_change"]) > 0.25
+    assert row["edge_volume_change"] == pytest.approx(0, abs=0.05)
+    assert (row["outlines_agree"], row["doubling_time_days"]) == ("no", None)
+    assert f"correct the {which} outline, which is the wider" in row["note"]
+    low, high = sorted((row["volume_change"], row["edge_volume_change"]))
+    assert display.change(row)["Change"] == f"{low:+z.0%} to {high:+z.0%}"
+
+
+def test_a_tight_earlier_outline_is_no_growth():
+    row = compared(solid(7, 0), narrowed(solid(7, 1)))
+    assert (row["volume_change"] > 0.25, row["doubling_time_days"]) == (True, None)
+    assert "correct the earlier outline, which is the tighter" in row["note"]
+
+
+@pytest.mark.parametrize("radius_mm", [3, 7])
+@pytest.mark.parametrize("factor", [0.5, 1.4, 2, 3])
+def test_true_change_keeps_its_figures(radius_mm, factor):
+    row = compared(solid(radius_mm * factor ** (1 / 3), 0), solid(radius_mm, 1))
+    assert row["doubling_time_days"] == pytest.approx(180 / np.log2(factor), rel=0.2)
+    assert (display.change(row)["Change"], row["note"]) == (f"{row['volume_change']:+.0%}", "")

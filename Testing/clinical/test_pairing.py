@@ -58,3 +58,18 @@ def test_a_faulty_outline_on_either_scan_gives_no_growth_even_in_a_confirmed_pai
     for now, before in ((good, bad), (bad, good)):
         (link,) = pair_nodules([now], [before], {now.key: before.key})
         assert (link.status, link.change, link.doubling_days(100)) == ("paired", None, None)
+
+
+@pytest.mark.parametrize(
+    "name", ["Nodules 1", "lung_nodules", "Nodulo 1", "nnInteractive 1", "Guzek", "model_v2", "結節"]
+)
+def test_a_name_that_a_tool_may_have_given_needs_registration_or_the_users_word(name):
+    now, before = [at(name, 1, 200)], [at(name, 0)]
+    assert {change for _, change in outcome(now, before, aligned=None)} == {None}
+    assert outcome(now, before) == [("paired", 1)]
+    assert outcome(now, before, {now[0].key: before[0].key}, aligned=None) == [("paired", 1)]
+
+
+@pytest.mark.parametrize("name", ["A", "Nodule B", "N1", "P07-T2", "RUL", "left lower lobe GGN", "S6", "右上叶"])
+def test_a_letter_or_a_place_pairs_crops(name):
+    assert outcome([at(name, 90, 200)], [at(name, 0)], aligned=None) == [("paired", 1)]

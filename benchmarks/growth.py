@@ -1,0 +1,69 @@
+"""How often two readers' outlines of one nodule pass for growth, and how often true growth keeps its figures.
+
+    python benchmarks/growth.py READERS
+
+READERS is the folder that ``lidc_readers.py`` wrote.
+"""
+
+import itertools
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+from measure import DATA
+from outlines import read_nodule, rows_of
+from scipy import ndimage
+
+from NoduleLogic.clinical.growth import PAIRED, REPEATABILITY, Link, Seen
+from NoduleLogic.imaging.nodule import Nodule
+from NoduleLogic.imaging.variations import noisier, with_image, with_outline
+from NoduleLogic.jobs.entries import Entry
+from NoduleLogic.jobs.follow_up import Visit, seen_on
+
+FACTORS = (1.5, 2.0)
+GROWN_STEP = 3
+DEMONSTRATION_SCANS = ("LIDC-IDRI-0001", "LIDC-IDRI-0012")
+
+
+def seen(nodule: Nodule) -> Seen:
+    return seen_on(Visit(None, [Entry("", "", None, nodule)]))[0]
+
+
+def enlarged(nodule: Nodule, factor: float, random: np.random.Generator) -> Nodule:
+    """The image and the outline, magnified about the nodule to `factor` times the volume, with new noise."""
+    scale = factor ** (-1 / 3)
+    offset = np.argwhere(nodule.mask_zyx).mean(axis=0) * (1 - scale)
+    hu = ndimage.affine_transform(nodule.hu.array_zyx.astype(np.float32), [scale] * 3, offset, mode="nearest")
+    shares = ndimage.affine_transform(nodule.mask_zyx.astype(np.float32), [scale] * 3, offset, order=1)
+    least = np.sort(shares[shares > 0])[-round(nodule.mask_zyx.sum() * factor) :][0]
+    return noisier(with_outline(with_image(nodule, hu), shares >= least), 15, random)
+
+
+def main(readers: Path) -> None:
+    random = np.random.default_rng(0)
+    outcomes: dict[str, list[bool]] = defaultdict(list)
+    rows = [row for row in rows_of(DATA / "lidc" / "cohort.csv") if row["patient"] not in DEMONSTRATION_SCANS]
+    for position, row in enumerate(rows):
+        masks = sorted(readers.glob(f"{row['nodule']}-reader*.nrrd"))
+        nodules = [found for mask in masks if (found := read_nodule(DATA / "lidc" / row["image"], mask))]
+        drawn = [seen(nodule) for nodule in nodules]
+        for now, before in itertools.permutations(drawn, 2):
+            link = Link(PAIRED, now, before)
+            if link.change is not None:
+                grows = link.change > REPEATABILITY
+                outcomes["Two readers: the outlines grow by over 25%"].append(grows)
+                outcomes["Two readers: and get a doubling time"].append(grows and link.doubling_days(1) is not None)
+        for factor in FACTORS if nodules and position % GROWN_STEP == 0 else ():
+            now = seen(enlarged(nodules[0], factor, random))
+            for reader, before in enumerate(drawn):
+                link = Link(PAIRED, now, before)
+                if link.change is not None:
+                    title = f"Grown {factor:g} times, {'another' if reader else 'the same'} reader: has a doubling time"
+                    outcomes[title].append(link.doubling_days(1) is not None)
+    for title, found in sorted(outcomes.items()):
+        print(f"{title}: {np.mean(found):.1%} of {len(found)}")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
