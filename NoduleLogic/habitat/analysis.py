@@ -15,6 +15,7 @@ from NoduleLogic.imaging.measurements import measure
 from NoduleLogic.imaging.nodule import Margin, Nodule
 from NoduleLogic.imaging.segnrrd import SegmentStyle, header_fields
 from NoduleLogic.models.analysis import OUT_OF_SCOPE, Cell, Failure, Map, Outcome, attempt
+from NoduleLogic.models.folder import ModelFolder
 
 # The paper's thickest slices.
 THIN_UP_TO_MM = 1.5
@@ -44,6 +45,10 @@ class HabitatAnalysis:
     @property
     def needs_radiomics(self) -> bool:
         return self.with_features or self.predictor is not None
+
+    @property
+    def folder(self) -> ModelFolder | None:
+        return self.predictor.folder if self.predictor else None
 
     @property
     def classes(self) -> list[str]:
@@ -108,7 +113,7 @@ class HabitatAnalysis:
         verdict = predictor.folder.model.scope.judge(measure(nodule), nodule.findings)
         verdict = verdict.but(filter(None, [predictor.unknown_scanner(scanner)]))
         outcome.values["habitat_scope"] = str(verdict)
-        outcome.notes += verdict.notes("Class probabilities", ignore_scope=self.ignore_scope)
+        outcome.notes += verdict.notes("Habitat classification", ignore_scope=self.ignore_scope)
         if verdict.withholds(ignore_scope=self.ignore_scope):
             return
         outcome.notes += predictor.scanner_notes(scanner)
@@ -121,6 +126,7 @@ class HabitatAnalysis:
             # As in the model's report. With a rare class, the likelier one would nearly always be the common one.
             called = int(probabilities[1] >= predictor.folder.model.thresholds["youden"])
         outcome.values["habitat_class"] = self.classes[called]
+        outcome.calls.append("habitat_class")
         outcome.values |= dict(zip(map(probability_column, self.classes), probabilities.tolist(), strict=True))
         if self.explain:
             from NoduleLogic.evaluation.shapley import explanation, shapley_values

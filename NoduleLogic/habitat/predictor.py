@@ -14,6 +14,10 @@ from NoduleLogic.training.combat import Combat
 
 CLASSIFIER_FILE = "classifier.onnx"
 MISSING = "_missing"
+OLD_COMBAT = (
+    "The habitat model comes from release 0.1.0, whose scanner correction removes part of the disease where scanners "
+    "saw different mixes of cases. Train it again."
+)
 
 
 def scanner_key(name: object) -> str:
@@ -79,6 +83,10 @@ class HabitatPredictor:
                 raise ValueError("its regions or files are not a habitat model's")
         check_radius(self.radius_mm)
 
+    @property
+    def has_old_combat(self) -> bool:
+        return self.transform.combat is not None and not self.transform.combat.classes
+
     def unknown_scanner(self, scanner: str) -> str:
         """Why a harmonised model cannot speak about this scanner; empty if it can."""
         combat = self.transform.combat
@@ -90,6 +98,8 @@ class HabitatPredictor:
 
     def scanner_notes(self, scanner: str) -> list[str]:
         """A model that learned from one scanner has no correction, and has never met another."""
+        if self.has_old_combat:
+            return [OLD_COMBAT]
         only = self.folder.model.training.get("only_scanner")
         if not only or scanner_key(scanner) == scanner_key(only):
             return []

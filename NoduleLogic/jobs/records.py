@@ -15,11 +15,13 @@ from NoduleLogic.imaging.nodule import Nodule
 from NoduleLogic.imaging.volume import Volume
 from NoduleLogic.jobs.analyses import Analyses
 from NoduleLogic.jobs.entries import FAILED, OK, Entry
-from NoduleLogic.models.analysis import Cell, Failure, Map, Outcome
+from NoduleLogic.models.analysis import Cell, Failure, Map, Outcome, model_warning
 from NoduleLogic.progress import Progress, silent
 
 TABLE_FILE = "nodules.csv"
 FIRST_COLUMNS = ["patient", "scan", "nodule", "status", "message"]
+# What training and evaluation call their one analysis. These names mean nothing to the user.
+STEPS = ("prepare", "evaluate")
 Draw = Callable[[Nodule, Volume | None], dict[str, str]]
 
 
@@ -58,6 +60,11 @@ def columns_of(analyses: Analyses) -> list[str]:
     return list(dict.fromkeys([*FIRST_COLUMNS, *measured, *analysed, "segment_id"]))
 
 
+def model_warnings(analyses: Analyses) -> list[str]:
+    """A line for each model that is not fit for use."""
+    return [warning for analysis in analyses.values() if (warning := model_warning(analysis))]
+
+
 def analyse_entries(
     entries: Sequence[Entry],
     analyses: Analyses,
@@ -75,7 +82,11 @@ def analyse_entries(
     outcomes: dict[int, dict[str, Outcome | Failure]] = {valid[n][0]: {} for n in wanted}
     for done, (name, analysis) in enumerate(analyses.items()):
         progress("Analysing", done, len(analyses))
+        warning = model_warning(analysis)
         for n, outcome in zip(wanted, analysis.run(nodules, wanted), strict=True):
+            if warning and isinstance(outcome, Outcome):
+                outcome.values |= dict.fromkeys(outcome.calls)
+                outcome.notes.insert(0, warning)
             outcomes[valid[n][0]][name] = outcome
     progress("Analysing", len(analyses), len(analyses))
 
@@ -103,7 +114,7 @@ def _fill(record: Record, nodule: Nodule, outcomes: Mapping[str, Outcome | Failu
     errors, notes = [], [advice] if (advice := outline_advice(nodule)) else []
     for name, outcome in outcomes.items():
         if isinstance(outcome, Failure):
-            errors.append(f"{name.capitalize()}: {outcome.message}")
+            errors.append(outcome.message if name in STEPS else f"{name.capitalize()}: {outcome.message}")
             continue
         record.row |= outcome.values
         record.details[name] = outcome.details

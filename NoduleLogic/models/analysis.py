@@ -8,6 +8,7 @@ from typing import Any, Protocol, TypeVar
 from NoduleLogic.errors import InputError, MissingPackageError
 from NoduleLogic.imaging.nodule import Margin, Nodule
 from NoduleLogic.imaging.volume import Volume
+from NoduleLogic.models.folder import ModelFolder
 
 Cell = str | float | int | None
 T = TypeVar("T")
@@ -25,12 +26,16 @@ class Map:
 
 @dataclass
 class Outcome:
-    """One analysis of one nodule. `details` is JSON for panels and reports; each map's path goes in its column."""
+    """One analysis of one nodule. `details` is JSON for panels and reports; each map's path goes in its column.
+
+    `calls` names those of the `values` that turn a probability into a level or a class.
+    """
 
     values: dict[str, Cell] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)
     maps: dict[str, Map] = field(default_factory=dict)
+    calls: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,12 @@ class ModelAnalysis(Analysis, Protocol):
     def probabilities(self, row: Mapping[str, Cell]) -> list[float] | str:
         """The probability of each class in a row of results, or why the row has none."""
         ...
+
+
+def model_warning(analysis: Analysis) -> str:
+    """Blank unless the analysis applies a model, which it keeps as `folder`, and that model is not fit for use."""
+    folder: ModelFolder | None = getattr(analysis, "folder", None)
+    return folder.warning if folder else ""
 
 
 def attempt(step: Callable[[Nodule], T], nodule: Nodule) -> T | Failure:

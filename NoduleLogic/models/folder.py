@@ -9,6 +9,7 @@ from typing import Any
 
 from NoduleLogic.errors import InputError
 from NoduleLogic.files import digest, read_json, replacing, write_json
+from NoduleLogic.models.fitness import UNFIT, no_better_than_chance
 from NoduleLogic.models.scope import Scope
 
 FORMAT_VERSION = 1
@@ -38,14 +39,31 @@ class ModelFolder:
     path: Path
     model: Model
 
+    @property
+    def unfitness(self) -> str:
+        """Why the model is not fit for use, if so. Release 0.1.0 marked no card, so the stored figures count too."""
+        with self.reading():
+            return self.model.card.get(UNFIT) or no_better_than_chance(self.model.metrics)
+
+    @property
+    def warning(self) -> str:
+        """For each row of results, and for the terminal. Blank if the model is fit for use."""
+        if not self.unfitness:
+            return ""
+        return (
+            f"The {self.model.kind} model '{self.model.name}' is not fit for use, so its probabilities are not to be "
+            f"relied on, and it gives no level or class. {self.unfitness}"
+        )
+
     def summary(self) -> dict[str, Any]:
         """What a run records about the model. `fingerprint` changes with any of its files."""
         model = self.model
+        unfit = {UNFIT: self.unfitness} if self.unfitness else {}
         return {
             "kind": model.kind,
             "name": model.name,
             "fingerprint": digest(asdict(model)),
-            "card": model.card | {"Scope": str(model.scope).capitalize() + "."},
+            "card": unfit | model.card | {"Scope": str(model.scope).capitalize() + "."},
             "thresholds": model.thresholds,
         }
 

@@ -14,6 +14,7 @@ OUTLINE_REASONS = {
     INCOMPLETE: "the outline is incomplete",
     NO_LESION: "no lung lesion",
 }
+OUTSIDE = "outside: "
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,12 @@ class Verdict:
     def but(self, reasons: Iterable[str]) -> "Verdict":
         return Verdict((*self.reasons, *reasons), self.unconfirmed)
 
+    def assuming(self, condition: str) -> "Verdict":
+        return Verdict(self.reasons, (*self.unconfirmed, condition))
+
     def __str__(self) -> str:
         if self.reasons:
-            return "outside: " + "; ".join(self.reasons)
+            return OUTSIDE + "; ".join(self.reasons)
         return "inside" + (", unconfirmed: " + " and ".join(self.unconfirmed) if self.unconfirmed else "")
 
     def withholds(self, *, ignore_scope: bool) -> bool:
@@ -39,6 +43,11 @@ class Verdict:
             action = "given on request, outside its scope" if ignore_scope else "withheld"
             return [f"{what} {action}: {'; '.join(self.reasons)}."]
         return [f"{what} assumes, unconfirmed: {' and '.join(self.unconfirmed)}."] if self.unconfirmed else []
+
+
+def reasons_in(verdict: str) -> list[str]:
+    """Those of a verdict as a table holds it."""
+    return verdict.removeprefix(OUTSIDE).split("; ") if verdict.startswith(OUTSIDE) else []
 
 
 @dataclass(frozen=True)
@@ -87,11 +96,14 @@ class Scope:
             reasons.append(f"{slice_mm:.3g} mm slices, not under {self.slice_below_mm:g} mm")
         return reasons
 
-    def excludes(self, findings: Findings) -> bool:
+    def finding_reasons(self, findings: Findings) -> list[str]:
         """By the findings alone, as for a row of a table."""
-        solid, enhanced = findings.get("nodule_type") == "solid", findings.get("contrast") == "yes"
-        thick = self.size_reasons(math.nan, float(findings.get("slice_mm", math.nan)))
-        return (self.subsolid_only and solid) or (self.unenhanced_only and enhanced) or bool(thick)
+        reasons = self.size_reasons(math.nan, float(findings.get("slice_mm", math.nan)))
+        if self.subsolid_only and findings.get("nodule_type") == "solid":
+            reasons.append("solid")
+        if self.unenhanced_only and findings.get("contrast") == "yes":
+            reasons.append("contrast-enhanced")
+        return reasons
 
     def __str__(self) -> str:
         parts = [

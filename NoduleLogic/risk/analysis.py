@@ -114,6 +114,7 @@ class RiskAnalysis:
             "risk_predicts": self.predicts,
             "risk_neighbours": _neighbours(graph, node),
         }
+        outcome.calls.append("risk_level")
         preprocessing = self.predictor.preprocessing
         if preprocessing.field == "mask" and not nodule.has_margin(preprocessing.margin_ijk(nodule.hu.spacing_mm)):
             outcome.notes.append(f"The image ends within {preprocessing.rim_mm:g} mm of it; the rest is taken as air.")

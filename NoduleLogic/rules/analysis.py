@@ -15,7 +15,7 @@ from NoduleLogic.imaging.tissue import plausible_outlines
 from NoduleLogic.models.analysis import OUT_OF_SCOPE, Cell, Failure, Outcome, attempt
 from NoduleLogic.models.folder import ModelFolder
 from NoduleLogic.rules.features import SHORT_MARGIN, has_enough_image, rule_features
-from NoduleLogic.rules.predictors import encode, field_from_json, terms_of
+from NoduleLogic.rules.predictors import ESTIMATED_TYPES, encode, field_from_json, terms_of
 from NoduleLogic.rules.ruleset import RuleSet
 from NoduleLogic.rules.wording import Term, explain
 
@@ -85,6 +85,9 @@ class RulesAnalysis(RuleModel):
         verdict = self.folder.model.scope.judge(measured, nodule.findings)
         if not has_enough_image(nodule, self.features, margin_voxels=self.margin_voxels):
             verdict = verdict.but([SHORT_MARGIN])
+        estimated = measured.nodule_type_source == "estimated"
+        if estimated and "nodule_type" in self.fields and not self.folder.model.scope.subsolid_only:
+            verdict = verdict.assuming(f"{' or '.join(ESTIMATED_TYPES[str(measured.nodule_type)])} type")
         outcome = Outcome(
             values=dict.fromkeys(self.columns) | {"rules_scope": str(verdict), **features},
             notes=verdict.notes(self.title, ignore_scope=self.ignore_scope),
@@ -92,7 +95,8 @@ class RulesAnalysis(RuleModel):
         if verdict.withholds(ignore_scope=self.ignore_scope):
             return outcome
 
-        findings = encode(self.fields, nodule.findings | {"nodule_type": measured.nodule_type or ""})
+        typed = nodule.findings | {"nodule_type": measured.nodule_type or ""}
+        findings = encode(self.fields, typed, type_is_estimated=estimated)
         values = {**features, **findings}
         low, high = self.ruleset.score_range(values)
         others = [self.ruleset.score_range(self._features(other) | findings) for other in plausible_outlines(nodule)]

@@ -19,6 +19,8 @@ VAGUE = {
     "upper": ("RUL", "LUL"),
     "lower": ("RLL", "LLL"),
 }
+# What an estimated type could be. The estimate calls most part-solid nodules solid.
+ESTIMATED_TYPES = VAGUE | {"solid": ("solid", "part-solid")}
 
 
 def field_from_values(name: str, texts: Iterable[str]) -> Field:
@@ -55,14 +57,17 @@ def terms_of(field: Field) -> dict[str, Term]:
     }
 
 
-def encode(fields: Mapping[str, Field], findings: Findings) -> dict[str, float | None]:
+def encode(
+    fields: Mapping[str, Field], findings: Findings, *, type_is_estimated: bool = False
+) -> dict[str, float | None]:
     """Each predictor's value; None where the finding is unknown."""
     values: dict[str, float | None] = {}
     for name, field in fields.items():
         value = field.parse(str(findings.get(name, "")))
+        vague = ESTIMATED_TYPES if type_is_estimated and name == "nodule_type" else VAGUE
         for predictor in terms_of(field):
             wanted = predictor.partition("=")[2] or "yes"
-            if value is None or wanted in VAGUE.get(str(value), ()):
+            if value is None or wanted in vague.get(str(value), ()):
                 values[predictor] = None
             else:
                 values[predictor] = float(value) if field.limits else float(value == wanted)

@@ -53,6 +53,9 @@ def classifier_to_onnx(name: str, model: Any, width: int) -> bytes:
         from skl2onnx.common.data_types import FloatTensorType as Floats
 
         types, opsets = [("features", Floats([None, width]))], {"": 18, "ai.onnx.ml": 3}
-        exported = convert_sklearn(model, name, types, target_opset=opsets, options={id(model): {"zipmap": False}})
+        with warnings.catch_warnings():
+            # skl2onnx reads these deprecated attributes of an SVM. Ours are empty, as it is calibrated outside.
+            warnings.filterwarnings("ignore", r".*prob[AB]_", FutureWarning)
+            exported = convert_sklearn(model, name, types, target_opset=opsets, options={id(model): {"zipmap": False}})
     exported.ir_version = min(exported.ir_version, IR_VERSION)
     return bytes(exported.SerializeToString())

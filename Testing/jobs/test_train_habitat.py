@@ -1,7 +1,9 @@
 import datetime
 
 import pytest
-from support import make_cohort, make_scan, read_csv, read_json, run, save, shuffled, write_csv
+from support import make_cohort, make_dataset, make_scan, read_csv, read_json, run, save, shuffled, write_csv
+
+from NoduleLogic.training.classifiers import classifier_to_onnx, fit_classifier
 
 CLASSES = ("AAH/AIS", "MIA", "IAC")
 QUICK = ("--label", "label", "--folds", 2, "--jobs", 1)
@@ -44,6 +46,13 @@ def applied(model, folder, scanner, *options, spacing=(0.8, 0.8, 1.25)):
         == 0
     )
     return read_csv(folder / "out" / "nodules.csv")[0]
+
+
+def test_an_svm_is_exported_without_a_warning(recwarn):
+    data = make_dataset(60)
+    model = fit_classifier("svm", data.features.astype("float32"), data.labels, data.patients)
+    assert classifier_to_onnx("svm", model, 6)
+    assert [str(one.message) for one in recwarn if one.category is FutureWarning] == []
 
 
 def test_three_classes_are_learned_and_judged_by_time_before_surgery(trained):
@@ -103,6 +112,16 @@ def test_a_model_of_one_scanner_says_so_on_its_card_and_on_another_scanners_rows
     assert "one scanner" in read_json(model / "model.json")["card"]["Scanners"]
     assert "one scanner" in applied(model, tmp_path / "other", "B")["message"]
     assert "one scanner" not in applied(model, tmp_path / "same", "a")["message"]
+    other = write_csv(trained[0].with_name("other.csv"), [row for row in rows if row["scanner"] == "B"])
+    assert run("evaluate", model, other, "--label", "label", "-o", tmp_path / "judged", "--jobs", 1) == 0
+    for text in (capsys.readouterr().out, (tmp_path / "judged" / "report.html").read_text(encoding="utf-8")):
+        assert "not known to be from it: 40 from" in text
+
+
+def test_an_evaluation_on_an_unknown_scanner_gives_the_reason_and_the_remedy(trained, tmp_path, capsys):
+    cohort = write_csv(trained[0].with_name("c.csv"), [row | {"scanner": "C"} for row in read_csv(trained[0])[:8]])
+    assert run("evaluate", trained[1], cohort, "--label", "label", "-o", tmp_path / "out", "--jobs", 1) == 2
+    assert "scanner 'C' (see 'nodulesuite harmonise'): 8. Correct what is wrong" in capsys.readouterr().err
 
 
 def test_scanners_that_share_no_class_are_refused(trained, tmp_path, capsys):

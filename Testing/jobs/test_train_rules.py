@@ -1,12 +1,15 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import expit
-from support import make_cohort, make_dataset, make_scan, read_csv, read_json, run, save, shuffled, write_csv
+from support import cut, make_cohort, make_dataset, make_scan, read_csv, read_json, run, save, shuffled, write_csv
 
 from NoduleLogic.jobs.report.rules_study import recurs
 from NoduleLogic.jobs.running.store import workplace
 from NoduleLogic.models.folder import open_model
-from NoduleLogic.rules.analysis import SHIPPED_MODEL, RuleModel
+from NoduleLogic.models.scope import Scope
+from NoduleLogic.rules.analysis import SHIPPED_MODEL, RuleModel, RulesAnalysis
 from NoduleLogic.rules.ruleset import Condition, Rule, RuleSet
 
 QUICK = ("--label", "label", "--folds", 2, "--jobs", 1)
@@ -88,7 +91,7 @@ def test_independence_survives_an_added_column_and_is_unknown_without_hashes(fro
         assert read_json(tmp_path / name / "metrics.json")["independent"] is independent
 
 
-def test_the_published_rules_keep_their_scope_on_a_table(tmp_path):
+def test_the_published_rules_keep_their_scope_on_a_table(tmp_path, capsys):
     names, random = RuleModel(open_model(SHIPPED_MODEL)).features, np.random.default_rng(0)
     rows = [
         {"label": ("MIA", "IAC")[n % 2], "nodule_type": "solid" if n < 6 else "GGN"}
@@ -99,6 +102,24 @@ def test_the_published_rules_keep_their_scope_on_a_table(tmp_path):
         run("evaluate", "rules", write_csv(tmp_path / "t.csv", rows), "--label", "label", "-o", tmp_path / "out") == 0
     )
     assert read_json(tmp_path / "out" / "metrics.json")["excluded"] == {"Outside the model's scope": 6}
+    assert "scope: solid: 6. Correct what is wrong, or give --ignore-scope" in capsys.readouterr().out
+
+
+def test_an_estimated_type_gives_the_range_of_the_types_it_could_be(chest):
+    published = open_model(SHIPPED_MODEL)
+    weights = {"nodule_type=solid": -2.0, "nodule_type=part-solid": 3.0, "nodule_type=ground-glass": -5.0}
+    ruleset = RuleSet(0.0, tuple(Rule((Condition(name, 0.5),), weight) for name, weight in weights.items()))
+    typed = {"findings": {"nodule_type": {}}, "terms": {name: {"title": name, "yes_no": True} for name in weights}}
+    model = replace(published.model, scope=Scope(), parameters=published.model.parameters | ruleset.to_json() | typed)
+    nodules = [cut(*chest, 2), cut(*chest, 2, {"nodule_type": "solid"}), cut(*chest, 1)]
+    outcomes = RulesAnalysis(replace(published, model=model)).run(nodules, range(3))
+    assert [
+        [one.values[name] for name in ("rule_score_low", "rule_score_high", "rules_scope")] for one in outcomes
+    ] == [
+        [-2, 3, "inside, unconfirmed: solid or part-solid type"],
+        [-2, -2, "inside"],
+        [-5, 3, "inside, unconfirmed: part-solid or ground-glass type"],
+    ]
 
 
 def test_a_refused_second_run_leaves_the_first_ones_work(tmp_path):
@@ -185,7 +206,9 @@ def test_the_published_rules_are_not_refitted_on_crops_that_change_their_feature
         rows.append({"patient": n + 1, "image": files[0], "mask": files[1], "label": n})
     words = ("train", "rules", write_csv(tmp_path / "c.csv", rows), "--start-from", "published", *QUICK)
     assert run(*words, "-o", tmp_path / "m") == 2
-    assert "Give whole scans or wider crops" in capsys.readouterr().err
+    said = capsys.readouterr().err
+    assert "nodule '1': The published rules need" in said
+    assert "Give whole scans or wider crops" in said
     assert run(*words, "-o", tmp_path / "n", "--field-of-view", "mask") == 2
     assert "Leave out --field-of-view" in capsys.readouterr().err
 

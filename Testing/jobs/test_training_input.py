@@ -77,6 +77,8 @@ def test_any_order_of_a_table_without_ids_gives_the_same_model(tmp_path):
     "columns",
     [
         *({title: "P{pair}"} for title in ("ID", "Patient Name", "Patient's name", "Name", "Study ID", "Pt. No.")),
+        *({title: "{pair}"} for title in ("Patient ID (anon)", "PatientID_anon", "Patient MRN", "MRN No", "ID number")),
+        *({title: "{pair}"} for title in ("Patient Study ID", "Unique ID", "Pseudo ID", "USUBJID", "PatientID1")),
         {"ID": "{row}", "PatientName": "Doe^{pair}"},
         {"Subject": "{pair}", "Case": "{row}", "Name": "not given"},
     ],
@@ -89,6 +91,55 @@ def test_any_column_that_names_patients_groups_a_tables_rows(tmp_path, columns):
     found = table(tmp_path, rows)
     pairs = {(patient, (row.number - 2) // 2) for patient, row in zip(found.data.patients, found.rows, strict=True)}
     assert len(pairs) == len(set(found.data.patients)) == 10
+
+
+@pytest.mark.parametrize(
+    ("title", "text"),
+    [
+        ("患者ID", lambda n: 37 * n),
+        ("Hospital Patient Ref", lambda n: 37 * n),
+        ("姓名", lambda n: f"王{chr(0x4E00 + n)}"),
+        ("Akte", lambda n: f"K-{n}"),
+        ("Akte", lambda n: n + 1),
+        ("Akte", lambda n: 204_113 + 977 * n),
+        ("Akte", lambda n: f"{37 * n:05}"),
+    ],
+)
+@pytest.mark.parametrize("numbered", [False, True])
+def test_a_column_that_may_name_patients_is_never_ignored(tmp_path, title, text, numbered):
+    rows = [{"label": n % 2, title: text(n % 20)} | ({"ID": n} if numbered else {}) for n in range(23)]
+    with pytest.raises(InputError, match=f"'{title}' of t.csv may name patients: it has 20 values in 23 rows"):
+        table(tmp_path, rows)
+    assert len(set(table(tmp_path, [row | {"patient": f"P{row[title]}"} for row in rows]).data.patients)) == 20
+    path = write_csv(tmp_path / "t.csv", [row | {"f": n + 0.5} for n, row in enumerate(rows)])
+    assert len(set(load(RulesRecipe(), path, scans_are_patients=True).data.patients)) == 23
+
+
+def test_dates_measurements_categories_and_unrepeated_codes_group_nothing(tmp_path):
+    rows = [
+        {"label": n % 2, "Scanned": f"2021-03-{n % 15 + 1:02}", "Patient Age": 50 + n % 20, "Weight": 60.5 + n % 12}
+        | {"Histology": "ABCD"[n % 4], "Site ID": n % 6, "Akte": f"K-{n}", "Year": 2005 + n % 12}
+        | {"diagnostics_Image-original_Size": f"(512, 512, {n % 14})", "Operated": f"{n % 15 + 1}-Apr-2021"}
+        for n in range(40)
+    ]
+    assert len(set(table(tmp_path, rows).data.patients)) == 40
+
+
+def test_any_order_of_a_tables_columns_gives_learners_the_same_data(tmp_path):
+    rows = [{"label": n % 2, "b": n + 0.5, "a": n / 3, "ID": n // 2, "UID": 40 - n // 2} for n in range(20)]
+    paths = [write_csv(tmp_path / f"{s}.csv", [dict(list(row.items())[::s]) for row in rows]) for s in (1, -1)]
+    one, other = (load(RulesRecipe(), path).data for path in paths)
+    assert (one.feature_names, one.fingerprint) == (other.feature_names, other.fingerprint)
+
+
+def test_an_estimated_solid_is_not_learned_from_as_certain(tmp_path):
+    scan, labels = make_scan([((19, 30, 33), 5, 20)])
+    image, mask = save(tmp_path, scan, labels)
+    rows = [row | {"nodule_type": "solid"} for row in read_csv(make_cohort(tmp_path, 3))]
+    untyped = rows[0] | {"patient": "untyped", "image": image, "mask": mask, "nodule_type": ""}
+    data = load(RulesRecipe(), write_csv(tmp_path / "c.csv", [*rows, untyped])).data
+    types = data.matrix([f"nodule_type={name}" for name in ("solid", "part-solid", "ground-glass")])
+    np.testing.assert_array_equal(types, [[1, 0, 0]] * len(rows) + [[np.nan, np.nan, 0]])
 
 
 @pytest.mark.parametrize(("copies", "merge"), [(1, ()), (9, ()), (1, (("AIS", "MIA"),))])

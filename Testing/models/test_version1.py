@@ -21,3 +21,4 @@ def test_a_version_1_model_of_each_kind_opens_and_scores_as_it_did(tmp_path, che
     assert status == 0
     for column, expected in LOG_ODDS.items():
         assert [min(logit(float(row[column])), 15) for row in rows] == pytest.approx(expected, abs=0.02)
+    assert all("scanner correction" in row["message"] and "Train it again" in row["message"] for row in rows)

@@ -7,10 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
+from NoduleLogic.errors import InputError, listed
 from NoduleLogic.evaluation.decisions import POINTS
 from NoduleLogic.evaluation.splits import MIN_TEST_PATIENTS, require_patients
 from NoduleLogic.evaluation.summary import Scored, judged_classes
 from NoduleLogic.files import write_json
+from NoduleLogic.habitat.predictor import OLD_COMBAT, HabitatPredictor, scanner_key
 from NoduleLogic.imaging.findings import FIELDS
 from NoduleLogic.imaging.volume import Array
 from NoduleLogic.jobs.analyses import SHIPPED, Settings, analysis_of, fields_of, open_known_model
@@ -21,6 +23,7 @@ from NoduleLogic.jobs.learning.judging import Judged, write_predictions
 from NoduleLogic.jobs.learning.labelled import Labelled, Source, collect
 from NoduleLogic.jobs.learning.plain_table import load_table
 from NoduleLogic.jobs.learning.recipes.rules import with_findings
+from NoduleLogic.jobs.learning.scope_reasons import reasons_sentence
 from NoduleLogic.jobs.provenance import FORMAT_VERSION, LIBRARIES, describe_run, library_versions
 from NoduleLogic.jobs.report.evaluation import (
     card_section,
@@ -60,15 +63,20 @@ def evaluate(
             log.warning("Left out %s", failure)
         data = labelled.data
         known = data.labelled(np.arange(len(data)))
-        require_patients(
-            data.labels[known], data.patients[known], data.classes, MIN_TEST_PATIENTS, _scored_part(labelled)
-        )
+        outside = reasons_sentence(labelled.outside, ignore_scope=ignore_scope)
+        try:
+            require_patients(
+                data.labels[known], data.patients[known], data.classes, MIN_TEST_PATIENTS, _scored_part(labelled)
+            )
+        except InputError as error:
+            raise InputError(f"{error} {outside}".strip()) from error
         independence = Independence.of(model, labelled)
         seen = independence.seen[known]
         parts = {ALL: known} | _parts(labelled, known, seen)
         sets = {name: _judged(model, labelled, index) for name, index in parts.items()}
 
-        verdict = " ".join([independence.verdict(known), *labelled.remarks])
+        remarks = [outside, folder.warning, *_scanner_remarks(folder, labelled, known), independence.verdict(known)]
+        remarks = [remark for remark in (*remarks, *labelled.remarks) if remark]
         metrics = {
             "format_version": FORMAT_VERSION,
             "model": model.name,
@@ -84,7 +92,7 @@ def evaluate(
         write_json(staged / "metrics.json", metrics, indent=1)
         write_predictions(staged / "predictions.csv", labelled, {ALL: sets[ALL]}, [])
 
-        notes = {name: independence.verdict(index) for name, index in parts.items()} | {ALL: verdict}
+        notes = {name: independence.verdict(index) for name, index in parts.items()} | {ALL: " ".join(remarks)}
         method = (
             f"The model '{model.name}' was applied unchanged, with its stored preprocessing and thresholds, and judged "
             f"against '{source.labelling.column}'. The baselines are logistic regressions fitted on the judged nodules "
@@ -105,7 +113,7 @@ def evaluate(
         write_report(staged, f"Evaluation of {model.name}" + " (not independent)" * bool(seen.any()), sections)
     left_out = [f"Left out, {reason.lower()}: {count}" for reason, count in labelled.excluded.items()]
     return Summary(
-        [*headline(model.name, metrics), *left_out, verdict, f"The report is in {out}"], failed=len(labelled.failures)
+        [*headline(model.name, metrics), *left_out, *remarks, f"The report is in {out}"], failed=len(labelled.failures)
     )
 
 
@@ -129,17 +137,34 @@ def _predict(
 def _predict_table(folder: ModelFolder, source: Source, sheet: Sheet, *, ignore_scope: bool) -> Labelled:
     model, hashed = RuleModel(folder), folder.model.training.get("hashed_columns", [])
     hashed = hashed if all(name in sheet for name in hashed) else []
-    fields = {name: FIELDS[name] for name in ("nodule_type", "contrast", "slice_mm")} | model.fields
+    fields = {name: FIELDS[name] for name in ("nodule_type", "contrast", "slice_mm", "scanner")} | model.fields
     table = load_table(source, sheet, list(dict.fromkeys([*model.features, *hashed])), fields, with_splits=False)
     table = with_findings(with_value_hashes(table, hashed), model.fields)
     data, scope = table.data, folder.model.scope
-    outside = np.array([scope.excludes(found) and not ignore_scope for found in table.findings])
+    reasons = [scope.finding_reasons(found) for found in table.findings]
+    table.outside.update(reason for n in np.flatnonzero(data.labels >= 0) for reason in reasons[n])
+    outside = np.array([bool(own) and not ignore_scope for own in reasons])
     table.excluded.update(+Counter({OUT_OF_SCOPE: int(np.sum(outside & (data.labels >= 0)))}))
     if scope != Scope():
         table.remarks.append("Of the model's scope, only what the table's findings show could be checked.")
     predicted = probabilities(model.ruleset, data, np.arange(len(data)))
     labels = np.where(outside, UNLABELLED, data.labels)
     return replace(table, data=replace(data, labels=labels, features=predicted, feature_names=data.classes))
+
+
+def _scanner_remarks(folder: ModelFolder, labelled: Labelled, known: Array) -> list[str]:
+    if folder.model.kind == "habitat" and HabitatPredictor(folder).has_old_combat:
+        return [OLD_COMBAT]
+    only = folder.model.training.get("only_scanner")
+    scanners = [str(labelled.findings[position].get("scanner", "")) for position in known]
+    others = Counter(name for name in scanners if scanner_key(name) != scanner_key(only))
+    if not only or not others:
+        return []
+    counts = [f"{count} from '{name}'" if name else f"{count} with no scanner given" for name, count in others.items()]
+    return [
+        f"The model was trained on one scanner, '{only}', and has no correction for any other. These figures include "
+        f"nodules not known to be from it: {listed(sorted(counts))}."
+    ]
 
 
 def _scored_part(labelled: Labelled) -> str:

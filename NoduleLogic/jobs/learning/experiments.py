@@ -86,23 +86,24 @@ class Experiment:
         """Says how many nodules of a set count in its figures, although the saved model would withhold them."""
         data = labelled.data
         index, scope = data.labelled(plan.sets[name]), self.recipe.scope(data, data.labelled(plan.train))
-        outside = np.array([scope.excludes(labelled.findings[n]) for n in index])
+        outside = np.array([bool(scope.finding_reasons(labelled.findings[n])) for n in index])
         if "long_axis_mm" in data.columns:
             sizes = zip(data.columns["long_axis_mm"][index], data.columns["slice_mm"][index], strict=True)
             outside |= [bool(scope.size_reasons(*size)) for size in sizes]
             outside |= data.columns["outline_doubted"][index] > 0
         notes = []
         if outside.any():
+            verb = "is" if outside.sum() == 1 else "are"
             notes.append(
-                f"{outside.sum()} of these nodules are outside the model's scope, and in use would be withheld."
+                f"{outside.sum()} of these nodules {verb} outside the model's scope, and in use would be withheld."
             )
         scanners = data.columns.get("scanner", np.full(len(data), ""))
         known = set(scanners[data.labelled(plan.train)])
         new = sum(scanner not in known for scanner in scanners[index])
         if new and len(known) > 1:
             notes.append(
-                f"{new} are from scanners that the model has no correction for. They were scored uncorrected; in use "
-                "they are withheld until 'nodulesuite harmonise' adds their scanner."
+                f"The model has no correction for the scanner of {new} of them. Such nodules were scored uncorrected; "
+                "in use they are withheld until 'nodulesuite harmonise' adds their scanner."
             )
         return " ".join(notes)
 

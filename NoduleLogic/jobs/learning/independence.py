@@ -55,8 +55,8 @@ class Independence:
 
     def verdict(self, index: Array) -> str:
         return {
-            False: f"NOT INDEPENDENT: {self.seen[index].sum()} of these {len(index)} nodules are of patients that the "
-            "model was trained or tuned on, so the figures flatter it.",
+            False: f"NOT INDEPENDENT: the model was trained or tuned on the patients of {self.seen[index].sum()} of "
+            f"these {len(index)} nodules, so the figures flatter it.",
             None: "Independence cannot be checked: the model holds no hashes to compare these nodules with.",
             True: "Independent, as far as can be checked: no nodule was recognised from training. Other scans of the "
             "same patients would not be.",

@@ -16,6 +16,7 @@ from NoduleLogic.jobs.cohorts.labels import UNLABELLED, Labelling
 from NoduleLogic.jobs.cohorts.sheet import Problems, Row, Sheet
 from NoduleLogic.jobs.entries import FAILED, OK
 from NoduleLogic.jobs.learning.ordering import fixed_order, reordered
+from NoduleLogic.jobs.learning.scope_reasons import reasons_of, reasons_sentence
 from NoduleLogic.jobs.records import Record
 from NoduleLogic.jobs.running.store import Store
 from NoduleLogic.models.analysis import Cell
@@ -123,6 +124,10 @@ class Labelled:
     hashed_columns: list[str] = field(default_factory=list)
     # What the report must say about how the cohort was read.
     remarks: list[str] = field(default_factory=list)
+    # For each nodule, whether the type among its findings is the estimate and not a reader's.
+    estimated_types: list[bool] = field(default_factory=list)
+    # How many of the file's nodules each reason puts outside the scope of a model that was applied.
+    outside: Counter[str] = field(default_factory=Counter)
 
     def with_columns(self, **columns: Array) -> "Labelled":
         return replace(self, data=replace(self.data, columns=self.data.columns | columns))
@@ -138,6 +143,7 @@ class Labelled:
             splits=self.splits[order],
             fingerprints=[self.fingerprints[n] for n in order],
             findings=[self.findings[n] for n in order],
+            estimated_types=[self.estimated_types[n] for n in order],
         )
 
 
@@ -161,6 +167,7 @@ def collect(
     """
     rows_at = dict(zip(cohort.places, cohort.sheet.rows, strict=True))
     excluded = Counter({"No label": cohort.left_out})
+    outside: Counter[str] = Counter()
     failures = []
     parts: dict[str, list[Any]] = defaultdict(list)
     # A nodule that is left out still tells whether its patient was trained on.
@@ -178,6 +185,8 @@ def collect(
                 values = values_of(record.row) if values_of else [record.row[name] for name in feature_names]
             if row and record.row["status"] == FAILED:
                 failures.append(f"row {row.number}, nodule '{record.row['nodule']}': {record.row['message']}")
+            if row and source.labelling.label(row, classes) != UNLABELLED:
+                outside.update(reasons_of(record.row))
             if isinstance(values, str):
                 excluded[values] += row is not None
                 other_hashes[patient] += record.details.get("fingerprints", [])
@@ -202,6 +211,7 @@ def collect(
                 "features": np.array(values, float),
                 "fingerprints": record.details["fingerprints"],
                 "findings": record.details["findings"] | typed,
+                "estimated_types": record.row["nodule_type_source"] == "estimated",
                 "nodules_in_scan": record.details["nodules_in_scan"],
                 DAYS: (days["surgery_date"] - days["date"]).days if len(days) == 2 else np.nan,
                 "subsolid": record.row["nodule_type"] != "solid" if record.row["nodule_type"] else np.nan,
@@ -213,7 +223,8 @@ def collect(
                 parts[name].append(value)
     if not parts["rows"]:
         reasons = ", ".join(f"{reason.lower()}: {count}" for reason, count in (+excluded).items())
-        raise InputError(f"No nodule of the cohort can be used ({reasons}). {' '.join(failures[:3])}")
+        details = " ".join([reasons_sentence(outside), *failures[:3]]).strip()
+        raise InputError(f"No nodule of the cohort can be used ({reasons}). {details}")
     columns = [*MEASURED, "nodules_in_scan", "subsolid", "outline_doubted"]
     if "surgery_date" in cohort.sheet:
         columns.append(DAYS)
@@ -238,6 +249,8 @@ def collect(
         +excluded,
         failures,
         parts["findings"],
+        estimated_types=parts["estimated_types"],
+        outside=outside,
     ).in_fixed_order()
     for position, patient in enumerate(labelled.data.patients):
         labelled.fingerprints[position] = [*labelled.fingerprints[position], *other_hashes.pop(patient, [])]

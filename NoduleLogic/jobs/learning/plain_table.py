@@ -14,7 +14,7 @@ from NoduleLogic.imaging.findings import FIELDS, UNKNOWN_WORDS, Field, parse_fin
 from NoduleLogic.jobs.cohorts.labels import UNLABELLED
 from NoduleLogic.jobs.cohorts.sheet import Problems, Row, Sheet, column_key
 from NoduleLogic.jobs.learning.labelled import Labelled, Source, split_of
-from NoduleLogic.jobs.learning.table_patients import patient_columns, with_patients
+from NoduleLogic.jobs.learning.table_patients import check_other_columns, patient_columns, with_patients
 from NoduleLogic.training.dataset import Dataset
 
 RADIOMICS_NAME = re.compile(rf"(?!diagnostics_).*_({'|'.join(CLASSES)}|shape2D)_\w+", re.IGNORECASE)
@@ -26,9 +26,12 @@ log = logging.getLogger(__name__)
 
 
 def feature_columns(sheet: Sheet, label: str, findings: Mapping[str, Field]) -> list[str]:
-    """Those with PyRadiomics' names if there are any; else all fractions that are not named like an id or a label."""
+    """Those with PyRadiomics' names if there are any; else all fractions that are not named like an id or a label.
+
+    They are sorted, as ties between features go by position, and the table's own order would change the model.
+    """
     taken = (column_key(label), *findings, *patient_columns(sheet, label))
-    others = {key: title for key, title in sheet.titles.items() if key not in taken}
+    others = {key: title for key, title in sorted(sheet.titles.items()) if key not in taken}
     chosen = [title for title in others.values() if RADIOMICS_NAME.fullmatch(title)] or [
         title
         for key, title in others.items()
@@ -55,6 +58,8 @@ def load_table(
     for name in names:
         sheet.require(name)
     grouping = patient_columns(sheet, source.labelling.column)
+    if not source.scans_are_patients:
+        check_other_columns(sheet, grouping, [source.labelling.column, *names, *fields, *_known_columns(sheet)])
     sheet = with_patients(sheet, grouping)
     problems = Problems(sheet.path)
     classes = source.check(sheet, problems, binary=True, with_splits=with_splits)
@@ -98,10 +103,17 @@ def load_table(
     log.info(remark)
     splits = np.array([split_of(row) for row in rows])
     table = Labelled(data, identities, list(rows), splits, [[] for _ in rows], excluded, [], findings, remarks=[remark])
-    table = table.in_fixed_order()
+    estimated = [plain_words(row["nodule_type_source"]) == "estimated" for row in rows]
+    table = replace(table, estimated_types=estimated).in_fixed_order()
     # Rows without a patient are numbered only now, as the file's own row numbers would carry its order into the folds.
     patients = np.array([patient or f"row {n}" for n, patient in enumerate(table.data.patients)])
     return replace(table, data=replace(table.data, patients=patients))
+
+
+def _known_columns(sheet: Sheet) -> list[str]:
+    """Those that are known to name no patient, whatever they hold."""
+    from_pyradiomics = [key for key in sheet.titles if key.startswith("diagnostics_") or RADIOMICS_NAME.fullmatch(key)]
+    return ["split", *FIELDS, *from_pyradiomics]
 
 
 def _number(row: Row, key: str, sheet: Sheet, problems: Problems) -> float:

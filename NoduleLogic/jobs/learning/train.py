@@ -16,6 +16,7 @@ from NoduleLogic.jobs.learning.labelled import Labelled
 from NoduleLogic.jobs.report.evaluation import card_section, headline, write_report
 from NoduleLogic.jobs.running.store import workplace
 from NoduleLogic.jobs.summary import Summary
+from NoduleLogic.models.fitness import UNFIT, no_better_than_chance
 from NoduleLogic.models.folder import Model, ModelFolder, save_model
 from NoduleLogic.progress import Progress
 from NoduleLogic.training.baselines import VOLUME
@@ -25,7 +26,6 @@ CHECKED_NODULES = 200
 TOLERANCE = 1e-3
 # Probabilities that all lie closer together than this are as good as one value.
 MIN_SPREAD = 0.05
-UNFIT = "Not fit for use"
 
 
 @dataclass(frozen=True)
@@ -150,8 +150,8 @@ def _unfitness(probability: Array, metrics: dict[str, Any]) -> str:
     if np.ptp(probability, axis=0).max() < MIN_SPREAD:
         low, high = probability[:, -1].min(), probability[:, -1].max()
         faults.append(f"It predicts nearly one value, a constant {low:.2f} to {high:.2f}, whatever the nodule.")
-    if metrics["auc_ci"][0] <= 0.5:
-        faults.append(f"It was not shown to do better than chance: AUC {with_interval(metrics, 'auc')}.")
+    if by_chance := no_better_than_chance(metrics):
+        faults.append(by_chance)
     return " ".join(faults)
 
 

@@ -173,9 +173,8 @@ class RulesRecipe(Recipe):
             sheet.require(name)
             if column_key(name) in (column_key(label), "scanner"):
                 raise InputError(f"'{name}' cannot be a predictor. Remove it from --predictors.")
-        names = [
-            name for name in (*USUAL, *map(column_key, self.predictors)) if name in sheet and name != column_key(label)
-        ]
+        offered = (*USUAL, *sorted(map(column_key, self.predictors)))
+        names = [name for name in offered if name in sheet and name != column_key(label)]
         found = {name: field_from_values(name, (row[name] for row in sheet.rows)) for name in names}
         if self.published and column_key(label) in self.published.fields:
             raise InputError(
@@ -197,9 +196,11 @@ def _features(names: list[str], margin: tuple[int, ...], published: list[str], n
 def with_findings(labelled: Labelled, fields: Mapping[str, Field]) -> Labelled:
     """The findings, as numbers, after the features."""
     names = [name for one in fields.values() for name in terms_of(one)]
-    encoded = np.array([list(encode(fields, found).values()) for found in labelled.findings], float).reshape(
-        len(labelled.data), -1
-    )
+    rows = [
+        list(encode(fields, found, type_is_estimated=estimated).values())
+        for found, estimated in zip(labelled.findings, labelled.estimated_types, strict=True)
+    ]
+    encoded = np.array(rows, float).reshape(len(labelled.data), -1)
     data = labelled.data
     return replace(
         labelled,
