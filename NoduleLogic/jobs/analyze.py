@@ -21,7 +21,7 @@ from NoduleLogic.jobs.cohorts.tables import write_table
 from NoduleLogic.jobs.entries import EMPTY_MASK, Entry, Pick, cut_entries
 from NoduleLogic.jobs.follow_up import COLUMNS, FOLLOW_UP_FILE, Visit, follow_up
 from NoduleLogic.jobs.provenance import RUN_FILE, describe_run
-from NoduleLogic.jobs.records import TABLE_FILE, Record, analyse_entries, columns_of
+from NoduleLogic.jobs.records import TABLE_FILE, Record, analyse_entries, columns_of, model_warnings
 from NoduleLogic.jobs.report.pictures import three_planes
 from NoduleLogic.jobs.report.results import Tally, write_scan_report
 from NoduleLogic.jobs.running.store import require_new, reserved
@@ -69,7 +69,7 @@ def analyze(
     with reserved(out):
         for record in write_results(entries, analyses, scan or id_of_voxels(case.scan), run, out, progress, changes):
             tally.add(record.row)
-    return tally.summary(out)
+    return tally.summary(out).after(model_warnings(analyses))
 
 
 def _follow_up(case: Case, entries: Sequence[Entry], earlier: Earlier, *, split_pieces: bool) -> list[dict[str, Any]]:

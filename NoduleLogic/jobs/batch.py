@@ -12,7 +12,7 @@ from NoduleLogic.jobs.cohorts.tables import write_table
 from NoduleLogic.jobs.feature_sets import feature_set
 from NoduleLogic.jobs.follow_up import FOLLOW_UP_FILE
 from NoduleLogic.jobs.provenance import RUN_FILE, describe_run
-from NoduleLogic.jobs.records import FIRST_COLUMNS, TABLE_FILE, columns_of
+from NoduleLogic.jobs.records import FIRST_COLUMNS, TABLE_FILE, columns_of, model_warnings
 from NoduleLogic.jobs.report.page import REPORT_FILE
 from NoduleLogic.jobs.report.pictures import thumbnail
 from NoduleLogic.jobs.report.results import Tally, write_cohort_report
@@ -58,7 +58,7 @@ def batch(
             write_json(folder / RUN_FILE, run, indent=1)
             records = (record for _, record in records_by_row(cohort, store))
             write_cohort_report(folder, "Cohort", run, tally, len(cohort.scans), records, **vars(history))
-    return tally.summary(out).after([*about_key, *history.lines])
+    return tally.summary(out).after([*about_key, *history.lines, *model_warnings(analyses)])
 
 
 def features(
