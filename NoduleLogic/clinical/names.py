@@ -90,7 +90,14 @@ GENERIC_WORDS = frozenset(
         "nódulo",
         "nodulo",
         "分段",
+        "guzek",
+        "nodulus",
+        "noduli",
+        "узел",
+        "очаг",
         "结节",
+        "結節",
+        "결절",
         "セグメント",
     ]
 )
@@ -135,12 +142,16 @@ def is_default_name(name: str) -> bool:
 
 
 def stands_alone(name: str) -> bool:
-    """Whether a name is plainly a person's, so that it pairs unchecked: it gives a place, or only letters.
+    """Whether a name is plainly a person's, so that it pairs unchecked.
 
-    >>> [stands_alone(name) for name in ("A", "Nodule B", "T1", "RUL spiculated", "nnInteractive 1", "tool v2")]
+    Tools number what they name, so a name with a number in it must also give a place, or have only single letters.
+
+    >>> [stands_alone(name) for name in ("index", "Nodule B", "T1", "RUL 2", "nnInteractive 1", "tool v2")]
     [True, True, True, True, False, False]
     """
     words = _own_words(name)
+    if not any(character.isdigit() for character in name):
+        return bool(words)
     only_letters = bool(words) and all(len(word) == 1 and word.isascii() for word in words)
     return only_letters or any(PLACE.fullmatch(word) for word in words)
 

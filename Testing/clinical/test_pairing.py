@@ -70,6 +70,8 @@ def test_a_name_that_a_tool_may_have_given_needs_registration_or_the_users_word(
     assert outcome(now, before, {now[0].key: before[0].key}, aligned=None) == [("paired", 1)]
 
 
-@pytest.mark.parametrize("name", ["A", "Nodule B", "N1", "P07-T2", "RUL", "left lower lobe GGN", "S6", "右上叶"])
-def test_a_letter_or_a_place_pairs_crops(name):
+@pytest.mark.parametrize(
+    "name", ["A", "Nodule B", "N1", "P07-T2", "RUL", "left lower lobe GGN", "S6", "右上叶", "index"]
+)
+def test_a_letter_a_place_or_a_name_without_a_number_pairs_crops(name):
     assert outcome([at(name, 90, 200)], [at(name, 0)], aligned=None) == [("paired", 1)]
