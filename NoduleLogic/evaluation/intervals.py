@@ -15,6 +15,8 @@ from NoduleLogic.imaging.volume import Array
 Z = float(stats.norm.ppf(0.975))
 # The bootstrap is trusted alone from this many patients' worth of both hits and misses.
 MIN_EVENTS = 5
+# For a paired difference it is trusted from this many patients, however good both models are.
+MIN_PAIRED_PATIENTS = 50
 Bounds = tuple[float, float]
 
 
@@ -24,6 +26,7 @@ class Resampled:
 
     values: Array
     least: Bounds
+    patients: int
 
     @classmethod
     def share(cls, values: Array, patients: int) -> "Resampled":
@@ -45,14 +48,15 @@ class Resampled:
     def _guarded(cls, values: Array, patients: int, variance: Callable[[float], float]) -> "Resampled":
         value = float(values[0])
         if np.isnan(value) or not patients:
-            return cls(values, (value, value))
+            return cls(values, (value, value), patients)
         enough = patients * min(value, 1 - value) >= MIN_EVENTS and np.nanstd(values) > 1e-9
-        return cls(values, (value, value) if enough else _score_interval(value, variance))
+        return cls(values, (value, value) if enough else _score_interval(value, variance), patients)
 
     @classmethod
     def mean(cls, parts: Sequence["Resampled"]) -> "Resampled":
         low, high = np.mean([part.least for part in parts], axis=0)
-        return cls(np.mean([part.values for part in parts], axis=0), (float(low), float(high)))
+        values = np.mean([part.values for part in parts], axis=0)
+        return cls(values, (float(low), float(high)), min(part.patients for part in parts))
 
     @property
     def value(self) -> float:
@@ -70,6 +74,9 @@ class Resampled:
         """The paired difference. Score intervals are joined by squaring and adding, allowing for the correlation."""
         values = self.values - other.values
         known = np.isfinite(values)
+        difference = float(values[0])
+        if self.patients >= MIN_PAIRED_PATIENTS and known.any() and values[known].std() > 1e-9:
+            return Resampled(values, (difference, difference), self.patients)
         varying = known.any() and min(self.values[known].std(), other.values[known].std()) > 1e-9
         # Two models that rank a few cases alike need not rank all alike, so the correlation is never taken as 1.
         correlation = min(float(np.corrcoef(self.values[known], other.values[known])[0, 1]), 0.9) if varying else 0.0
@@ -79,7 +86,7 @@ class Resampled:
 
         below = joined(self.value - self.least[0], other.least[1] - other.value)
         above = joined(self.least[1] - self.value, other.value - other.least[0])
-        return Resampled(values, (float(values[0]) - below, float(values[0]) + above))
+        return Resampled(values, (difference - below, difference + above), self.patients)
 
     def named(self, name: str) -> dict[str, float | list[float] | None]:
         """As ``metrics.json`` holds it: the value under `name`, and its interval under ``name_ci``."""

@@ -43,3 +43,15 @@ def test_with_enough_cases_the_interval_is_the_bootstraps():
     one = scored(labels, special.expit(random.normal(labels)))
     areas = [roc_auc_score(labels, one.probability[:, 1], sample_weight=weights) for weights in one.weights[1:400]]
     assert summarise(one)["auc_ci"] == pytest.approx(np.percentile(areas, [2.5, 97.5]), abs=0.01)
+
+
+def test_two_good_models_on_many_cases_keep_their_paired_interval():
+    random, labels = np.random.default_rng(0), np.repeat([0, 1], 170)
+    signal = random.normal(3.2 * labels)
+    one, other = (scored(labels, special.expit(signal + random.normal(0, 0.1, 340))) for _ in range(2))
+    differences = [
+        np.subtract(*(roc_auc_score(labels, s.probability[:, 1], sample_weight=weights) for s in (one, other)))
+        for weights in one.weights[1:300]
+    ]
+    expected = np.percentile(differences, [2.5, 97.5])
+    assert compare(one, other.probability)["auc_difference_ci"] == pytest.approx(expected, abs=0.001)
