@@ -58,13 +58,17 @@ class Seen:
 
 @dataclass(frozen=True)
 class Link:
-    """`disputed` marks a nodule left unpaired because an unconfirmed pair holds the one at its place."""
+    """`disputed` marks a nodule left unpaired because an unconfirmed pair holds the one at its place.
+
+    `against_position` marks a pair that the user has confirmed although registration does not bear it out.
+    """
 
     status: str
     now: Seen | None
     before: Seen | None
     paired_by: str = ""
     disputed: bool = False
+    against_position: bool = False
 
     @property
     def gap_mm(self) -> float | None:
@@ -117,11 +121,13 @@ def pair_nodules(
     claimed = [key for key in given.values() if key]
     if len(claimed) > len(set(claimed)):
         raise InputError("Two nodules are paired with the same earlier one. Change one of the pairs.")
-    links = [
-        Link(PAIRED if given[one.key] else NEW, one, earlier.get(given[one.key]), READER)
-        for one in now
-        if one.key in given
-    ]
+    links = []
+    for one in (one for one in now if one.key in given):
+        if partner := earlier.get(given[one.key]):
+            against = aligned is not None and not (aligned and _fits(one, partner, now, before))
+            links.append(Link(PAIRED, one, partner, READER, against_position=against))
+        else:
+            links.append(Link(NEW, one, None, READER))
     free_now, free_before = _left_over(now, before, links)
     for one, other in _namesakes(now, before):
         if one.key not in given and other.key not in claimed:

@@ -6,7 +6,7 @@ from typing import Any
 from NoduleLogic.imaging.admission import HABITAT_NAMES
 
 Row = Mapping[str, Any]
-MISSING = "\u2013"
+MISSING, WITHHELD = "\u2013", "withheld"
 
 
 def number(value: float | None, digits: int = 0) -> str:
@@ -43,7 +43,7 @@ def _between(low: str, high: str) -> str:
 
 
 def _withheld(row: Row, scope_column: str) -> str:
-    return "withheld" if row.get(scope_column) else MISSING
+    return WITHHELD if row.get(scope_column) else MISSING
 
 
 def risk_score(row: Row, column: str = "risk_score") -> str:
@@ -61,9 +61,9 @@ def risk_with_level(row: Row) -> str:
     return f"{risk_score(row)}, {row['risk_level']}" if row.get("risk_level") else risk_score(row)
 
 
-def outline_fault(row: Row) -> str:
+def outline_fault(row: Row, column: str = "outline_check") -> str:
     """Empty if the outline passed its check, or was never checked."""
-    return "" if row.get("outline_check") in (None, "", "ok") else str(row["outline_check"])
+    return "" if row.get(column) in (None, "", "ok") else str(row[column])
 
 
 def rule_score(row: Row) -> str:
@@ -111,17 +111,30 @@ def change(row: Row) -> dict[str, str]:
     return {
         "Nodule": row.get("nodule") or MISSING,
         "Earlier": row.get("earlier_nodule") or MISSING,
-        "Change": _volume_change(row),
+        "Change": ", ".join(filter(None, [_volume_change(row), _against_position(row)])),
         "Doubling, days": MISSING if days is None else "shrinking" if days < 0 else number(days),
-        "mm³ then": number(row.get("earlier_volume_mm3")),
-        "mm³ now": number(row.get("volume_mm3")),
+        "mm³ then": _checked_volume(row, "earlier_"),
+        "mm³ now": _checked_volume(row, ""),
     }
+
+
+def _checked_volume(row: Row, prefix: str) -> str:
+    """Beside the other scan's volume, that of a faulty outline would read as growth."""
+    return WITHHELD if outline_fault(row, f"{prefix}outline_check") else number(row.get(f"{prefix}volume_mm3"))
+
+
+def _against_position(row: Row) -> str:
+    if not row.get("against_position"):
+        return ""
+    return "not aligned" if row.get("gap_mm") is None else f"{number(row['gap_mm'])} mm apart"
 
 
 def _volume_change(row: Row) -> str:
     """A range where the outlines and the lesion's edge disagree."""
     if row.get("volume_change") is None:
-        return str(row["pairing"])
+        faults = [outline_fault(row, column) for column in ("outline_check", "earlier_outline_check")]
+        words = faults if row["pairing"] == "paired" and any(faults) else [row["pairing"], *faults]
+        return ", ".join(dict.fromkeys(filter(None, words)))
     other = row["edge_volume_change"] if row.get("outlines_agree") == "no" else row["volume_change"]
     return _between(*(f"{value:+z.0%}" for value in sorted((row["volume_change"], other))))
 

@@ -20,7 +20,7 @@ from NoduleLogic.jobs.entries import FAILED, Entry
 COLUMNS = [
     *("nodule", "earlier_nodule", "pairing", "paired_by", "gap_mm", "volume_mm3", "earlier_volume_mm3"),
     *("volume_change", "interval_days", "doubling_time_days", "note", "edge_volume_change", "outlines_agree"),
-    *("segment_id", "earlier_segment_id"),
+    *("segment_id", "earlier_segment_id", "outline_check", "earlier_outline_check", "against_position"),
 ]
 FOLLOW_UP_FILE = "follow_up.csv"
 # Two crops, each of a blob in lung, align well whichever nodules they show.
@@ -104,14 +104,24 @@ def _row(link: Link, interval_days: float | None, doubt: str, *, aligned: bool |
     for prefix, one in (("", link.now), ("earlier_", link.before)):
         if one:
             row |= {f"{prefix}nodule": one.name, f"{prefix}segment_id": one.key, f"{prefix}volume_mm3": one.volume_mm3}
+            row[f"{prefix}outline_check"] = one.outline_fault or OK
     return row | {
         "gap_mm": link.gap_mm if aligned else None,
         "volume_change": link.change,
         "edge_volume_change": link.edge_change,
         "outlines_agree": "" if link.change is None else "no" if link.drawn_differently else "yes",
         "doubling_time_days": link.doubling_days(interval_days),
-        "note": _note(link, doubt, aligned=aligned),
+        "against_position": "yes" if link.against_position else "",
+        "note": f"{_against_position(link, aligned=aligned)} {_note(link, doubt, aligned=aligned)}".strip(),
     }
+
+
+def _against_position(link: Link, *, aligned: bool | None) -> str:
+    if not link.against_position:
+        return ""
+    if aligned:
+        return f"Paired by you, although by their places they are two nodules, {link.gap_mm:.0f} mm apart."
+    return "Paired by you, although the scans do not align."
 
 
 def _note(link: Link, doubt: str, *, aligned: bool | None) -> str:

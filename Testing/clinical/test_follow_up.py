@@ -135,6 +135,22 @@ def test_a_wider_outline_of_an_unchanged_nodule_gives_a_range_and_no_doubling_ti
     assert display.change(row)["Change"] == f"{low:+z.0%} to {high:+z.0%}"
 
 
+@pytest.mark.parametrize(("order", "faulty", "sound"), [(1, "mm³ now", "mm³ then"), (-1, "mm³ then", "mm³ now")])
+def test_a_too_wide_outline_is_named_in_place_of_its_volume(order, faulty, sound):
+    shown = display.change(compared(*(widened(solid(5, 0), 4, across_slices=False), solid(5, 1))[::order]))
+    assert (shown["Change"], shown[faulty]) == ("too wide", "withheld")
+    assert shown[sound] == f"{solid(5, 1).volume_mm3:.0f}"
+
+
+def test_a_pair_confirmed_against_its_position_stays_marked():
+    now, before = ([Seen(key, key, 100, np.array([x, 0.0, 0.0])) for key, x in (("a", 0), ("b", 190))] for _ in "12")
+    assert pair_nodules(now, before, {"a": "b"})[0].against_position
+    assert not pair_nodules(now, before, {"a": "a"})[0].against_position
+    assert not pair_nodules(now, before, {"a": "b"}, aligned=None)[0].against_position
+    row = {"pairing": "paired", "volume_change": 0.5, "gap_mm": 190.2, "against_position": "yes"}
+    assert display.change(row)["Change"] == "+50%, 190 mm apart"
+
+
 def test_a_tight_earlier_outline_is_no_growth():
     row = compared(solid(7, 0), narrowed(solid(7, 1)))
     assert (row["volume_change"] > 0.25, row["doubling_time_days"]) == (True, None)
