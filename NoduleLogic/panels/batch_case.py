@@ -6,15 +6,16 @@ from typing import Any
 
 from NoduleLogic.errors import InputError
 from NoduleLogic.files import digest
-from NoduleLogic.imaging.findings import Findings, is_of_scan
+from NoduleLogic.imaging.findings import FIELDS, Findings, findings_in_tags, is_of_scan, parse_findings
 from NoduleLogic.imaging.reading import Case, read_case
 from NoduleLogic.jobs.cohorts.ids import id_of_voxels
 from NoduleLogic.jobs.running.reopening import StoredScan, stored_scan
+from NoduleLogic.panels.same_case import has_same_nodules, matching_segments
 from NoduleLogic.scene import marks
 from NoduleLogic.scene.choices import ScanChoices
 from NoduleLogic.scene.notes import Note
-from NoduleLogic.scene.ownership import belongs_to
-from NoduleLogic.scene.reading import input_fingerprint, read_nodes, set_finding
+from NoduleLogic.scene.ownership import belongs_to, scans_in
+from NoduleLogic.scene.reading import get_finding, input_fingerprint, read_nodes, read_scan, set_finding
 from NoduleLogic.scene.writing import add_scan, add_segmentation
 
 RowKey = tuple[str, ...]
@@ -29,6 +30,7 @@ class OpenedCase:
     caveat: str
     # The segment of each of the batch's rows on this image, by `row_key`.
     segment_ids: dict[RowKey, str]
+    files_changed: bool = False
 
 
 @dataclass(eq=False)
@@ -62,9 +64,9 @@ def open_batch_case(scene: Any, out: Path, row: dict[str, str]) -> OpenedCase:
     caveat = ""
     if stored.changed:
         caveat = "This case's files have changed since the batch ran. Run the batch again to renew its rows."
-    elif any(_is_edited(*case) for case in nodes.values()):
-        caveat = "This case was already open, and has your edits, which the batch's rows do not."
-    return OpenedCase(volume, segmentation, caveat, images[source].segment_ids)
+    elif is_edited(volume, segmentation):
+        caveat = "This case was already open, and is shown with your edits, which the batch's rows do not have."
+    return OpenedCase(volume, segmentation, caveat, images[source].segment_ids, stored.changed)
 
 
 def _read_images(stored: StoredScan, needed: tuple[Path, Path]) -> dict[tuple[Path, Path], _Image]:
@@ -104,10 +106,16 @@ def _content_of(case: Case) -> str:
 
 
 def _find_or_add(scene: Any, image: _Image, row: dict[str, str]) -> tuple[Any, Any]:
-    """Nodes from an earlier opening are used as they are now, with whatever the reader has typed or drawn."""
+    """Nodes that are already open are used as they are now, with whatever the reader has typed or drawn."""
     case, date = image.case, row.get("date", "")
     scan_key = digest(row["patient"], row["scan"], date, _content_of(case), case.findings)
     volume = _opened_as(scene, "vtkMRMLScalarVolumeNode", scan_key)
+    if volume is None and (volume := _loaded_by_reader(scene, case)):
+        if segmentation := _own_segmentation(volume, image, row):
+            return volume, segmentation
+        for name, value in {**case.findings, "date": date}.items():
+            if not get_finding(volume, name):
+                set_finding(volume, name, str(value))
     if volume is None:
         volume = add_scan(scene, case, " ".join(filter(None, [row["patient"], row["scan"][-24:]])))
         set_finding(volume, "date", date)
@@ -117,9 +125,61 @@ def _find_or_add(scene: Any, image: _Image, row: dict[str, str]) -> tuple[Any, A
     if segmentation is None or not belongs_to(segmentation, volume):
         segmentation = add_segmentation(volume, case, image.findings)
         Note("batch", segmentation).set("key", outlines_key)
-        Note("batch", segmentation).set("fingerprint", input_fingerprint(read_nodes(volume, segmentation)))
+        _note_as_analysed(volume, segmentation, same=_has_findings_of(volume, case))
     ScanChoices(volume).choose_segmentation(segmentation)
     return volume, segmentation
+
+
+def _loaded_by_reader(scene: Any, case: Case) -> Any:
+    """A CT with this image, in this place, that no batch has opened."""
+    content = _content_of(case)
+    for volume in reversed(scans_in(scene)):
+        if (
+            Note("batch", volume).get("key") is None
+            and (scan := _scan_like(volume, case))
+            and _content_of(scan) == content
+        ):
+            return volume
+    return None
+
+
+def _scan_like(volume: Any, case: Case) -> Case | None:
+    """The volume's image, if it has as many voxels as the case's."""
+    image = volume.GetImageData()
+    if image is None or image.GetNumberOfScalarComponents() != 1:
+        return None
+    return Case(read_scan(volume), []) if image.GetNumberOfPoints() == case.scan.array_zyx.size else None
+
+
+def _own_segmentation(volume: Any, image: _Image, row: dict[str, str]) -> Any:
+    """The reader's segmentation of this CT, if it has the row's nodule. The image's rows then get its segments."""
+    choices = ScanChoices(volume)
+    choices.find_segmentation()
+    segmentation = choices.segmentation
+    if segmentation is None or Note("batch", segmentation).get("key"):
+        return None
+    own = read_nodes(volume, segmentation)
+    matches = matching_segments(image.case, own)
+    segment_ids = {key: matches[segment] for key, segment in image.segment_ids.items() if segment in matches}
+    if not segment_ids or (row_key(row) in image.segment_ids and row_key(row) not in segment_ids):
+        return None
+    image.segment_ids = segment_ids
+    _note_as_analysed(volume, segmentation, same=has_same_nodules(image.case, image.findings, own, matches))
+    return segmentation
+
+
+def _has_findings_of(volume: Any, case: Case) -> bool:
+    """A CT that was already open may hold other findings than the cohort."""
+    of_scan = parse_findings({name: get_finding(volume, name) for name in FIELDS})
+    in_tags = [findings_in_tags(outline.tags) for outline in case.outlines]
+    return of_scan == {
+        name: value for one in (*in_tags, case.findings) for name, value in one.items() if is_of_scan(name)
+    }
+
+
+def _note_as_analysed(volume: Any, segmentation: Any, *, same: bool) -> None:
+    fingerprint = input_fingerprint(read_nodes(volume, segmentation)) if same else "different"
+    Note("batch", segmentation).set("fingerprint", fingerprint)
 
 
 def _opened_as(scene: Any, class_name: str, key: str) -> Any:
@@ -127,5 +187,12 @@ def _opened_as(scene: Any, class_name: str, key: str) -> Any:
     return next((node for node in newest_first if Note("batch", node).get("key") == key), None)
 
 
-def _is_edited(volume: Any, segmentation: Any) -> bool:
-    return bool(Note("batch", segmentation).get("fingerprint") != input_fingerprint(read_nodes(volume, segmentation)))
+def is_edited(volume: Any, segmentation: Any) -> bool:
+    """Whether an opened case, or another image of its scan, differs from what the batch analysed."""
+    try:
+        return any(
+            Note("batch", nodes[1]).get("fingerprint") != input_fingerprint(read_nodes(*nodes))
+            for nodes in [(volume, segmentation), *marks.rest_of_scan(segmentation)]
+        )
+    except InputError:
+        return True

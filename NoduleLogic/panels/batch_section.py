@@ -8,7 +8,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from NoduleLogic.errors import InputError
-from NoduleLogic.files import read_json
+from NoduleLogic.files import digest, read_json
 from NoduleLogic.imaging.findings import parse_number
 from NoduleLogic.jobs.analyses import MODULES, Settings
 from NoduleLogic.jobs.cohorts.tables import read_rows
@@ -17,12 +17,28 @@ from NoduleLogic.jobs.records import FIRST_COLUMNS, TABLE_FILE
 from NoduleLogic.jobs.report.page import REPORT_FILE
 from NoduleLogic.jobs.running.process import Worker
 from NoduleLogic.panels import views
-from NoduleLogic.panels.batch_case import OpenedCase, open_batch_case, row_key
+from NoduleLogic.panels.batch_case import is_edited, open_batch_case, row_key
 from NoduleLogic.panels.job_box import JobBox
 from NoduleLogic.panels.results import fault_of
+from NoduleLogic.panels.selection import selection
 from NoduleLogic.panels.watcher import watcher
-from NoduleLogic.panels.widgets import Form, fill_table, load_ui, open_in_browser, silenced
+from NoduleLogic.panels.widgets import (
+    Form,
+    fill_table,
+    fit_table,
+    load_ui,
+    mark_as_warning,
+    open_in_browser,
+    show_text,
+    silenced,
+)
+from NoduleLogic.scene import marks
+from NoduleLogic.scene.notes import Note
 from NoduleLogic.scene.settings import SceneSettings
+
+# On an opened segmentation: the segment of each row, by the row's digest, and whether those rows are out of date.
+ROWS_TOPIC = "batch rows"
+STATUS_COLUMN = 2
 
 
 class BatchSection:
@@ -31,7 +47,9 @@ class BatchSection:
         module: str,
         settings: Callable[[], Settings],
         summarise: Callable[[dict[str, Any], dict[str, Any]], dict[str, str]],
+        catch_up: Callable[[], None],
     ) -> None:
+        self.catch_up = catch_up
         self.widget, self.ui = load_ui("batch")
         self.module, self.settings, self.summarise = module, settings, summarise
         self.job = JobBox(_("Run or resume"), self.run)
@@ -42,8 +60,10 @@ class BatchSection:
         self._rows: list[dict[str, str]] = []
         self._shown: object = None
         self.scene = SceneSettings(slicer.mrmlScene)
-        self._opened: OpenedCase | None = None
+        self._stale: set[str] = set()
+        self._checked: object = None
         self.ui.table.connect("itemSelectionChanged()", self._select)
+        self.ui.table.connect("cellClicked(int,int)", lambda *_: self._select())
         self.ui.table.connect("cellDoubleClicked(int,int)", self.job.guarded(self.open_case))
         self.ui.open_case.connect("clicked()", self.job.guarded(self.open_case))
         self.ui.report.connect("clicked()", lambda: open_in_browser(self.out / REPORT_FILE))
@@ -53,6 +73,7 @@ class BatchSection:
         return Path(self.ui.output.currentPath)
 
     def run(self) -> None:
+        self.catch_up()
         if not self.ui.cohort.currentPath or not self.ui.output.currentPath:
             raise InputError(_("Choose a cohort file and a folder for the results."))
         settings = self.settings()
@@ -75,9 +96,14 @@ class BatchSection:
         table = self.out / TABLE_FILE
         present = bool(self.ui.output.currentPath) and table.is_file() and (self.out / RUN_FILE).is_file()
         self.ui.resultArea.visible = present
-        if present and (table, table.stat().st_mtime_ns) != self._shown:
-            self._shown = (table, table.stat().st_mtime_ns)
+        stale = self._stale_rows() if present else set()
+        if present and ((table, table.stat().st_mtime_ns) != self._shown or stale != self._stale):
+            kept = self._selected_position() if (table, table.stat().st_mtime_ns) == self._shown else None
+            self._shown, self._stale = (table, table.stat().st_mtime_ns), stale
             self.job.guarded(self._fill)()
+            if kept is not None:
+                with silenced(self.ui.table):
+                    self.ui.table.selectRow(kept)
         if self._segment_on_show(self._selected_position()) not in (None, self.scene.current.selected):
             self.ui.table.clearSelection()
         self._say_if_elsewhere()
@@ -87,23 +113,36 @@ class BatchSection:
         if position is None:
             raise InputError(_("Select a row first."))
         with slicer.util.WaitCursor():
-            self._opened = open_batch_case(slicer.mrmlScene, self.out, self._rows[position])
-        views.show_case(self._opened.volume, self._opened.segmentation)
+            opened = open_batch_case(slicer.mrmlScene, self.out, self._rows[position])
+        note, segment_ids = Note(ROWS_TOPIC, opened.segmentation), opened.segment_ids
+        note.set(
+            "rows", {row["digest"]: segment_ids[row_key(row)] for row in self._rows if row_key(row) in segment_ids}
+        )
+        note.set("files_changed", opened.files_changed)
+        views.show_case(opened.volume, opened.segmentation)
         self._show_nodule(position)
         with silenced(self.ui.table):
             self.ui.table.selectRow(position)
         self._say_if_elsewhere()
-        self.job.say(self._opened.caveat)
+        self.job.say(opened.caveat)
+
+    def _stale_rows(self) -> set[str]:
+        """The digests of the rows whose open case differs from what the batch analysed."""
+        inputs = self.scene.inputs
+        current = Note(ROWS_TOPIC, inputs[1])
+        if current.get("rows") and self._checked != (inputs, watcher().edits):
+            self._checked = (inputs, watcher().edits)
+            current.set("stale", current.get("files_changed") or is_edited(*inputs))
+        notes = (Note(ROWS_TOPIC, node) for node in marks.nodes_of(slicer.mrmlScene, "vtkMRMLSegmentationNode"))
+        return {key for note in notes if note.get("stale") for key in note.get("rows")}
 
     def _selected_position(self) -> int | None:
         return next((int(index.row()) for index in self.ui.table.selectionModel().selectedRows()), None)
 
     def _segment_on_show(self, position: int | None) -> str | None:
         """The row's segment, if its case is open and is the current one."""
-        opened = self._opened
-        if position is None or opened is None or self.scene.inputs != (opened.volume, opened.segmentation):
-            return None
-        return opened.segment_ids.get(row_key(self._rows[position]))
+        segment_ids: dict[str, str] = Note(ROWS_TOPIC, self.scene.inputs[1]).get("rows", {})
+        return None if position is None else segment_ids.get(self._rows[position]["digest"])
 
     def _show_nodule(self, position: int | None) -> None:
         if segment_id := self._segment_on_show(position):
@@ -118,9 +157,15 @@ class BatchSection:
 
     def _say_if_elsewhere(self) -> None:
         position = self._selected_position()
-        self.ui.elsewhere.visible = (
-            position is not None and self._segment_on_show(position) != self.scene.current.selected
-        )
+        if position is None:
+            notice = ""
+        elif self._segment_on_show(position) != self.scene.current.selected:
+            notice = _("The views do not show the selected row's nodule. Press Open case to see it.")
+        elif self._rows[position]["digest"] in self._stale:
+            notice = _("Out of date: the open case is not as the batch analysed it. Apply for its present results.")
+        else:
+            notice = selection().notice()
+        show_text(self.ui.elsewhere, notice)
 
     def _finished(self, worker: Worker) -> str:
         self.refresh()
@@ -137,6 +182,12 @@ class BatchSection:
             case = " ".join(filter(None, [row["patient"], row.get("date")])) or row["scan"]
             names = {_("Case"): case, _("Nodule"): row["nodule"], _("Status"): fault_of(row) or row["status"]}
             self._rows.append({key: row.get(key, "") for key in ("patient", "scan", "date", "nodule", "segment_id")})
+            self._rows[-1]["digest"] = digest(list(row.items()))
             cells.append(names | (self.summarise(typed, run) if self.module in run["settings"] else {}))
             tips.append(row["message"])
         fill_table(self.ui.table, list(cells[0]) if cells else [], [list(line.values()) for line in cells], tips=tips)
+        for position, row in enumerate(self._rows):
+            if row["digest"] in self._stale:
+                self.ui.table.item(position, STATUS_COLUMN).setText(_("out of date"))
+                mark_as_warning(self.ui.table.item(position, STATUS_COLUMN))
+        fit_table(self.ui.table)

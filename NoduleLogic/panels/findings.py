@@ -1,23 +1,22 @@
 """An editor for one finding of a segment or a volume."""
 
-from collections.abc import Callable
 from typing import Any
 
 import qt
 
-from NoduleLogic.errors import InputError
 from NoduleLogic.imaging.findings import Field
-from NoduleLogic.panels.widgets import Choice, silenced
-from NoduleLogic.scene.reading import get_finding, set_finding
+from NoduleLogic.panels.widgets import WARNING_STYLE, Choice, silenced
+from NoduleLogic.scene.reading import get_finding
+from NoduleLogic.scene.rejected import enter_finding, rejected_entries
 
 UNKNOWN = "unknown"
 
 
 class FindingEditor:
-    """A list for a choice, else a line of text. What cannot be understood is not kept, and goes to `complain`."""
+    """A list for a choice, else a line of text. What cannot be understood stays as typed, and is marked."""
 
-    def __init__(self, field: Field, complain: Callable[[str], None]) -> None:
-        self.field, self.complain = field, complain
+    def __init__(self, field: Field) -> None:
+        self.field = field
         self.holder: Any = None
         if field.choices:
             self.widget = Choice()
@@ -34,11 +33,13 @@ class FindingEditor:
         typing = holder is self.holder and not self.field.choices and self.widget.isModified()
         self.holder, self.widget.enabled = holder, holder is not None
         text = get_finding(holder, self.field.name) if holder else ""
+        rejected = rejected_entries(holder).get(self.field.name, "") if holder else ""
         with silenced(self.widget):
             if self.field.choices:
                 self.widget.currentText = text or UNKNOWN
             elif not typing:
-                self.widget.text = text.removesuffix(".0") if self.field.limits else text
+                self.widget.text = rejected or (text.removesuffix(".0") if self.field.limits else text)
+                self.widget.styleSheet = WARNING_STYLE if rejected else ""
 
     def commit(self) -> None:
         """Keep what is typed but not yet entered, with the scan or the segment for which it was typed."""
@@ -50,10 +51,5 @@ class FindingEditor:
             self.widget.setModified(False)
         if self.holder is None:
             return
-        try:
-            value = self.field.parse(text)
-        except InputError as error:
-            self.complain(str(error))
-        else:
-            set_finding(self.holder, self.field.name, "" if value is None else str(value))
+        enter_finding(self.holder, self.field, text)
         self.show(self.holder)

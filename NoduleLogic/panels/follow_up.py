@@ -13,21 +13,26 @@ from NoduleLogic.clinical import growth
 from NoduleLogic.errors import listed
 from NoduleLogic.jobs import display
 from NoduleLogic.jobs.running.process import Worker
-from NoduleLogic.panels import application
+from NoduleLogic.panels import application, views
 from NoduleLogic.panels.job_box import JobBox
 from NoduleLogic.panels.logic import NodeFollowUp, export_results
+from NoduleLogic.panels.results import SELECT_ROW
+from NoduleLogic.panels.selection import selection
 from NoduleLogic.panels.watcher import watcher
 from NoduleLogic.panels.widgets import (
     Choice,
     NodeSelector,
+    TypeOver,
+    add_notice,
     fill_buttons,
     fill_table,
     fit_table,
     load_ui,
+    mark_as_warning,
     show_text,
     silenced,
 )
-from NoduleLogic.scene import marks, ownership, results
+from NoduleLogic.scene import marks, ownership, results, showing
 from NoduleLogic.scene.choices import ScanChoices
 from NoduleLogic.scene.pairing import Pairing
 from NoduleLogic.scene.settings import SceneSettings
@@ -51,6 +56,14 @@ class FollowUpSection:
             NodeSelector(self.ui.segmentation, self._choose_segmentation),
         )
         self.ui.interval_days.connect("valueChanged(int)", self._type_interval)
+        self._type_over = TypeOver(self.ui.interval_days)
+        self._rows: list[dict[str, Any]] = []
+        # The row whose nodule is on the earlier CT alone, while that is on show.
+        self._earlier_row: int | None = None
+        self._buttons_for: object = None
+        self.notice = add_notice(self.ui.table)
+        self.ui.table.connect("itemSelectionChanged()", self._select)
+        self.ui.table.connect("cellClicked(int,int)", lambda position, _column: self.show_row(position))
         self.ui.export.connect("clicked()", self.job.guarded(self._export))
 
     def refresh(self) -> None:
@@ -79,6 +92,20 @@ class FollowUpSection:
             self._stored = table.GetAttribute(results.RESULTS)
             self._fill([record["row"] for record in stored["records"]])
         self.node, self.ui.resultArea.visible = table, True
+        self._show_selection()
+
+    def show_row(self, position: int) -> None:
+        """Bring the row's nodule into the views."""
+        row, choices = self._rows[position], self._choices
+        if row.get("segment_id"):
+            self._earlier_row, choices.selected = None, row["segment_id"]
+            views.show_segment(*choices.nodes, row["segment_id"])
+        elif views.show_beside(*choices.earlier.nodes, row["earlier_segment_id"]):
+            self._earlier_row = position
+        else:
+            self.job.say(_("To see '{}' on the earlier CT, open a second view.").format(row["earlier_nodule"]))
+        selection().settle()
+        watcher().check()
 
     def compare(self, corrections: dict[str, str] | None = None) -> None:
         """The reader's earlier corrections stay, as far as their segments still exist."""
@@ -99,6 +126,42 @@ class FollowUpSection:
 
         self.job.start(lambda worker: job.start(application.worker_python(), worker), finished)
 
+    def _select(self) -> None:
+        for index in self.ui.table.selectionModel().selectedRows():
+            self.show_row(index.row())
+
+    def _show_selection(self) -> None:
+        """Highlight the row that the views show. Only its pair can be confirmed."""
+        if self._choices.earlier.volume not in showing.scans_on_show(slicer.mrmlScene):
+            self._earlier_row = None
+        if self._earlier_row is None:
+            selected = self._choices.selected
+            position = next((n for n, row in enumerate(self._rows) if row.get("segment_id") == selected), None)
+            notice = "" if position is None else selection().notice()
+        else:
+            position = self._earlier_row
+            notice = _("One view shows the earlier CT, for '{}'.").format(self._rows[position]["earlier_nodule"])
+        show_text(self.notice, notice)
+        with silenced(self.ui.table):
+            if position is None:
+                self.ui.table.clearSelection()
+            elif [index.row() for index in self.ui.table.selectionModel().selectedRows()] != [position]:
+                self.ui.table.setCurrentCell(position, 0, SELECT_ROW)
+        on_show = None if notice else position
+        if self._buttons_for != (self._rows, on_show):
+            self._buttons_for = (self._rows, on_show)
+            unconfirmed = [n for n, row in enumerate(self._rows) if row["pairing"] == growth.UNCONFIRMED]
+            fill_buttons(self.ui.confirmArea, [self._button(n, on_show=n == on_show) for n in unconfirmed])
+
+    def _button(self, position: int, *, on_show: bool) -> tuple[str, Callable[..., None]]:
+        row = self._rows[position]
+        if on_show:
+            text = _("Confirm: '{}' is one nodule on both scans")
+            action = partial(self.compare, {row["segment_id"]: row["earlier_segment_id"]})
+        else:
+            text, action = _("Show '{}', to confirm its pair"), partial(self.show_row, position)
+        return text.format(row["nodule"]), self.job.guarded(action)
+
     def _show_interval(self) -> None:
         box, from_dates = self.ui.interval_days, self._choices.days_between_dates
         days = self._choices.interval_days or 0
@@ -116,6 +179,7 @@ class FollowUpSection:
         self.job.guarded(self.refresh)()
 
     def _fill(self, rows: list[dict[str, Any]]) -> None:
+        self._rows, self._earlier_row = rows, None
         cells = [display.change(row) for row in rows]
         fill_table(
             self.ui.table,
@@ -125,28 +189,23 @@ class FollowUpSection:
         )
         partners = {row["earlier_segment_id"]: row["earlier_nodule"] for row in rows if row.get("earlier_segment_id")}
         for position, row in enumerate(rows):
+            if row.get("against_position") or display.WITHHELD in cells[position].values():
+                mark_as_warning(self.ui.table.item(position, 2))
             if row.get("segment_id"):
                 combo, keys = Choice(), ["", *partners]
                 combo.addItems([_("none"), *partners.values()])
                 combo.currentIndex = keys.index(row.get("earlier_segment_id", ""))
-                combo.connect("activated(int)", partial(self._correct, row["segment_id"], keys))
+                combo.connect("activated(int)", partial(self._correct, position, keys))
                 self.ui.table.setCellWidget(position, 1, combo)
         fit_table(self.ui.table)
-        buttons = [
-            (
-                _("Confirm: '{}' is one nodule on both scans").format(row["nodule"]),
-                self.job.guarded(partial(self.compare, {row["segment_id"]: row["earlier_segment_id"]})),
-            )
-            for row in rows
-            if row["pairing"] == growth.UNCONFIRMED
-        ]
-        fill_buttons(self.ui.confirmArea, buttons)
         named: dict[str, list[str]] = {}
         for row in rows:
             named.setdefault(row["note"], []).append(row.get("nodule") or row["earlier_nodule"])
         show_text(self.ui.notes, "\n".join(f"{listed(names)}: {note}" for note, names in named.items() if note))
 
-    def _correct(self, segment_id: str, keys: list[str], index: int) -> None:
+    def _correct(self, position: int, keys: list[str], index: int) -> None:
+        segment_id = self._rows[position]["segment_id"]
+        self.show_row(position)
         # If the comparison is cancelled or refused, the next refresh puts the list back.
         self._stored = ""
         self.job.guarded(lambda: self.compare({segment_id: keys[index]}))()

@@ -33,6 +33,7 @@ class HabitatPanel(Panel):
     def __init__(self, own_form: Path) -> None:
         super().__init__(own_form)
         self.over_time = OverTimeSection(self.inputs.catch_up)
+        self.jobs.append(self.over_time.job)
         self.ui.bottom.layout().insertWidget(0, self.over_time.widget)
         self.own.convert.connect("clicked()", self.job.guarded(self._convert))
 
@@ -50,12 +51,10 @@ class HabitatPanel(Panel):
         super().forget_messages()
         self.over_time.job.say("")
 
-    def close(self) -> None:
-        super().close()
-        self.over_time.job.cancel()
-
     def summarise(self, row: dict[str, Any], run: dict[str, Any]) -> dict[str, str]:
         shares = {name: display.percent(row.get(f"habitat{number}_fraction")) for number, name in HABITAT_NAMES.items()}
+        if display.outline_fault(row):
+            shares = dict.fromkeys(shares, display.WITHHELD)
         likeliest = {_("Class"): row.get("habitat_class") or display.MISSING} if "habitat" in run["models"] else {}
         return {_("mm³"): display.number(row.get("volume_mm3")), **likeliest, **shares}
 
@@ -77,7 +76,7 @@ class HabitatPanel(Panel):
         for position, colour in enumerate(COLOURS.values()):
             table.item(position, 0).setIcon(swatch(colour))
         fit_table(table)
-        table.visible = row.get("habitat1_fraction") is not None
+        table.visible = row.get("habitat1_fraction") is not None and not display.outline_fault(row)
         probabilities = display.class_probabilities(row, self.results.results["run"])
         show_text(
             self.own.classes, "    ".join(f"{title} {value}" for title, value in probabilities.items()) or self.no_model

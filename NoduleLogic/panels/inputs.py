@@ -3,7 +3,6 @@
 import datetime
 import itertools
 from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +17,22 @@ from NoduleLogic.panels import application, views
 from NoduleLogic.panels.findings import FindingEditor
 from NoduleLogic.panels.job_box import JobBox
 from NoduleLogic.panels.watcher import watcher
-from NoduleLogic.panels.widgets import NodeSelector, fill_table, fit_table, load_ui, show_text, silenced, swatch
-from NoduleLogic.scene import marks, ownership
+from NoduleLogic.panels.widgets import (
+    NodeSelector,
+    add_notice,
+    fill_table,
+    fit_table,
+    load_ui,
+    show_text,
+    silenced,
+    swatch,
+)
+from NoduleLogic.scene import marks, ownership, rejected
 from NoduleLogic.scene.choices import ForeignSegmentationError, ScanChoices
 from NoduleLogic.scene.reading import get_finding, read_nodes
 from NoduleLogic.scene.settings import SceneSettings
+
+NOT_STARTED = _("Not started. Correct or clear this entry under Inputs first.")
 
 
 class DateField(Field):
@@ -39,7 +49,9 @@ class InputsSection:
     def __init__(self, job: JobBox) -> None:
         self.widget, self.ui = load_ui("inputs")
         self.settings = SceneSettings(slicer.mrmlScene)
-        self.job, self.complain = job, partial(job.say, error=True)
+        self.job = job
+        self.complaint = add_notice(self.ui.scanSection)
+        self.complaints: list[str] = []
         self._shown: list[Any] = []
         self._editors: list[list[FindingEditor]] = []
         # The CT, and the other CT's segmentation that the reader has just asked for.
@@ -49,7 +61,7 @@ class InputsSection:
             NodeSelector(self.ui.segmentation, self._choose_segmentation),
         )
         of_scan = [DateField("date", _("Date")), *(field for field in FIELDS.values() if field.of_scan)]
-        self.of_scan = {field.name: FindingEditor(field, self.complain) for field in of_scan}
+        self.of_scan = {field.name: FindingEditor(field) for field in of_scan}
         for editor in self.of_scan.values():
             self.ui.scanSection.layout().addRow(f"{editor.field.title}:", editor.widget)
         self.ui.segments.connect("itemChanged(QTableWidgetItem*)", self._tick)
@@ -67,9 +79,14 @@ class InputsSection:
             editor.commit()
 
     def catch_up(self) -> None:
-        """Before any work: take in what is still being typed, and a CT that has only just come on show."""
+        """Before any work: take in what is still being typed, and a CT that has only just come on show.
+
+        No work starts while an entry is rejected.
+        """
         self.commit_typing()
         watcher().check()
+        if self.complaints:
+            raise InputError("\n".join([NOT_STARTED, *self.complaints]))
 
     def refresh(self, extra: Mapping[str, Field]) -> None:
         """`extra` holds the findings that the chosen model asks for besides the usual ones."""
@@ -87,7 +104,11 @@ class InputsSection:
         for editor in self.of_scan.values():
             editor.show(volume)
         self.ui.edit.enabled, self.ui.save.enabled = volume is not None, bool(volume and segmentation)
-        self._show_segments([field for field in (FIELDS | dict(extra)).values() if not field.of_scan])
+        of_segments = [field for field in (FIELDS | dict(extra)).values() if not field.of_scan]
+        self._show_segments(of_segments)
+        fields = [*(editor.field for editor in self.of_scan.values()), *of_segments]
+        self.complaints = rejected.complaints(slicer.mrmlScene, fields)
+        show_text(self.complaint, "\n".join(self.complaints))
 
     def edit(self) -> None:
         """Open Segment Editor on this CT's segmentation, which is made if it has none."""
@@ -148,7 +169,7 @@ class InputsSection:
                 editor.commit()
             self._shown = [described, fields, self.settings.inputs]
             fill_table(table, [_("Segment"), *(field.title for field in fields)], [[name] for _key, name in described])
-            self._editors = [[FindingEditor(field, self.complain) for field in fields] for _key in segments]
+            self._editors = [[FindingEditor(field) for field in fields] for _key in segments]
             for row, editors in enumerate(self._editors):
                 for column, editor in enumerate(editors, 1):
                     table.setCellWidget(row, column, editor.widget)

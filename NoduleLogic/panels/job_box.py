@@ -81,6 +81,11 @@ class JobBox:
         show_text(self.ui.message, "\n".join(lines))
         self.ui.message.styleSheet = ERROR_STYLE if error else ""
 
+    def take_back(self, opening: str) -> None:
+        """Remove the message if it opens with these words."""
+        if self.ui.message.text.startswith(opening):
+            self.say("")
+
     def _poll(self) -> None:
         if self.worker and self.worker.is_running:
             self._show_progress(*self.worker.progress())

@@ -94,6 +94,7 @@ class OverTimeSection:
         fill_buttons(self.ui.confirmArea, buttons)
 
     def _confirm(self, volume: Any, pair: dict[str, str]) -> None:
+        self.catch_up()
         self._compare(Pairing.between(self._choices.nodes, ScanChoices(volume).nodes), pair)
 
     def _tick(self, item: Any) -> None:

@@ -18,10 +18,11 @@ from NoduleLogic.jobs.running.process import Worker
 from NoduleLogic.models.folder import MODEL_FILE, ModelFolder
 from NoduleLogic.panels import application
 from NoduleLogic.panels.batch_section import BatchSection
-from NoduleLogic.panels.inputs import InputsSection
+from NoduleLogic.panels.inputs import NOT_STARTED, InputsSection
 from NoduleLogic.panels.job_box import JobBox
 from NoduleLogic.panels.logic import NodeAnalysis
 from NoduleLogic.panels.results import Record, ResultsSection
+from NoduleLogic.panels.selection import selection
 from NoduleLogic.panels.train_section import TrainSection
 from NoduleLogic.panels.watcher import watcher
 from NoduleLogic.panels.widgets import Form, HeightKeeper, load_ui, show_png, show_text
@@ -47,8 +48,9 @@ class Panel(ABC):
         self.job = JobBox(_("Apply"), self.apply)
         self.inputs = InputsSection(self.job)
         self.results = ResultsSection(self.job, self.summarise, self._show_record)
-        self.batch = BatchSection(self.module, self.settings, self.summarise)
-        self.train = TrainSection(self.module, self.methods, self.ui.model, self._model_path)
+        self.batch = BatchSection(self.module, self.settings, self.summarise, self.inputs.catch_up)
+        self.train = TrainSection(self.module, self.methods, self.ui.model, self._model_path, self.inputs.catch_up)
+        self.jobs = [self.job, self.batch.job, self.train.job]
         options = [getattr(self.own, item.name) for item in fields(Settings) if hasattr(self.own, item.name)]
         self.form = Form(self.module, [self.ui.model, self.ui.ignore_scope, *options], self.refresh)
         # The inputs and the results at the last refresh.
@@ -104,7 +106,7 @@ class Panel(ABC):
 
     def close(self) -> None:
         self.leave()
-        for job in (self.job, self.batch.job, self.train.job):
+        for job in self.jobs:
             job.cancel()
 
     def settings(self) -> Settings:
@@ -121,7 +123,12 @@ class Panel(ABC):
         if scene_settings.inputs != self._case:
             self._case = scene_settings.inputs
             self.forget_messages()
+        if not self.inputs.complaints:
+            for job in self.jobs:
+                job.take_back(NOT_STARTED)
+        selection().follow_views(entering=self._entering)
         self.job.guarded(self._show_results)()
+        selection().settle()
         for section in (self.batch, self.train):
             section.refresh()
 
@@ -138,8 +145,12 @@ class Panel(ABC):
             self.results.show_in_views()
             self.show_maps(table)
             statuses = [record["row"]["status"] for record in results.results_of(table)["records"]]
-            counts = [f"{statuses.count(status)} {status}" for status in (FAILED, SKIPPED) if status in statuses]
-            return _("Segments {}: select the row to see why.").format(", ".join(counts)) if counts else ""
+            counts = [
+                _("{} of {} segments {}.").format(statuses.count(status), len(statuses), status)
+                for status in (FAILED, SKIPPED)
+                if status in statuses
+            ]
+            return " ".join([*counts, _("Select a marked row to see why.")]) if counts else ""
 
         self.job.start(lambda worker: analysis.start(application.worker_python(), worker), finished)
 

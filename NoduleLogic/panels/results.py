@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import qt
-import slicer
 from slicer.i18n import tr as _
 
 from NoduleLogic import optional
@@ -19,8 +18,17 @@ from NoduleLogic.models.folder import ModelFolder
 from NoduleLogic.panels import application, views
 from NoduleLogic.panels.job_box import ERROR_STYLE, JobBox
 from NoduleLogic.panels.logic import export_results
-from NoduleLogic.panels.widgets import fill_table, load_ui, mark_as_warning, open_in_browser, show_text, silenced
-from NoduleLogic.scene import marks, results, showing
+from NoduleLogic.panels.selection import selection
+from NoduleLogic.panels.widgets import (
+    add_notice,
+    fill_table,
+    load_ui,
+    mark_as_warning,
+    open_in_browser,
+    show_text,
+    silenced,
+)
+from NoduleLogic.scene import marks, results
 from NoduleLogic.scene.choices import ScanChoices
 
 Record = dict[str, Any]
@@ -47,8 +55,9 @@ class ResultsSection:
         self._stored = ""
         # The table and the segment whose details are drawn.
         self._drawn: tuple[Any, str] = (None, "")
+        self.notice = add_notice(self.ui.table)
         self.ui.table.connect("itemSelectionChanged()", self._select)
-        self.ui.table.connect("cellClicked(int,int)", self.show_in_views)
+        self.ui.table.connect("cellClicked(int,int)", lambda *_: self._select())
         self.ui.report.connect("clicked()", job.guarded(lambda: open_in_browser(self.write_report())))
         self.ui.export.connect("clicked()", job.guarded(self._ask_and_export))
 
@@ -90,13 +99,13 @@ class ResultsSection:
         show_text(self.ui.stale, warning)
         self.ui.report.enabled = self.ui.export.enabled = not stale
 
-    def show_in_views(self, *_: Any) -> None:
-        if record := self.record:
-            volume, segmentation = marks.inputs_of(self.node)
-            if place := self._analysed_place(record):
-                views.show_nodule(volume, *place)
-            else:
-                views.show_segment(volume, segmentation, _segment_of(record))
+    def show_in_views(self) -> None:
+        volume, segmentation = marks.inputs_of(self.node)
+        if self.record and (place := self._analysed_place(self.record)):
+            views.show_nodule(volume, *place)
+        else:
+            views.show_segment(volume, segmentation, self._choices.selected)
+        selection().settle()
 
     def write_report(self) -> Path:
         path = Path(self._reports.name, f"report-{digest(self._stored)[:8]}.html")
@@ -134,22 +143,12 @@ class ResultsSection:
         return record["details"]["centre_lps"], record["row"]["diameter_3d_mm"]
 
     def _agree_with_views(self, *, entering: bool) -> None:
-        """If the reader has moved the views to another nodule, select it; else bring the selected one into view."""
-        shares = {
-            _segment_of(one): showing.share_of_views(slicer.mrmlScene, *place)
-            for one in self.results["records"]
-            if (place := self._analysed_place(one))
-        }
-        selected, best = self._choices.selected, max(shares, key=shares.__getitem__, default="")
-        # After a change of CT or of selection, the views' position says nothing about what the reader wants.
-        settled = self._drawn == (self.node, selected)
-        if self.record is None:
-            selected = best if shares.get(best) == 1 else _segment_of(self.results["records"][0])
-        # Another module moves the views for its own reasons, so after one only a jump to a nodule counts.
-        elif settled and selected in shares and shares[best] > shares[selected] and (shares[best] == 1 or not entering):
-            selected = best
-        self._choices.selected = selected
-        if (entering or not settled) and shares.get(selected) != 1:
+        """Bring the selected nodule into view, unless the reader has moved the views from it in this module."""
+        shares, is_new = selection().shares(), self._drawn[0] is not self.node
+        if self.record is None and (is_new or not selection().name()):
+            segments = [_segment_of(one) for one in self.results["records"]]
+            self._choices.selected = next((key for key in segments if shares.get(key) == 1), segments[0])
+        if (entering or is_new or not selection().is_settled) and shares.get(self._choices.selected) != 1:
             self.show_in_views()
         self._show_record()
 
@@ -176,7 +175,15 @@ class ResultsSection:
 
     def _show_record(self) -> None:
         record, table = self.record, self.ui.table
+        no_row = _("'{}' has no results. Tick it under Inputs and apply.").format(selection().name())
+        show_text(self.notice, selection().notice() if record else no_row)
+        self.ui.title.visible = self.ui.detailArea.visible = record is not None
         if record is None:
+            self._drawn = (self.node, "")
+            with silenced(table):
+                table.clearSelection()
+            for widget in (self.ui.message, self.ui.correct, self.ui.explain, self.ui.plot):
+                widget.visible = False
             return
         position = self.results["records"].index(record)
         if [index.row() for index in table.selectionModel().selectedRows()] != [position]:
@@ -189,7 +196,8 @@ class ResultsSection:
             show_text(self.ui.title, row["nodule"])
             show_text(self.ui.message, row["message"])
             self.ui.message.styleSheet = ERROR_STYLE if faulty or row["status"] == FAILED else ""
-            self.ui.correct.visible = faulty
+            # A segment that was skipped or refused has no measurements.
+            self.ui.correct.visible = faulty or row.get("volume_mm3") is None
             self.show_details(record)
 
 

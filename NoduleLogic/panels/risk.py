@@ -30,6 +30,7 @@ class RiskPanel(Panel):
     def __init__(self, own_form: Path) -> None:
         super().__init__(own_form)
         self.follow_up = FollowUpSection(self.inputs.catch_up)
+        self.jobs.append(self.follow_up.job)
         self.ui.bottom.layout().insertWidget(0, self.follow_up.widget)
         self.ui.modelSection.layout().addRow(self.own.options)
 
@@ -38,10 +39,6 @@ class RiskPanel(Panel):
         has_slices = self.model is not None and self.model.model.kind == "slicegraph"
         self.own.attention_map.visible, self.own.howTo.visible = has_slices, not has_slices
         self.follow_up.job.guarded(self.follow_up.refresh)()
-
-    def close(self) -> None:
-        super().close()
-        self.follow_up.job.cancel()
 
     def summarise(self, row: dict[str, Any], run: dict[str, Any]) -> dict[str, str]:
         score = display.risk_score(row)

@@ -76,6 +76,8 @@ def _point(current: ScanChoices, scan: ScanChoices) -> Point:
     pair = next((pair for pair in pairs if pair.get(f"{here}segment_id") == current.selected), {})
     point = replace(point, nodule=pair.get(f"{there}nodule", ""))
     if pair.get("pairing") == growth.PAIRED:
+        if pair.get("against_position"):
+            point = replace(point, note="You paired it with this nodule, although its place does not bear that out.")
         return _measured(point, scan, pair[f"{there}segment_id"])
     if pair.get("pairing") == growth.UNCONFIRMED:
         note = "A nodule there has this name, but its place does not bear that out. Confirm it, or rename one."

@@ -23,10 +23,16 @@ class TrainSection:
     """`methods` gives, by title, the words that choose each kind and variant; `model` is the panel's model chooser."""
 
     def __init__(
-        self, module: str, methods: Mapping[str, list[str]], model: Any, model_to_evaluate: Callable[[], Path]
+        self,
+        module: str,
+        methods: Mapping[str, list[str]],
+        model: Any,
+        model_to_evaluate: Callable[[], Path],
+        catch_up: Callable[[], None],
     ) -> None:
         self.widget, self.ui = load_ui("train")
         self.methods, self.model, self.model_to_evaluate = methods, model, model_to_evaluate
+        self.catch_up = catch_up
         self.ui.method.addItems(list(methods))
         self.job = JobBox(_("Run or resume"), self.run)
         self.ui.jobArea.layout().addWidget(self.job.widget)
@@ -51,6 +57,7 @@ class TrainSection:
             self.job.guarded(self._list_columns)()
 
     def run(self) -> None:
+        self.catch_up()
         values = self.form.values()
         if not all(values[name] for name in ("cohort", "label", "output")):
             raise InputError(_("Choose a cohort file, its label column and a new folder for the result."))

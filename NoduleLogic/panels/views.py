@@ -19,13 +19,22 @@ def show_nodule(volume_node: Any, centre_lps: Sequence[float], diameter_mm: floa
     """Centre and zoom every slice view on it, in a lung window."""
     showing.show_scan(volume_node)
     _set_lung_window(volume_node)
-    side_mm = max(MIN_VIEW_MM, 3 * diameter_mm)
     for view in nodes_of(slicer.mrmlScene, showing.SLICE):
-        width, height = view.GetDimensions()[:2]
-        scale = side_mm / max(1, min(width, height))
-        view.SetFieldOfView(width * scale, height * scale, view.GetFieldOfView()[2])
-        view.SetXYZOrigin(0, 0, 0)
-        view.JumpSliceByCentering(-centre_lps[0], -centre_lps[1], centre_lps[2])
+        _centre(view, centre_lps, diameter_mm)
+
+
+def show_beside(volume_node: Any, segmentation_node: Any, segment_id: str) -> bool:
+    """Show a nodule of the earlier CT in one view. False if that would leave no view to the current CT."""
+    layers, *others = showing.open_layers(slicer.mrmlScene)
+    place = place_of(volume_node, segmentation_node, segment_id)
+    if not (others and place):
+        return False
+    layers.SetBackgroundVolumeID(volume_node.GetID())
+    _set_lung_window(volume_node)
+    for view in showing.open_views(slicer.mrmlScene):
+        if view.GetLayoutName() == layers.GetLayoutName():
+            _centre(view, *place)
+    return True
 
 
 def show_segment(volume_node: Any, segmentation_node: Any, segment_id: str) -> None:
@@ -61,6 +70,14 @@ def show_overlay(label_node: Any, segmentation_node: Any) -> None:
         view.SetUseLabelOutline(False)
     if display := segmentation_node.GetDisplayNode():
         display.SetVisibility2DFill(False)
+
+
+def _centre(view: Any, centre_lps: Sequence[float], diameter_mm: float) -> None:
+    width, height = view.GetDimensions()[:2]
+    scale = max(MIN_VIEW_MM, 3 * diameter_mm) / max(1, min(width, height))
+    view.SetFieldOfView(width * scale, height * scale, view.GetFieldOfView()[2])
+    view.SetXYZOrigin(0, 0, 0)
+    view.JumpSliceByCentering(-centre_lps[0], -centre_lps[1], centre_lps[2])
 
 
 def _set_lung_window(volume_node: Any) -> None:

@@ -24,6 +24,8 @@ class Watcher:
         self.listeners: list[Callable[[], None]] = []
         self._observations: list[tuple[Any, int]] = []
         self._edited = True
+        # Rises whenever the inputs may have changed, so what is read from them can be kept until then.
+        self.edits = 0
         self._backgrounds: dict[Any, str | None] = {}
         self._timer = self._make_timer(QUIET_MILLISECONDS)
         # Another CT in a view cannot wait, or it would be drawn beside the last one's numbers.
@@ -82,6 +84,8 @@ class Watcher:
             self._timer.start()
             return
         self._unfinished.clear()
+        if self._edited:
+            self.edits += 1
         tables = marks.result_tables(self.scene)
         if tables and self._edited:
             from NoduleLogic.scene.results import is_stale, refresh_staleness

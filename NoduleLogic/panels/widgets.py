@@ -13,6 +13,7 @@ import slicer
 from NoduleLogic.panels.watcher import watcher
 from NoduleLogic.scene.settings import SceneSettings
 
+WARNING_STYLE = "background: #e69f00; color: black; padding: 4px;"
 UI_FOLDER = Path(__file__).with_name("ui")
 # For each class of input widget: the property that holds its value, and the signal of a change.
 VALUES = {
@@ -100,6 +101,19 @@ class HeightKeeper(qt.QObject):
         return False
 
 
+class TypeOver(qt.QObject):
+    """Lets typing replace the word that a spin box shows for no value, wherever in it the cursor stands."""
+
+    def __init__(self, box: Any) -> None:
+        super().__init__(box)
+        box.installEventFilter(self)
+
+    def eventFilter(self, box: Any, event: Any) -> bool:
+        if event.type() == qt.QEvent.KeyPress and box.text == box.specialValueText:
+            box.selectAll()
+        return False
+
+
 class Choice(qt.QComboBox):
     """Scrolling the panel past it must not change a finding."""
 
@@ -116,6 +130,15 @@ def show_text(label: Any, text: str) -> None:
     label.textFormat = qt.Qt.PlainText
     label.text = text
     label.visible = bool(text)
+
+
+def add_notice(after: Any) -> Any:
+    """A warning label below a widget in a box layout, hidden until `show_text` gives it a text."""
+    label = qt.QLabel()
+    label.wordWrap, label.styleSheet, label.visible = True, WARNING_STYLE, False
+    layout = after.parentWidget().layout()
+    layout.insertWidget(layout.indexOf(after) + 1, label)
+    return label
 
 
 def show_png(label: Any, encoded: str, width: int) -> None:

@@ -1,6 +1,6 @@
 """A volume node and a segmentation node as a `Case`, and the findings kept on them."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
@@ -15,11 +15,26 @@ from NoduleLogic.imaging.findings import FIELDS, OTHER_TAG, TAG_PREFIX, parse_fi
 from NoduleLogic.imaging.itk import check_voxel_count
 from NoduleLogic.imaging.outline import Outline, masks_by_label
 from NoduleLogic.imaging.reading import Case, check_outline_count
-from NoduleLogic.imaging.volume import Volume
+from NoduleLogic.imaging.volume import Array, Volume
 from NoduleLogic.scene.geometry import linear_to_world, matrix_of, placed, to_vtk_matrix
 
 LABELMAP = "Binary labelmap"
 TAGS = (HABITAT_TAG, OTHER_TAG, *(TAG_PREFIX + name for name in FIELDS))
+
+
+@dataclass(frozen=True)
+class Place:
+    """The box round a segment."""
+
+    corners_lps: Array
+
+    @property
+    def centre_lps(self) -> list[float]:
+        return list(map(float, self.corners_lps.mean(axis=0)))
+
+    @property
+    def width_mm(self) -> float:
+        return float(np.ptp(self.corners_lps, axis=0).max())
 
 
 def read_nodes(volume_node: Any, segmentation_node: Any) -> Case:
@@ -31,21 +46,32 @@ def read_nodes(volume_node: Any, segmentation_node: Any) -> Case:
     if image.GetNumberOfScalarComponents() != 1:
         raise InputError(f"{volume_node.GetName()} has several values a voxel (RGB or 4D). Choose a 3D CT volume.")
     check_voxel_count(volume_node.GetName(), image.GetDimensions())
-    scan = placed(image, matrix_of(volume_node.GetIJKToRASMatrix), volume_node)
+    scan = read_scan(volume_node)
     of_scan = {name: get_finding(volume_node, name) for name in FIELDS}
     return Case(scan, _outlines(segmentation_node, volume_node, scan), parse_findings(of_scan))
 
 
+def read_scan(volume_node: Any) -> Volume:
+    return placed(volume_node.GetImageData(), matrix_of(volume_node.GetIJKToRASMatrix), volume_node)
+
+
+def places_of(volume_node: Any, segmentation_node: Any) -> dict[str, Place]:
+    """Where each segment is now. One that is empty or unreadable has no place."""
+    try:
+        return places_in(read_nodes(volume_node, segmentation_node))
+    except InputError:
+        return {}
+
+
+def places_in(case: Case) -> dict[str, Place]:
+    masks = {outline.id: outline.mask for outline in case.outlines}
+    return {key: Place(mask.to_lps(mask.corners_ijk())) for key, mask in masks.items() if mask.array_zyx.size}
+
+
 def place_of(volume_node: Any, segmentation_node: Any, segment_id: str) -> tuple[list[float], float] | None:
     """A segment's present centre in LPS and its width in mm; None if it is empty, gone or unreadable."""
-    try:
-        masks = {outline.id: outline.mask for outline in read_nodes(volume_node, segmentation_node).outlines}
-    except InputError:
-        return None
-    if segment_id not in masks or not masks[segment_id].array_zyx.size:
-        return None
-    corners = masks[segment_id].to_lps(masks[segment_id].corners_ijk())
-    return corners.mean(axis=0).tolist(), float(np.ptp(corners, axis=0).max())
+    place = places_of(volume_node, segmentation_node).get(segment_id)
+    return (place.centre_lps, place.width_mm) if place else None
 
 
 def segment_tag(segment: Any, tag: str) -> str:

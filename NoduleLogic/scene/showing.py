@@ -1,10 +1,11 @@
 """What the slice views show, and keeping one CT's outlines and maps off another's image."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
+from NoduleLogic.imaging.volume import Array
 from NoduleLogic.scene import marks, ownership
 from NoduleLogic.scene.geometry import RAS_TO_LPS, as_array
 
@@ -22,9 +23,19 @@ def open_views(scene: Any) -> list[Any]:
 
 
 def scans_on_show(scene: Any) -> list[Any]:
+    return [scan for layers in open_layers(scene) if (scan := _background_scan(layers))]
+
+
+def scans_in_front(scene: Any) -> list[Any]:
+    """The CTs that can be seen in a foreground layer."""
+    visible = (layers for layers in open_layers(scene) if layers.GetForegroundOpacity() > 0)
+    nodes = (scene.GetNodeByID(layers.GetForegroundVolumeID() or "") for layers in visible)
+    return [node for node in nodes if ownership.is_scan(node)]
+
+
+def open_layers(scene: Any) -> list[Any]:
     names = {view.GetLayoutName() for view in open_views(scene)}
-    layers = (one for one in marks.nodes_of(scene, COMPOSITE) if one.GetLayoutName() in names)
-    return [scan for one in layers if (scan := _background_scan(one))]
+    return [layers for layers in marks.nodes_of(scene, COMPOSITE) if layers.GetLayoutName() in names]
 
 
 def show_scan(volume_node: Any) -> None:
@@ -78,14 +89,15 @@ def confine_segmentations(scene: Any, *, begin: bool) -> None:
                 display.SetAttribute(CONFINED, "1" if views else None)
 
 
-def share_of_views(scene: Any, centre_lps: Sequence[float], diameter_mm: float) -> float:
-    """The share of the open views that cut through this ball, and have its centre on the screen."""
-    centre_ras, views = RAS_TO_LPS @ np.array([*centre_lps, 1.0]), open_views(scene)
+def share_of_views(scene: Any, corners_lps: Array) -> float:
+    """The share of the open views that cut through the box with these corners, and have its centre on the screen."""
+    corners_ras, views = np.column_stack([corners_lps, np.ones(len(corners_lps))]) @ RAS_TO_LPS, open_views(scene)
     count = 0
     for view in views:
         to_slice = np.linalg.inv(as_array(view.GetSliceToRAS()))
-        offset_mm = np.abs((to_slice @ centre_ras)[:3] - view.GetXYZOrigin())
-        count += bool((offset_mm <= np.array([*view.GetFieldOfView()[:2], diameter_mm]) / 2).all())
+        offsets_mm = (corners_ras @ to_slice.T)[:, :3] - view.GetXYZOrigin()
+        on_screen = (np.abs(offsets_mm.mean(axis=0)[:2]) <= np.array(view.GetFieldOfView()[:2]) / 2).all()
+        count += bool(on_screen and offsets_mm[:, 2].min() <= 0 <= offsets_mm[:, 2].max())
     return count / max(len(views), 1)
 
 

@@ -172,7 +172,7 @@ def check_the_sample_brock_and_saving_a_case_into_a_cohort():
     slicer.util.findChild(slicer.util.mainWindow(), "Synthetic lung nodulesPushButton").click()
     panel = open_panel("NoduleRisk")
     type_in(panel.inputs.of_scan["age"], "old")
-    assert "Give a number" in panel.job.ui.message.text
+    assert "Give a number" in panel.inputs.complaint.text
     type_in(panel.inputs.of_scan["age"], "65")
     press(panel.job)
     assert 0 < row_of(panel)["brock_probability_low"] < row_of(panel)["brock_probability_high"]

@@ -61,8 +61,17 @@ def assert_showing(panel, segment_id):
     name = segmentation.GetSegmentation().GetSegment(segment_id).GetName()
     assert panel.results.ui.table.selectedItems()[0].text() == panel.results.ui.title.text == name
     assert red().mrmlSliceCompositeNode().GetBackgroundVolumeID() == volume.GetID()
+    assert_centred(segmentation, segment_id)
+
+
+def assert_centred(segmentation, segment_id):
     centre = slicer.util.arrayFromVTKMatrix(red().mrmlSliceNode().GetSliceToRAS())[:3, 3]
     assert np.allclose(centre, segmentation.GetSegmentCenterRAS(segment_id), atol=2.6), (segment_id, centre)
+
+
+def button_of(section):
+    (button,) = (button for button in section.ui.confirmArea.findChildren("QPushButton") if button.visible)
+    return button
 
 
 def cells(table, column):
@@ -156,7 +165,10 @@ def check_an_interval_and_an_earlier_ct_stay_with_their_patient():
     anna = load_visits(panel, "Anna")
     section.ui.volume.setCurrentNode(anna[0][0])
     assert section.ui.segmentation.currentNode() is anna[0][1]
-    section.ui.interval_days.value = 137
+    section.ui.interval_days.findChild("QLineEdit").setCursorPosition(3)
+    for digit in "137":
+        press_key(section.ui.interval_days, qt.Qt.Key_0 + int(digit), digit)
+    assert section.ui.interval_days.value == 137
 
     bert = load_visits(panel, "Bert")
     assert (section.ui.volume.currentNode(), section.ui.segmentation.currentNode()) == (None, None)
@@ -190,6 +202,12 @@ def check_a_name_that_its_place_contradicts_gives_nothing_until_confirmed():
     press(section.job)
     assert cells(section.ui.table, 2)[1] == "unconfirmed"
     screenshot("Unconfirmed", section.ui.export)
+    click_row(section.ui.table, 0)
+    assert (panel.inputs.settings.current.selected, button_of(section).text[:4]) == ("Segment_1", "Show")
+    button_of(section).click()
+    pause()
+    assert (panel.inputs.settings.current.selected, button_of(section).text[:7]) == ("Segment_2", "Confirm")
+    assert_centred(panel.inputs.settings.inputs[1], "Segment_2")
 
     habitat = open_panel("NoduleHabitat")
     over_time = habitat.over_time
@@ -203,8 +221,7 @@ def check_a_name_that_its_place_contradicts_gives_nothing_until_confirmed():
     click_row(habitat.results.ui.table, 1)
     assert cells(over_time.ui.points, 2)[0] == "\u2013"
     screenshot("OverTime", over_time.ui.confirmArea)
-    (confirm,) = (button for button in over_time.ui.confirmArea.findChildren("QPushButton") if button.visible)
-    confirm.click()
+    button_of(over_time).click()
     finish(over_time.job)
     assert cells(over_time.ui.points, 2)[0] == f"{row_of(habitat, 0)['volume_mm3']:.0f}"
     choose(habitat, slicer.util.getNode("Bert 1"))
@@ -214,6 +231,13 @@ def check_a_name_that_its_place_contradicts_gives_nothing_until_confirmed():
     assert section.ui.stale.visible
     press(section.job)
     assert cells(section.ui.table, 2)[1].startswith("+")
+    assert cells(section.ui.table, 2)[1].endswith("mm apart")
+    assert "Paired by you" in section.ui.notes.text
+    click_row(section.ui.table, cells(section.ui.table, 2).index("vanished"))
+    assert red().mrmlSliceCompositeNode().GetBackgroundVolumeID() == slicer.util.getNode("Anna 1").GetID()
+    assert (panel.inputs.settings.inputs[0].GetName(), section.notice.visible) == ("Anna 2", True)
+    assert_centred(slicer.util.getNode("Anna 1 nodules"), "Segment_2")
+    screenshot("Vanished", section.ui.export)
     section.ui.section.collapsed = True
 
 
@@ -261,6 +285,8 @@ def check_an_outline_that_fails_its_check_says_what_to_correct():
         pause(least_turns=LAYOUT_TURNS)
         assert panel.results.ui.title.y > panel.results.ui.table.geometry.bottom(), "text is drawn over the table"
         screenshot(f"{name}TooWide")
+        if name == "NoduleHabitat":
+            assert (panel.results.ui.table.item(3, 2).text(), panel.own.habitats.visible) == ("withheld", False)
     panel.results.ui.correct.click()
     pause()
     assert slicer.util.getModuleWidget("SegmentEditor").editor.currentSegmentID() == "Segment_4"

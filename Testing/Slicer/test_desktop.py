@@ -60,6 +60,10 @@ def test_one_patient_at_a_time(tmp_path, data):
     check_panels(tmp_path, "check_", "patient_checks.py")
 
 
+def test_what_no_longer_goes_with_the_numbers_is_marked(tmp_path, data):
+    check_panels(tmp_path, "check_", "notice_checks.py")
+
+
 def test_the_tutorials_pictures(tmp_path, data):
     check_panels(tmp_path, "check_", "screenshots.py")
 

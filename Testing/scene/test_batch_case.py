@@ -11,6 +11,7 @@ from NoduleLogic.panels.batch_case import open_batch_case, row_key
 from NoduleLogic.panels.logic import NodeAnalysis
 from NoduleLogic.scene import marks, ownership, results
 from NoduleLogic.scene.reading import get_finding, set_finding
+from NoduleLogic.scene.writing import add_case, add_scan
 
 RISK = Settings(only=("risk",))
 
@@ -52,6 +53,35 @@ def test_a_collected_case_opens_whole_and_once_and_keeps_edits(scene, python, ch
     scene.RemoveNode(edited.segmentation)
     whole = open_batch_case(scene, out, rows[1])
     assert (whole.volume, whole.segmentation.GetSegmentation().GetNumberOfSegments()) == (edited.volume, 3)
+
+
+def test_a_case_that_the_reader_has_open_is_shown_again_with_their_edits(scene, chest, tmp_path):
+    case = read_case(*save(tmp_path, *chest))
+    volume, segmentation = add_case(scene, case, "mine")
+    add_to_cohort(tmp_path / "study" / "c.csv", case, "007")
+    out, rows = batch(tmp_path / "study" / "c.csv", "--only", "habitat")
+    opened = open_batch_case(scene, out, rows[1])
+    assert (opened.volume, opened.segmentation, opened.caveat) == (volume, segmentation, "")
+    ids = [opened.segment_ids[row_key(row)] for row in rows]
+    assert ids == [outline.id for outline in case.outlines]
+
+    set_finding(segmentation.GetSegmentation().GetSegment(ids[0]), "spiculation", "yes")
+    assert "your edits" in open_batch_case(scene, out, rows[1]).caveat
+    segmentation.GetSegmentation().RemoveSegment(ids[2])
+    assert open_batch_case(scene, out, rows[1]).segmentation is segmentation
+    assert open_batch_case(scene, out, rows[2]).segmentation is not segmentation
+    assert ownership.scans_in(scene) == [volume]
+
+
+def test_an_open_ct_gets_the_cohorts_findings_only_where_it_has_none(scene, chest, tmp_path):
+    image, mask = save(tmp_path, *chest)
+    volume = add_scan(scene, read_case(image, mask), "mine")
+    set_finding(volume, "age", "50.0")
+    listed = {"image": image.name, "mask": mask.name, "age": 60, "contrast": "no"}
+    out, rows = batch(write_csv(tmp_path / "c.csv", [listed]), "--only", "habitat")
+    opened = open_batch_case(scene, out, rows[0])
+    assert (opened.volume, get_finding(volume, "age"), get_finding(volume, "contrast")) == (volume, "50.0", "no")
+    assert "your edits" in opened.caveat
 
 
 def test_a_scan_that_comes_as_crops_keeps_its_neighbours(scene, python, chest, tmp_path):

@@ -1,5 +1,6 @@
 """Whatever is chosen for one patient stays with that patient's CT."""
 
+import itertools
 from dataclasses import replace
 from pathlib import Path
 
@@ -232,9 +233,11 @@ def test_a_view_shows_a_nodule_if_it_cuts_it_on_the_screen(scene, settings):
         view.SetFieldOfView(50, 50, 1)
         view.JumpSliceByCentering(-10, -20, 30)
     centres_lps = ([10, 20, 30], [30, 20, 33], [10, 20, 35], [40, 20, 30], [-10, -20, 30])
-    assert [showing.share_of_views(scene, centre, 8) for centre in centres_lps] == [1, 1, 0, 0, 0]
+    cube = np.array(list(itertools.product((-4, 4), repeat=3)))
+    assert showing.share_of_views(scene, cube * (4, 4, 1) + (10, 20, 40)) == 0
+    assert [showing.share_of_views(scene, cube + centre) for centre in centres_lps] == [1, 1, 0, 0, 0]
     view.JumpSliceByCentering(-10, -20, 60)
-    assert showing.share_of_views(scene, [10, 20, 30], 8) == 0.5
+    assert showing.share_of_views(scene, cube + centres_lps[0]) == 0.5
 
 
 def test_a_scene_of_the_first_release_opens_whole_and_without_its_mix_ups(reopen):
