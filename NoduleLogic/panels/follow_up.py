@@ -38,6 +38,7 @@ from NoduleLogic.scene.pairing import Pairing
 from NoduleLogic.scene.settings import SceneSettings
 
 MAX_INTERVAL_DAYS = 20000
+ONE_VIEW = _("This nodule is on the earlier CT. To see it there, open a second slice view.")
 
 
 class FollowUpSection:
@@ -97,13 +98,14 @@ class FollowUpSection:
     def show_row(self, position: int) -> None:
         """Bring the row's nodule into the views."""
         row, choices = self._rows[position], self._choices
+        self.job.take_back(ONE_VIEW)
         if row.get("segment_id"):
             self._earlier_row, choices.selected = None, row["segment_id"]
             views.show_segment(*choices.nodes, row["segment_id"])
         elif views.show_beside(*choices.earlier.nodes, row["earlier_segment_id"]):
             self._earlier_row = position
         else:
-            self.job.say(_("To see '{}' on the earlier CT, open a second view.").format(row["earlier_nodule"]))
+            self.job.say(ONE_VIEW)
         selection().settle()
         watcher().check()
 

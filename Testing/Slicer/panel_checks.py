@@ -90,7 +90,7 @@ def check_findings_and_contours_make_results_stale_until_applied_again():
     volume, segmentation = panel.inputs.settings.inputs
     voxels = slicer.util.arrayFromSegmentBinaryLabelmap(segmentation, "Segment_1", volume)
     slicer.util.updateSegmentBinaryLabelmapFromArray(voxels | np.roll(voxels, 1, 2), segmentation, "Segment_1", volume)
-    pause(0.8)
+    pause(0.8, least_turns=100)
     assert results.is_stale(table)
 
 
