@@ -128,7 +128,8 @@ def check_a_second_patient_brings_nothing_of_the_first_and_the_first_loses_nothi
     assert panel.inputs.settings.inputs == (second, outlines)
 
     panel.job.ui.run.click()
-    choose(panel, first[0])
+    # With no pause, in which the job could end before it is waited for.
+    panel.inputs.ui.volume.setCurrentNode(first[0])
     assert "are ready" in finish(panel.job)
     assert (panel.inputs.settings.inputs, age.text, panel.results.ui.table.rowCount) == (first, "61", 8)
     assert panel.inputs.ui.segments.item(0, 0).checkState() == qt.Qt.Unchecked
