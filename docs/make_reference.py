@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from nodulesuite.cli.parser import build_parser
-from nodulesuite.core.columns import DATE, FIRST_COLUMNS, MEASURED, SEGMENT_ID, Column
+from nodulesuite.core.columns import DATE, FIRST_COLUMNS, MEASURED, OF_OUTLINE, SEGMENT_ID, Column
 from nodulesuite.methods.registry import METHODS
 
 NOTICE = "<!-- Written by docs/make_reference.py. Change the declarations in the code, and run that script. -->"
@@ -32,6 +32,7 @@ def columns_page() -> Iterator[str]:
     yield from ("# Columns of the results", NOTICE, ABOUT_COLUMNS)
     yield from ("## Names and status", column_table([*FIRST_COLUMNS, DATE, SEGMENT_ID]))
     yield from ("## Measurements", column_table(MEASURED))
+    yield from ("## The outline and its place", column_table(OF_OUTLINE))
     for method in METHODS.values():
         if method.columns:
             yield from (f"## {method.title}", column_table(method.columns))

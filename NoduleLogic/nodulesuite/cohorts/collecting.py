@@ -19,7 +19,10 @@ from nodulesuite.errors import InputError
 from nodulesuite.files import safe_name
 from nodulesuite.imaging.formats.itk import write_image
 from nodulesuite.imaging.formats.reading import Case, read_image
+from nodulesuite.imaging.formats.segnrrd import write_segments
 from nodulesuite.imaging.nodule import Margin
+from nodulesuite.imaging.outline import Outline
+from nodulesuite.imaging.outline_source import READER, SOURCE_TAGS
 from nodulesuite.imaging.volume import Volume
 
 
@@ -58,7 +61,7 @@ def add_to_cohort(path: Path, case: Case, patient: str, date: str = "") -> int:
         write_image(path.parent / folder / "ct.nrrd", case.scan)
         for number, (outline, nodule) in enumerate(nodules, 1):
             mask = folder / f"nodule-{number}.nrrd"
-            write_image(path.parent / mask, replace(outline.mask, array_zyx=outline.mask.array_zyx.astype(np.uint8)))
+            _write_mask(path.parent / mask, outline)
             files = {"nodule": nodule.name, "image": (folder / "ct.nrrd").as_posix(), "mask": mask.as_posix()}
             rows.append({**names, **files, **nodule.findings})
         _append(path, sheet, rows)
@@ -66,6 +69,15 @@ def add_to_cohort(path: Path, case: Case, patient: str, date: str = "") -> int:
         shutil.rmtree(path.parent / folder, ignore_errors=True)
         raise
     return len(rows)
+
+
+def _write_mask(path: Path, outline: Outline) -> None:
+    """The outliner's work keeps the tags that say so. Findings go into the cohort file alone."""
+    if outline.source == READER:
+        write_image(path, replace(outline.mask, array_zyx=outline.mask.array_zyx.astype(np.uint8)))
+    else:
+        tags = {tag: text for tag, text in outline.tags.items() if tag in SOURCE_TAGS}
+        write_segments(path, [replace(outline, tags=tags)], outline.mask)
 
 
 def _row_of_scan(sheet: Sheet, folder: Path, scan: Volume, names: dict[str, str]) -> Row | None:

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import ClassVar, TypeVar
 
-from nodulesuite.core.columns import FIRST_COLUMNS, MEASURED, Cell, Cells, Column
+from nodulesuite.core.columns import FIRST_COLUMNS, MEASURED, OF_OUTLINE, Cell, Cells, Column
 from nodulesuite.core.folder import ModelFolder, ModelSummary
 from nodulesuite.core.options import options_of
 from nodulesuite.core.scan import Scan
@@ -177,7 +177,7 @@ def check_ready(analyses: Analyses) -> None:
 
 def check_columns(analysis: Analysis, others: Iterable[Column]) -> None:
     """A model names some of its columns. None may take the place of another, of a measurement, or of `others`."""
-    taken = {column.name for column in (*FIRST_COLUMNS, *MEASURED, *others)}
+    taken = {column.name for column in (*FIRST_COLUMNS, *MEASURED, *OF_OUTLINE, *others)}
     for column in analysis.columns:
         if analysis.folder and column.name in taken:
             raise InputError(

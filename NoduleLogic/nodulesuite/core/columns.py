@@ -108,6 +108,27 @@ MEASURED = (
     ),
     Column("outline_check", "`ok`, `too wide`, `incomplete` or `no lung lesion`."),
 )
+OUTLINE_MAP = Column(
+    "outline_map",
+    "The outline that was made from a point, as a `.seg.nrrd` file to review. It is blank if you gave the outline.",
+    is_map=True,
+)
+CENTRE = (
+    Column("x", "The centre of the outline's voxels in LPS coordinates: towards the patient's left.", unit="mm"),
+    Column("y", "The same, towards the back.", unit="mm"),
+    Column("z", "The same, towards the head.", unit="mm"),
+)
+OF_OUTLINE = (
+    Column(
+        "outline_source",
+        "Whose outline it is: `reader` for any that NoduleSuite did not make, `model` for the outliner's, and "
+        "`edited` for the outliner's once any of its voxels has changed.",
+        title="Outline",
+        show=display.outline_source,
+    ),
+    OUTLINE_MAP,
+    *CENTRE,
+)
 
 
 def scope_column(method: str) -> Column:

@@ -3,9 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from nodulesuite.imaging.outline_source import EDITED, MODEL, READER
+
 # A row of results, as those who show it read it: each column has a type of its own.
 ShownRow = Mapping[str, Any]
 MISSING, WITHHELD = "\u2013", "withheld"
+OUTLINE_SOURCES = {READER: "the reader's", MODEL: "automatic", EDITED: "automatic, then edited"}
 
 
 def number(value: float | None, digits: int = 0) -> str:
@@ -64,6 +67,10 @@ def density(row: ShownRow) -> str:
 
 def nodule_type(row: ShownRow) -> str:
     return str(row.get("nodule_type") or MISSING) + (" (est.)" if row.get("nodule_type_source") == "estimated" else "")
+
+
+def outline_source(row: ShownRow) -> str:
+    return OUTLINE_SOURCES.get(row.get("outline_source", ""), MISSING)
 
 
 def outline_fault(row: ShownRow, column: str = "outline_check") -> str:

@@ -18,7 +18,8 @@ EMPTY_MASK = "The mask is empty: it has 0 voxels marked, and a nodule needs 10. 
 class Segment:
     """One segment. `request` is the position of what asked for its row; None if it is only another's neighbour.
 
-    `name_is_ours` marks a name that we put together, which cannot identify the nodule on another scan.
+    `name_is_ours` marks a name that we put together, which cannot identify the nodule on another scan. `source` says
+    whose outline it is, also if that cannot be measured; it is blank if there is no outline.
     """
 
     name: str
@@ -29,6 +30,7 @@ class Segment:
     message: str = ""
     fingerprints: list[str] = field(default_factory=list)
     name_is_ours: bool = False
+    source: str = ""
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,8 @@ def cut_segments(case: Case, choices: Mapping[str, SegmentChoice], margin: Margi
     segments = []
     for outline in case.outlines:
         choice = choices.get(outline.id, SegmentChoice())
-        segment = Segment(choice.name or outline.name, outline.id, choice.request, name_is_ours=choice.name_is_ours)
+        name = choice.name or outline.name
+        segment = Segment(name, outline.id, choice.request, name_is_ours=choice.name_is_ours, source=outline.source)
         try:
             nodule = cut_nodule(case.scan, outline, margin, case.findings | choice.findings)
         except InputError as error:

@@ -60,7 +60,7 @@ def cut_nodule(scan: Volume, outline: Outline, margin: Margin, findings: Finding
     hu = replace(image, array_zyx=np.ascontiguousarray(hu_zyx, np.int16))
     admission.check_density(hu.array_zyx[mask_zyx])
     known = findings_in_tags(outline.tags) | (findings or {})
-    return Nodule(outline.name, hu, mask_zyx, len(drawn_ijk) * voxel_mm3, known, stored)
+    return Nodule(outline.name, hu, mask_zyx, len(drawn_ijk) * voxel_mm3, known, stored, outline.source)
 
 
 def _voxel_mm3(mask: Volume, ijk: Array) -> float:

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from nodulesuite.imaging.findings import Findings
+from nodulesuite.imaging.outline_source import READER
 from nodulesuite.imaging.volume import Array, Box, Volume, bounding_box, grown, marked_ijk
 
 # Scanners fill the corners outside their field of view with values such as -2048 or -3024.
@@ -41,7 +42,7 @@ class Nodule:
     """`hu` is int16 on the scan's own rectangular grid, turned to LPS, and holds real image only.
 
     `volume_mm3` was measured on the grid that the outline was drawn on. `scan` is the whole scan as it was stored, if
-    the margin asked for it.
+    the margin asked for it. `source` says whose outline it is, as `Outline.source` does.
     """
 
     name: str
@@ -50,6 +51,7 @@ class Nodule:
     volume_mm3: float
     findings: Findings = field(default_factory=dict)
     scan: Volume | None = None
+    source: str = READER
 
     @cached_property
     def box_zyx(self) -> Box:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from nodulesuite.errors import InputError, listed
+from nodulesuite.imaging.outline_source import MODEL, model_tags, source_of
 from nodulesuite.imaging.pieces import Pieces
 from nodulesuite.imaging.volume import Array, Volume, bounding_box, marked_ijk
 
@@ -28,6 +29,11 @@ class Outline:
     tags: Mapping[str, str] = field(default_factory=dict)
     fault: str = ""
     is_marker: bool = False
+
+    @property
+    def source(self) -> str:
+        """Whose it is: ``reader``, ``model`` or ``edited``."""
+        return source_of(self.mask, self.tags)
 
 
 def tight_mask(labels: Volume, value: float) -> Volume:
@@ -77,10 +83,11 @@ def split_into_pieces(outline: Outline) -> list[Outline]:
     groups = masks_by_label(replace(mask, array_zyx=pieces.groups_zyx()))
     if len(groups) <= 1:
         return [outline]
-    return [
-        Outline(f"{outline.id} part {number}", f"{outline.name} part {number}", piece, outline.tags)
-        for number, piece in groups.items()
-    ]
+    parts = []
+    for number, piece in groups.items():
+        tags = {**outline.tags, **model_tags(piece)} if outline.source == MODEL else outline.tags
+        parts.append(Outline(f"{outline.id} part {number}", f"{outline.name} part {number}", piece, tags))
+    return parts
 
 
 def loose_key(text: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import Field
 
-from nodulesuite.core.columns import FIRST_COLUMNS, MEASURED
+from nodulesuite.core.columns import FIRST_COLUMNS, MEASURED, OF_OUTLINE
 from nodulesuite.core.method import Method
 from nodulesuite.core.options import Option, options_of
 from nodulesuite.learning.method import TrainableMethod
@@ -43,7 +43,7 @@ def registered(method: Method) -> Iterator[None]:
 
 def _add(method: Method) -> None:
     """A misspelt name in `reads` would pass for a blank cell, and a repeated one would hide another's."""
-    columns = {one.name for one in (*FIRST_COLUMNS, *MEASURED)}
+    columns = {one.name for one in (*FIRST_COLUMNS, *MEASURED, *OF_OUTLINE)}
     for earlier in METHODS.values():
         columns |= {one.name for one in earlier.columns}
     taken = {*METHODS, *columns, *(one.name for one in analysis_options())}

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import asdict
 
 from nodulesuite.core.analysis import Analyses, Analysis, Failure, Map, Outcome
-from nodulesuite.core.columns import FIRST_COLUMNS, MEASURED, SEGMENT_ID, Column
+from nodulesuite.core.columns import CENTRE, FIRST_COLUMNS, MEASURED, OF_OUTLINE, SEGMENT_ID, Column
 from nodulesuite.core.results import AnalysedScan, NoduleResult
 from nodulesuite.core.scan import Scan
 from nodulesuite.core.segments import FAILED
@@ -21,7 +21,8 @@ Draw = Callable[[Nodule, Iterable[Map]], dict[str, str]]
 
 def columns_of(analyses: Analyses) -> list[Column]:
     analysed = [column for analysis in analyses.values() for column in analysis.columns]
-    return list({column.name: column for column in (*FIRST_COLUMNS, *MEASURED, *analysed, SEGMENT_ID)}.values())
+    columns = (*FIRST_COLUMNS, *MEASURED, *analysed, *OF_OUTLINE, SEGMENT_ID)
+    return list({column.name: column for column in columns}.values())
 
 
 class _Draft:
@@ -34,6 +35,7 @@ class _Draft:
         self.maps: dict[str, Map] = {}
         result.row |= asdict(measure(nodule))
         result.centre_lps, result.findings = nodule.centre_lps.tolist(), nodule.findings
+        result.row |= {column.name: mm for column, mm in zip(CENTRE, result.centre_lps, strict=True)}
 
     def add(self, name: str, analysis: Analysis, outcome: Outcome | Failure) -> None:
         row = self.result.row
@@ -68,7 +70,8 @@ def analyse_scan(
         if segment.request is None and not (with_neighbours and segment.nodule):
             continue
         names = {"patient": scan.patient, "scan": scan.id, "nodule": segment.name, "segment_id": segment.segment_id}
-        result = NoduleResult({**names, "status": segment.status, "message": segment.message}, segment.request)
+        state = {"status": segment.status, "message": segment.message, "outline_source": segment.source}
+        result = NoduleResult({**names, **state}, segment.request)
         analysed.nodules.append(result)
         if segment.nodule:
             result.fingerprints, result.nodules_in_scan = segment.fingerprints, len(scan.nodules)

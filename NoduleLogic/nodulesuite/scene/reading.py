@@ -15,6 +15,7 @@ from nodulesuite.imaging.formats.own_segments import OWN_TAGS
 from nodulesuite.imaging.formats.reading import Case, check_outline_count
 from nodulesuite.imaging.limits import MAX_VOXELS, check_scan_grid, check_voxel_count
 from nodulesuite.imaging.outline import Outline, masks_by_label
+from nodulesuite.imaging.outline_source import SOURCE_TAGS
 from nodulesuite.imaging.volume import Array, Volume
 from nodulesuite.scene import marks
 from nodulesuite.scene.dicom_source import refusal_of_slices
@@ -23,7 +24,7 @@ from nodulesuite.scene.header import kept_header
 from nodulesuite.scene.uneven_slices import scan_of
 
 LABELMAP = "Binary labelmap"
-TAGS = (*OWN_TAGS, OTHER_TAG, *(TAG_PREFIX + name for name in FIELDS))
+TAGS = (*OWN_TAGS, *SOURCE_TAGS, OTHER_TAG, *(TAG_PREFIX + name for name in FIELDS))
 
 
 @dataclass(frozen=True)

@@ -11,14 +11,14 @@ import slicer
 from nodulesuite.imaging.findings import Findings, findings_in_tags, is_of_scan
 from nodulesuite.imaging.formats.own_segments import OWN_TAGS
 from nodulesuite.imaging.formats.reading import Case
+from nodulesuite.imaging.formats.segnrrd import OUTLINE_COLOURS
 from nodulesuite.imaging.outline import Outline
+from nodulesuite.imaging.outline_source import SOURCE_TAGS
 from nodulesuite.imaging.volume import RAS_TO_LPS, Volume, moved
 from nodulesuite.scene import marks
 from nodulesuite.scene.geometry import fill_image, fill_node, to_vtk_matrix
 from nodulesuite.scene.header import keep_header
 from nodulesuite.scene.reading import LABELMAP, set_finding
-
-OUTLINE_COLOURS = ((0.90, 0.62, 0.0), (0.80, 0.47, 0.65), (0.34, 0.71, 0.91), (0.0, 0.62, 0.45))
 
 
 def add_case(scene: Any, case: Case, name: str) -> tuple[Any, Any]:
@@ -69,7 +69,7 @@ def fill_segmentation(
         segment, image = slicer.vtkSegment(), slicer.vtkOrientedImageData()
         segment.SetName(outline.name)
         segment.SetColor(*colour)
-        for tag in outline.tags.keys() & OWN_TAGS:
+        for tag in outline.tags.keys() & {*OWN_TAGS, *SOURCE_TAGS}:
             segment.SetTag(tag, outline.tags[tag])
         mask = outline.mask
         if mask.array_zyx.size:

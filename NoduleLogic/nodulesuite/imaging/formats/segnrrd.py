@@ -1,24 +1,30 @@
 """Slicer's .seg.nrrd: label layers, with names and tags in the header."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
 from nodulesuite.errors import InputError
 from nodulesuite.imaging.formats.image_file import ImageFile
+from nodulesuite.imaging.formats.itk import write_image
 from nodulesuite.imaging.outline import Outline, masks_by_label
-from nodulesuite.imaging.volume import Volume
+from nodulesuite.imaging.volume import Volume, marked_ijk
+
+OUTLINE_COLOURS = ((0.90, 0.62, 0.0), (0.80, 0.47, 0.65), (0.34, 0.71, 0.91), (0.0, 0.62, 0.45))
 
 
 @dataclass(frozen=True)
 class SegmentStyle:
-    """How one label value is written."""
+    """How one label value is written. Without an `id`, it gets the one that Slicer gives to that value."""
 
     name: str
     colour: tuple[float, float, float]
     tags: Mapping[str, str]
+    id: str = ""
+    layer: int = 0
 
 
 def segment_numbers(image: ImageFile) -> list[int]:
@@ -56,13 +62,38 @@ def header_fields(labels: Volume, styles: Mapping[int, SegmentStyle]) -> dict[st
     }
     for number, (value, style) in enumerate(styles.items()):
         segment = {
-            "ID": f"Segment_{value}",
+            "ID": style.id or f"Segment_{value}",
             "Name": style.name,
             "Color": " ".join(f"{part:.6g}" for part in style.colour),
             "LabelValue": str(value),
-            "Layer": "0",
-            "Extent": " ".join(f"0 {size - 1}" for size in labels.size_ijk),
+            "Layer": str(style.layer),
+            "Extent": " ".join(f"0 {size - 1}" for size in labels.array_zyx.shape[2::-1]),
             "Tags": "".join(f"{key}:{text}|" for key, text in style.tags.items()),
         }
         fields |= {f"Segment{number}_{key}": text for key, text in segment.items()}
     return fields
+
+
+def as_labels(outlines: Sequence[Outline], grid: Volume) -> tuple[Volume, dict[int, SegmentStyle]]:
+    """The outlines as one label map on `grid`, whose voxels theirs must be.
+
+    If any of them overlap, the map has several layers along a fourth axis, so that each keeps all its voxels.
+    """
+    shape_zyx, kind = grid.array_zyx.shape, np.min_scalar_type(len(outlines))
+    layers, styles = [np.zeros(shape_zyx, kind)], {}
+    for value, outline in enumerate(outlines, 1):
+        ijk = grid.to_ijk(outline.mask.to_lps(marked_ijk(outline.mask.array_zyx)))
+        voxels = tuple(np.rint(ijk).astype(int).T[::-1])
+        layer = next((number for number, labels in enumerate(layers) if not labels[voxels].any()), len(layers))
+        if layer == len(layers):
+            layers.append(np.zeros(shape_zyx, kind))
+        layers[layer][voxels] = value
+        colour = OUTLINE_COLOURS[(value - 1) % len(OUTLINE_COLOURS)]
+        # A line break in a name would end the header's field.
+        styles[value] = SegmentStyle(" ".join(outline.name.split()), colour, outline.tags, outline.id, layer)
+    return Volume(np.stack(layers, axis=-1) if len(layers) > 1 else layers[0], grid.ijk_to_lps), styles
+
+
+def write_segments(path: Path, outlines: Sequence[Outline], grid: Volume) -> None:
+    labels, styles = as_labels(outlines, grid)
+    write_image(path, labels, header_fields(labels, styles))

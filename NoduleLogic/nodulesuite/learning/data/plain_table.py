@@ -11,7 +11,7 @@ import numpy as np
 from nodulesuite.cohorts.labels import UNLABELLED
 from nodulesuite.cohorts.sheet import Problems, Row, Sheet, column_key
 from nodulesuite.cohorts.usage import announce
-from nodulesuite.core.columns import SEGMENT_ID
+from nodulesuite.core.columns import CENTRE, SEGMENT_ID
 from nodulesuite.errors import InputError
 from nodulesuite.imaging.findings import FIELDS, UNKNOWN_WORDS, Field, parse_findings, parse_number, plain_words
 from nodulesuite.learning.data.labelled import LabelledCohort, NoduleRecord, Sample
@@ -36,6 +36,8 @@ def feature_columns(sheet: Sheet, label: str, findings: Mapping[str, Field]) -> 
     if {"status", "message", SEGMENT_ID.name} <= set(keys):
         # In our own results, what follows was carried over from the cohort file, and may be an outcome.
         taken.update(keys[keys.index(SEGMENT_ID.name) :])
+        # Where a nodule lies in the scanner's coordinates tells only which scanner it was.
+        taken.update(column.name for column in CENTRE)
     others = {key: title for key, title in sorted(sheet.titles.items()) if key not in taken}
     chosen = [title for title in others.values() if FEATURE_NAME.fullmatch(title)] or [
         title
