@@ -279,7 +279,7 @@ def test_a_comparison_runs_no_other_method_and_keeps_the_readers_pairs(scene, no
     first, second, third = marks.segments_of(earlier[1])
     pairs = {"Segment_1": first, "Segment_2": second, "Segment_3": ""}
     comparison = NodeComparison(Pairing(nodes, earlier), 90, pairs | {"Gone": third})
-    with closing(Worker(python, comparison.call)) as worker:
+    with closing(comparison.worker.submit(python, comparison.call)) as worker:
         found = worker.result()
     assert (found.run["models"], found.rows) == ({}, [])
     comparison.publish(found)

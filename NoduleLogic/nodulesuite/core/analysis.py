@@ -3,13 +3,14 @@
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import ClassVar, TypeVar
 
 from nodulesuite.core.columns import FIRST_COLUMNS, MEASURED, OF_OUTLINE, Cell, Cells, Column
 from nodulesuite.core.folder import ModelFolder, ModelSummary
 from nodulesuite.core.options import options_of
+from nodulesuite.core.reuse import reused
 from nodulesuite.core.scan import Scan
 from nodulesuite.errors import InputError, MissingPackageError, unexpected
 from nodulesuite.imaging.findings import FIELDS, Field
@@ -129,7 +130,15 @@ class Analysis:
         """Run its model's files once on blank input, so that one that does not fit is refused before any work."""
 
     def run(self, scan: Scan, wanted: Wanted) -> ScanOutcome:
-        return ScanOutcome({one: attempt(partial(self.analyse, known=known), one) for one, known in wanted.items()})
+        def analyse(nodule: Nodule) -> Outcome:
+            return reused(partial(self.analyse, known=wanted[nodule]), nodule, self.identity, wanted[nodule])
+
+        return ScanOutcome({nodule: attempt(analyse, nodule) for nodule in wanted})
+
+    @cached_property
+    def identity(self) -> list[object]:
+        """Equal for two analyses that give the same results."""
+        return [type(self).__name__, self.settings(), self.explain, self.model_summary()]
 
     def analyse(self, nodule: Nodule, known: Mapping[str, Cell]) -> Outcome:
         """`known` holds the columns in `reads`; one that is blank, or whose method did not run, is None."""

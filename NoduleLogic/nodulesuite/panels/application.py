@@ -20,6 +20,7 @@ from slicer.i18n import tr as _
 from nodulesuite import optional
 from nodulesuite.api.needs import Needs, needs_of
 from nodulesuite.errors import MissingPackageError
+from nodulesuite.panels import workers
 from nodulesuite.running.process import Python
 
 OTHER_PYTHON = "NoduleSuite/OtherPython"
@@ -112,6 +113,7 @@ def _install(requirements: list[str], consent: Consent) -> None:
         installed = {found.name.casefold(): found.version for found in metadata.distributions() if found.name}
         constraints.write_text("".join(f"{n}=={installed[n.casefold()]}\n" for n in KEPT if n.casefold() in installed))
         asking = consent == "ask"
+        workers.release_all()
         try:
             slicer.packaging.pip_ensure(
                 requirements,

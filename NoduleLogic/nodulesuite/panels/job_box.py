@@ -6,7 +6,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import closing
-from typing import Any
+from typing import Any, TypeVar
 
 import qt
 import slicer
@@ -16,13 +16,16 @@ from nodulesuite.api.needs import Needs
 from nodulesuite.api.results import Results
 from nodulesuite.errors import InputError, NoduleSuiteError, unexpected
 from nodulesuite.panels import application
-from nodulesuite.panels.logic import AnyResults, results_from
+from nodulesuite.panels.logic import results_from
 from nodulesuite.panels.watcher import watcher
 from nodulesuite.panels.widgets import load_ui, show_text
-from nodulesuite.running.process import Worker
+from nodulesuite.running.process import Job, Worker
+from nodulesuite.running.warm import WarmWorker
 from nodulesuite.scene.settings import SceneSettings
 
-POLL_MILLISECONDS = 100
+T = TypeVar("T")
+# A warm worker answers within tenths of a second, and the reader is waiting.
+POLL_MILLISECONDS, WARM_POLL_MILLISECONDS = 100, 10
 MESSAGE_LINES = 14
 ERROR_STYLE = "border: none; border-left: 3px solid #d55e00; padding: 4px;"
 
@@ -33,11 +36,13 @@ class JobBox:
     def __init__(self, title: str, run: Callable[[], None], *, shows_remarks: bool = False) -> None:
         self.widget, self.ui = load_ui("job")
         self.shows_remarks = shows_remarks
-        self.worker: Worker[Any] | None = None
+        self.worker: Job[Any] | None = None
+        self._in_background = False
+        # What the last job in the background had to say.
+        self._background_message = ""
         self._finish: Callable[[Any], str | None] = summary_of
         self._stage = ("", 0.0, 0.0)
         self._timer = qt.QTimer(self.widget)
-        self._timer.setInterval(POLL_MILLISECONDS)
         self._timer.connect("timeout()", self._poll)
         self.ui.run.text = title
         self.ui.run.connect("clicked()", self.guarded(run))
@@ -59,16 +64,40 @@ class JobBox:
 
         return slot
 
-    def start(self, call: Callable[..., AnyResults], needs: Needs, finish: Callable[[AnyResults], str | None]) -> None:
-        """Make a call of the API in a worker. `finish` is given its results, and returns any message to show."""
-        if self.worker:
+    def quietly(self, action: Callable[[], str | None]) -> None:
+        """Take a step that the reader did not ask for. What it says replaces only what the last such step said."""
+        if self._background_message:
+            self.take_back(self._background_message)
+        before = self.ui.message.text
+        self.guarded(lambda: (text := action()) and self.say(text))()
+        self._background_message = "" if self.ui.message.text == before else self.ui.message.text
+
+    def start(
+        self,
+        call: Callable[..., T],
+        needs: Needs,
+        finish: Callable[[T], str | None],
+        warm: WarmWorker | None = None,
+        *,
+        background: bool = False,
+    ) -> None:
+        """Make a call in the `warm` worker, or else in a new one. `finish` takes its results, and gives any message.
+
+        A job in the `background` is one that the reader did not ask for. It leaves other messages on show, and gives
+        way to any job that is started after it.
+        """
+        if self.worker and not self._in_background:
             raise InputError(_("The last job is still running. Wait for it, or cancel it."))
         application.ensure_packages(needs)
-        self.worker = Worker(application.worker_python(), call)
-        self._finish, self._stage = finish, ("", 0.0, 0.0)
-        self.clear()
+        if superseded := self._take_worker():
+            superseded.abandon()
+        python = application.worker_python()
+        self.worker = warm.submit(python, call) if warm else Worker(python, call)
+        self._finish, self._stage, self._in_background = finish, ("", 0.0, 0.0), background
+        if not background:
+            self.clear()
         self._show_running()
-        self._timer.start()
+        self._timer.start(WARM_POLL_MILLISECONDS if warm else POLL_MILLISECONDS)
 
     def cancel(self) -> None:
         if worker := self._take_worker():
@@ -99,10 +128,13 @@ class JobBox:
         elif worker := self._take_worker():
             with closing(worker):
                 self._show_remarks(worker)
-                self.guarded(lambda: self.say(self._finish(results_from(worker)) or ""))()
+                if self._in_background:
+                    self.quietly(lambda: self._finish(results_from(worker)))
+                else:
+                    self.guarded(lambda: self.say(self._finish(results_from(worker)) or ""))()
             watcher().check()
 
-    def _show_remarks(self, worker: Worker[Any]) -> None:
+    def _show_remarks(self, worker: Job[Any]) -> None:
         if self.shows_remarks:
             lines = worker.remarks().splitlines()
             if len(lines) > MESSAGE_LINES:
@@ -120,7 +152,7 @@ class JobBox:
         self.ui.progress.maximum = 1000 if total > 1 else 0
         self.ui.progress.value, self.ui.progress.format = int(1000 * done / max(total, 1)), text
 
-    def _take_worker(self) -> Worker[Any] | None:
+    def _take_worker(self) -> Job[Any] | None:
         worker, self.worker = self.worker, None
         self._timer.stop()
         self._show_running()

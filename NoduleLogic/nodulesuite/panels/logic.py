@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from nodulesuite.api.needs import Needs, needs_of_settings
-from nodulesuite.api.one_scan import analyze_cut, compare_cut
 from nodulesuite.api.results import Results, ScanResults
 from nodulesuite.api.settings import Settings, open_known_model
 from nodulesuite.cohorts.ids import id_of_voxels
@@ -22,29 +21,43 @@ from nodulesuite.core.segments import SegmentChoice, cut_segments
 from nodulesuite.errors import InputError, MissingPackageError
 from nodulesuite.files import digest
 from nodulesuite.imaging.nodule import Margin
-from nodulesuite.imaging.registration import coarse
 from nodulesuite.methods.growth.columns import FOLLOW_UP
 from nodulesuite.methods.registry import METHODS, analysis_options
-from nodulesuite.running.process import Python, Worker
+from nodulesuite.panels import worker_calls, workers
+from nodulesuite.panels.overviews import overview_of
+from nodulesuite.running.process import Job, Python
 from nodulesuite.running.provenance import RunRecord
 from nodulesuite.scene import maps, marks, results
+from nodulesuite.scene.cuts import Cutter
 from nodulesuite.scene.dicom_source import take_header, take_header_unless_analysed, why_header_is_missing
 from nodulesuite.scene.pairing import Pairing
-from nodulesuite.scene.reading import input_fingerprint, read_nodes
+from nodulesuite.scene.reading import forget_layers, input_fingerprint, read_nodes
 from nodulesuite.scene.stored import StoredAnalysis, StoredComparison, analysis_of, comparison_of
 
-AnyResults = TypeVar("AnyResults", bound=Results)
+T = TypeVar("T")
 # The options that saved scenes and `process` know by another name than the API does.
 SCENE_NAMES = {"habitat_radius": "radius_mm"}
 
 
 class NodeAnalysis:
-    """`segment_ids` picks the rows (None: all). The inputs are read at once; later edits make the results stale."""
+    """`segment_ids` picks the rows (None: all). The inputs are read at once; later edits make the results stale.
+
+    With the `cutter` of an earlier analysis, only what has changed since is cut again.
+    """
 
     def __init__(
-        self, volume_node: Any, segmentation_node: Any, settings: Settings, segment_ids: Collection[str] | None = None
+        self,
+        volume_node: Any,
+        segmentation_node: Any,
+        settings: Settings,
+        segment_ids: Collection[str] | None = None,
+        cutter: Cutter | None = None,
     ) -> None:
         self.nodes, self.settings = (volume_node, segmentation_node), settings
+        self.worker = workers.SLOW_WORK if settings.explain else workers.SCORING
+        if cutter is None:
+            forget_layers()
+        self.cutter = cutter or Cutter()
         require_own_models(settings)
         margin = margin_of(settings.analyses())
         take_header(volume_node)
@@ -61,11 +74,11 @@ class NodeAnalysis:
             raise InputError("No segment is ticked. Tick at least one.")
         rest = [read_nodes(*nodes) for nodes in marks.rest_of_scan(segmentation_node)]
         self.fingerprint = "".join(map(input_fingerprint, [case, *rest]))
-        segments = cut_segments(case, choices, margin)
+        segments = self.cutter.cut(volume_node, case, choices, margin)
         for other in rest:
             segments += cut_segments(replace(other, findings=other.findings | case.findings), {}, margin)
         # Slicer names a volume after its file or its series, which may be after the patient.
-        self.call = partial(analyze_cut, Scan(segments, id=id_of_voxels(case.scan)), settings)
+        self.call = partial(worker_calls.analyse, Scan(segments, id=id_of_voxels(case.scan)), settings)
         self.needs = needs_of_settings(settings)
 
     def publish(self, found: ScanResults) -> Any:
@@ -89,14 +102,15 @@ class NodeAnalysis:
         return table
 
     def run(self, python: Python) -> Any:
-        with closing(Worker(python, self.call)) as worker:
-            return self.publish(results_from(worker))
+        with closing(self.worker.submit(python, self.call)) as job:
+            return self.publish(results_from(job))
 
 
 class NodeComparison:
     """`corrections` add to the reader's own pairs. Pairs of segments that are gone are dropped."""
 
     needs = Needs(["core"], radiomics=False)
+    worker = workers.SLOW_WORK
 
     def __init__(self, pairing: Pairing, interval_days: float | None, corrections: dict[str, str]) -> None:
         if not all(pairing.earlier) or set(pairing.now) & set(pairing.earlier):
@@ -106,14 +120,15 @@ class NodeComparison:
             take_header_unless_analysed(volume_node)
         cases = [read_nodes(*pairing.now), read_nodes(*pairing.earlier)]
         self.fingerprint = "".join(map(input_fingerprint, cases))
-        now, before = (Scan(cut_segments(case, {}, Margin()), coarse(case.scan)) for case in cases)
+        now, before = (Scan(cut_segments(case, {}, Margin())) for case in cases)
         self.given = {
             key: partner
             for key, partner in pairing.corrected(corrections).items()
             if key in now.by_key and (not partner or partner in before.by_key)
         }
         scan = replace(now, earlier=before, interval_days=interval_days, confirmed=self.given)
-        self.call = partial(compare_cut, scan)
+        overviews = overview_of(pairing.now[0], cases[0].scan), overview_of(pairing.earlier[0], cases[1].scan)
+        self.call = partial(worker_calls.compare, scan, *overviews)
 
     def keep_pairs(self, found: ScanResults) -> StoredComparison:
         """Keep the pairs with the two scans, where Follow-up and Over time both find them."""
@@ -128,15 +143,15 @@ class NodeComparison:
         results.publish_table(marks.FOLLOW_UP, volume, segmentation, stored, self.fingerprint, self.pairing.earlier)
 
 
-def results_from(worker: Worker[AnyResults]) -> AnyResults:
-    """Wait for the worker's results, and pass its output and their warnings on to Slicer's log."""
+def results_from(job: Job[T]) -> T:
+    """Wait for the job's results, and pass its output and their warnings on to Slicer's log."""
     log = logging.getLogger(__name__)
     try:
-        found = worker.result()
+        found = job.result()
     finally:
-        if output := (worker.remarks() + worker.log()).strip():
+        if output := (job.remarks() + job.log()).strip():
             log.info(output)
-    for warning in found.warnings:
+    for warning in found.warnings if isinstance(found, Results) else ():
         log.warning(warning)
     return found
 
@@ -196,6 +211,7 @@ def require_own_models(settings: Settings) -> None:
 
 def export_results(table: Any, path: Path) -> None:
     """Write the full table as CSV or XLSX, with every digit."""
+    forget_layers()
     results.refresh_staleness(table)
     if results.is_stale(table):
         raise InputError("These results are out of date. Apply again, then export.")

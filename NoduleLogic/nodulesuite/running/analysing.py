@@ -1,16 +1,20 @@
 """Running the analyses on one scan, in order, which gives a result for each of its nodules."""
 
+import pickle
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
 
 from nodulesuite.core.analysis import Analyses, Analysis, Failure, Map, Outcome
-from nodulesuite.core.columns import CENTRE, FIRST_COLUMNS, MEASURED, OF_OUTLINE, SEGMENT_ID, Column
+from nodulesuite.core.columns import CENTRE, FIRST_COLUMNS, MEASURED, OF_OUTLINE, OUTLINE_MAP, SEGMENT_ID, Column
 from nodulesuite.core.results import AnalysedScan, NoduleResult
+from nodulesuite.core.reuse import reused
 from nodulesuite.core.scan import Scan
 from nodulesuite.core.segments import FAILED
 from nodulesuite.files import safe_name
+from nodulesuite.imaging.formats.segnrrd import Segmentation
 from nodulesuite.imaging.measurements import measure, outline_advice
 from nodulesuite.imaging.nodule import Nodule
+from nodulesuite.imaging.outline import Outline
 from nodulesuite.progress import Progress, silent
 
 # What training and evaluation call their one analysis. These names mean nothing to the user.
@@ -31,11 +35,12 @@ class _Draft:
     def __init__(self, result: NoduleResult, nodule: Nodule, stem: str) -> None:
         self.result, self.stem = result, stem
         self.errors: list[str] = []
-        self.notes = [outline_advice(nodule)]
+        self.notes = [str(result.row["message"]), outline_advice(nodule)]
         self.maps: dict[str, Map] = {}
         result.row |= asdict(measure(nodule))
         result.centre_lps, result.findings = nodule.centre_lps.tolist(), nodule.findings
         result.row |= {column.name: mm for column, mm in zip(CENTRE, result.centre_lps, strict=True)}
+        self._write_message()
 
     def add(self, name: str, analysis: Analysis, outcome: Outcome | Failure) -> None:
         row = self.result.row
@@ -53,7 +58,17 @@ class _Draft:
                 suffix = found.suffix or (f"-{column}.seg.nrrd" if found.styles else f"-{column}.nrrd")
                 row[column] = path = f"{found.folder}/{self.stem}{suffix}"
                 self.maps[path] = found
-        row["message"] = " ".join(dict.fromkeys(filter(None, [*self.errors, *self.notes])))
+        self._write_message()
+
+    def _write_message(self) -> None:
+        self.result.row["message"] = " ".join(dict.fromkeys(filter(None, [*self.errors, *self.notes])))
+
+
+def _outline_file(outline: Outline, scan: Scan) -> tuple[str, Map]:
+    """Its name changes with its voxels, so that a new outline never takes the place of one that the user corrected."""
+    name = safe_name(outline.name, outline.id, dict(outline.tags))
+    labels, styles = Segmentation.on(outline.mask, [outline]).labels()
+    return f"outlines/{safe_name(scan.id, scan.patient)}/{name}.seg.nrrd", Map(labels, "outline", styles)
 
 
 def analyse_scan(
@@ -72,7 +87,11 @@ def analyse_scan(
         names = {"patient": scan.patient, "scan": scan.id, "nodule": segment.name, "segment_id": segment.segment_id}
         state = {"status": segment.status, "message": segment.message, "outline_source": segment.source}
         result = NoduleResult({**names, **state}, segment.request)
+        result.point_fate, result.repeats = segment.point_fate, segment.repeats
         analysed.nodules.append(result)
+        if segment.made:
+            path, analysed.maps[path] = _outline_file(segment.made, scan)
+            result.row[OUTLINE_MAP.name], result.files = path, [path]
         if segment.nodule:
             result.fingerprints, result.nodules_in_scan = segment.fingerprints, len(scan.nodules)
             own_name = safe_name(segment.name, segment.segment_id, segment.request, position)
@@ -91,6 +110,10 @@ def analyse_scan(
 
     for nodule, draft in drafts.items():
         analysed.maps |= draft.maps
-        draft.result.files = list(draft.maps)
-        draft.result.pictures = draw(nodule, draft.maps.values()) if draw else {}
+        draft.result.files += draft.maps
+        draft.result.pictures = _pictures(draw, nodule, list(draft.maps.values())) if draw else {}
     return analysed
+
+
+def _pictures(draw: Draw, nodule: Nodule, maps: list[Map]) -> dict[str, str]:
+    return reused(lambda one: draw(one, maps), nodule, repr(draw), *map(pickle.dumps, maps))

@@ -1,4 +1,4 @@
-"""Making one call in a worker process, and watching it without threads, which Slicer's event loop would starve.
+"""Making a call in a worker process, and watching it without threads, which Slicer's event loop would starve.
 
 The call and its result cross as pickles, in a folder that only this user can open. Both sides run this same copy of
 the library, though perhaps not the same Python.
@@ -11,8 +11,9 @@ import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Any, Generic, TypeVar
@@ -24,6 +25,8 @@ from nodulesuite.logs import LIBRARY_LOG
 T = TypeVar("T")
 WORKER = Path(__file__).with_name("worker.py")
 CALL_FILE, RESULT_FILE, REMARKS_FILE = "call.pickle", "result.pickle", "remarks.txt"
+# The exit status of a warm worker that finds its packages changed, and leaves its calls to a new one.
+OUTDATED = 75
 REPORT_EVERY_SECONDS = 0.2
 
 
@@ -55,84 +58,142 @@ class StatusFile:
         return self.last
 
 
-class Worker(Generic[T]):
-    """One call of a function that takes `progress`, which starts at once. Whoever makes a worker must `close` it.
+class Job(ABC, Generic[T]):
+    """One call in another process, with the folder through which it passes. Whoever makes a job must `close` it."""
+
+    def __init__(self, call: Callable[..., T], *, with_progress: bool) -> None:
+        self.folder = Path(tempfile.mkdtemp(prefix="nodulesuite-"))
+        self.status = StatusFile(self.folder / "status.json")
+        with self._removed_on_failure():
+            send(self.folder / CALL_FILE, (call, {"progress": self.status} if with_progress else {}))
+
+    @property
+    @abstractmethod
+    def is_running(self) -> bool:
+        """True until it has ended, with or without a result."""
+
+    @abstractmethod
+    def wait(self) -> int:
+        """Wait for the end. The exit status is 0 if there is a result; for a signal it is 128 plus its number."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Stop the call if it is still running, and remove its files."""
+
+    @abstractmethod
+    def log(self) -> str:
+        """Whatever the process wrote, such as a traceback, for the application's own log."""
+
+    def abandon(self) -> None:
+        """Like `close`, but a call may run to its end unheeded if stopping it would cost more."""
+        self.close()
+
+    @property
+    def has_result(self) -> bool:
+        return (self.folder / RESULT_FILE).exists()
+
+    def remarks(self) -> str:
+        """What the call has logged so far, which the command line would have printed as it went."""
+        return text_of(self.folder / REMARKS_FILE)
+
+    def result(self) -> T:
+        """Wait for the end, and return what the call returned or raise what it raised."""
+        status = self.wait()
+        if not self.has_result:
+            raise InputError(
+                f"The worker stopped with status {status} and no result; Slicer's log has what it wrote. If you chose "
+                "another Python under Setup, check that nodulesuite is installed there."
+            )
+        result: T | Exception = receive(self.folder / RESULT_FILE)
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    @contextmanager
+    def _removed_on_failure(self) -> Iterator[None]:
+        with ExitStack() as on_failure:
+            on_failure.callback(shutil.rmtree, self.folder, ignore_errors=True)
+            yield
+            on_failure.pop_all()
+
+
+class Worker(Job[T]):
+    """A call of a function that takes `progress`, in a process of its own, which starts at once.
 
     With `in_terminal`, it writes to this process's own terminal, and is given no `progress`.
     """
 
     def __init__(self, python: Python, call: Callable[..., T], *, in_terminal: bool = False) -> None:
-        self._folder = Path(tempfile.mkdtemp(prefix="nodulesuite-"))
-        self._log = self._folder / "log.txt"
-        self.status = StatusFile(self._folder / "status.json")
-        with ExitStack() as on_failure:
-            on_failure.callback(shutil.rmtree, self._folder, ignore_errors=True)
-            send(self._folder / CALL_FILE, (call, {} if in_terminal else {"progress": self.status}))
-            self._process = self._start(python, in_terminal=in_terminal)
-            on_failure.pop_all()
-
-    def _start(self, python: Python, *, in_terminal: bool) -> "subprocess.Popen[bytes]":
-        with self._log.open("wb") as log:
-            try:
-                return subprocess.Popen(
-                    [python.executable, str(WORKER), str(self._folder)],
-                    env={**python.environment, "PYTHONIOENCODING": "utf-8"},
-                    stdin=subprocess.PIPE,
-                    stdout=None if in_terminal else log,
-                    stderr=None if in_terminal else log,
-                    creationflags=0 if in_terminal else getattr(subprocess, "CREATE_NO_WINDOW", 0),
-                )
-            except OSError as error:
-                raise InputError(
-                    f"{python.executable} cannot be started ({error}). Choose another Python under Setup."
-                ) from error
+        super().__init__(call, with_progress=not in_terminal)
+        self._log = self.folder / "log.txt"
+        with self._removed_on_failure():
+            self._process = start_process(python, [str(self.folder)], None if in_terminal else self._log)
 
     @property
     def is_running(self) -> bool:
         return self._process.poll() is None
 
-    def log(self) -> str:
-        """Whatever the process wrote, such as a traceback, for the application's own log."""
-        return self._log.read_text(encoding="utf-8", errors="replace")
-
-    def remarks(self) -> str:
-        """What the call has logged so far, which the command line would have printed as it went."""
-        path = self._folder / REMARKS_FILE
-        return path.read_text(encoding="utf-8", errors="replace") if path.exists() else ""
-
     def wait(self) -> int:
-        """Wait for the end. The exit status is 0 if there is a result; for a signal it is 128 plus its number."""
-        status = self._process.wait()
-        return status if status >= 0 else 128 - status
-
-    def result(self) -> T:
-        """Wait for the end, and return what the call returned or raise what it raised."""
-        status = self.wait()
-        if not (self._folder / RESULT_FILE).exists():
-            raise InputError(
-                f"The worker stopped with status {status} and no result; Slicer's log has what it wrote. If you chose "
-                "another Python under Setup, check that nodulesuite is installed there."
-            )
-        result: T | Exception = receive(self._folder / RESULT_FILE)
-        if isinstance(result, Exception):
-            raise result
-        return result
+        return exit_status(self._process)
 
     def close(self) -> None:
-        """Stop the call if it is still running, and remove its files."""
-        if self._process.stdin:
-            self._process.stdin.close()
+        stop_process(self._process)
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def log(self) -> str:
+        return text_of(self._log)
+
+
+def text_of(path: Path) -> str:
+    return path.read_text(encoding="utf-8", errors="replace") if path.exists() else ""
+
+
+def start_process(python: Python, arguments: Sequence[str], log: Path | None) -> "subprocess.Popen[bytes]":
+    """Run ``worker.py``. It writes to the file `log`, or else to this process's terminal."""
+    with ExitStack() as files:
+        output = files.enter_context(log.open("ab")) if log else None
         try:
-            self._process.wait(3)
-        except subprocess.TimeoutExpired:
-            self._process.kill()
-        shutil.rmtree(self._folder, ignore_errors=True)
+            return subprocess.Popen(
+                [python.executable, str(WORKER), *arguments],
+                env={**python.environment, "PYTHONIOENCODING": "utf-8"},
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=output,
+                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0) if log else 0,
+            )
+        except OSError as error:
+            raise InputError(
+                f"{python.executable} cannot be started ({error}). Choose another Python under Setup."
+            ) from error
 
 
-def keep_remarks(folder: Path) -> None:
-    """In the worker: write the library's log to where `Worker.remarks` reads it."""
-    LIBRARY_LOG.addHandler(logging.FileHandler(folder / REMARKS_FILE, encoding="utf-8", errors="replace"))
+def stop_process(process: "subprocess.Popen[bytes]") -> None:
+    if process.stdin:
+        process.stdin.close()
+    try:
+        process.wait(3)
+    except subprocess.TimeoutExpired:
+        process.kill()
+
+
+def exit_status(process: "subprocess.Popen[bytes]") -> int:
+    """Wait for the process, and give its status as a shell would."""
+    status = process.wait()
+    return status if status >= 0 else 128 - status
+
+
+@contextmanager
+def keeping_remarks(folder: Path) -> Iterator[None]:
+    """In the worker: write the library's log to where `Job.remarks` reads it."""
+    handler = logging.FileHandler(folder / REMARKS_FILE, encoding="utf-8", errors="replace")
+    LIBRARY_LOG.addHandler(handler)
     LIBRARY_LOG.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        LIBRARY_LOG.removeHandler(handler)
+        handler.close()
 
 
 class _Pickler(pickle.Pickler):

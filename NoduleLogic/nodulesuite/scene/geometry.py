@@ -40,10 +40,10 @@ def _linear_part(transform_node: Any) -> Array | None:
 
 def placed(image: Any, ijk_to_ras: Array, node: Any) -> Volume:
     """A view of the image's voxels, where `node`'s transform puts them. Nothing is copied or changed."""
-    return with_transform(_view_of(image, ijk_to_ras), node.GetParentTransformNode())
+    return with_transform(view_of(image, ijk_to_ras), node.GetParentTransformNode())
 
 
-def _view_of(image: Any, ijk_to_ras: Array) -> Volume:
+def view_of(image: Any, ijk_to_ras: Array) -> Volume:
     extent = np.reshape(image.GetExtent(), (3, 2))
     scalars = image.GetPointData().GetScalars()
     if scalars is None or (extent[:, 1] < extent[:, 0]).any():
@@ -66,7 +66,7 @@ def with_transform(volume: Volume, transform_node: Any) -> Volume:
 
 
 def untransformed(volume_node: Any) -> Volume:
-    return _view_of(volume_node.GetImageData(), matrix_of(volume_node.GetIJKToRASMatrix))
+    return view_of(volume_node.GetImageData(), matrix_of(volume_node.GetIJKToRASMatrix))
 
 
 def volume_of(volume_node: Any) -> Volume:

@@ -10,6 +10,8 @@ EARLIER_ROLES = ("NoduleSuiteEarlierVolume", "NoduleSuiteEarlierSegmentation")
 OUTPUT_ROLE, OUTPUT_KEY = "NoduleSuiteOutput", "NoduleSuite.Output"
 # Between the segmentations of a scan that comes as several images, such as one crop for each nodule.
 SAME_SCAN_ROLE = "NoduleSuiteSameScan"
+# On the segmentation that shows proposed outlines, which are never measured.
+PROPOSALS = "NoduleSuite.Proposals"
 SETTINGS_TAG = "NoduleSuite"
 SEGMENTATION = "vtkMRMLSegmentationNode"
 

@@ -30,6 +30,9 @@ class Pairing:
         kept = {key: other for key, other in self.given.items() if not other or other not in corrections.values()}
         return kept | corrections
 
+    def confirm(self, segment_id: str, earlier_segment_id: str) -> None:
+        self._note.set("given", self.corrected({segment_id: earlier_segment_id}))
+
     def keep(self, given: dict[str, str], rows: list[Cells], fingerprint: str) -> None:
         for name, value in (("given", given), ("rows", rows), ("fingerprint", fingerprint)):
             self._note.set(name, value)

@@ -19,12 +19,17 @@ from nodulesuite.imaging.outline_source import SOURCE_TAGS
 from nodulesuite.imaging.volume import Array, Volume
 from nodulesuite.scene import marks
 from nodulesuite.scene.dicom_source import refusal_of_slices
-from nodulesuite.scene.geometry import linear_to_world, matrix_of, placed, to_vtk_matrix
+from nodulesuite.scene.geometry import linear_to_world, matrix_of, to_vtk_matrix, view_of, with_transform
 from nodulesuite.scene.header import kept_header
 from nodulesuite.scene.uneven_slices import scan_of
 
 LABELMAP = "Binary labelmap"
 TAGS = (*OWN_TAGS, *SOURCE_TAGS, OTHER_TAG, *(TAG_PREFIX + name for name in FIELDS))
+# Reading a layer that fills a scan takes up to seconds, and a panel asks at each redraw. So the last few are kept.
+LARGE_LAYER_VOXELS, LAYERS_KEPT = 2_000_000, 6
+
+# By the time at which a layer was last changed, and its size.
+_large_layers: dict[tuple[int, ...], dict[int, Volume]] = {}
 
 
 @dataclass(frozen=True)
@@ -43,12 +48,17 @@ class Place:
 
 
 def read_nodes(volume_node: Any, segmentation_node: Any) -> Case:
-    if volume_node is not None and not isinstance(volume_node, slicer.vtkMRMLVolumeNode):
-        raise InputError(f"The CT is of type {type(volume_node).__name__}. Give a volume node, then a segmentation.")
-    if volume_node is None or volume_node.GetImageData() is None:
-        raise InputError("Choose a CT volume.")
+    _require_volume(volume_node)
     if not isinstance(segmentation_node, slicer.vtkMRMLSegmentationNode):
         raise InputError("Choose a segmentation. To use a label map, right-click it in the Data module and convert it.")
+    if segmentation_node.GetAttribute(marks.PROPOSALS):
+        raise InputError("These outlines are only proposed. Confirm them under Follow-up in NoduleRisk.")
+    scan = read_scan(volume_node)
+    return Case(scan, _outlines(segmentation_node, volume_node, scan), findings_of(volume_node))
+
+
+def read_scan(volume_node: Any) -> Volume:
+    _require_volume(volume_node)
     image = volume_node.GetImageData()
     if image.GetNumberOfScalarComponents() != 1:
         raise InputError(f"{volume_node.GetName()} has several values a voxel (RGB or 4D). Choose a 3D CT volume.")
@@ -57,7 +67,18 @@ def read_nodes(volume_node: Any, segmentation_node: Any) -> Case:
         raise InputError(refusal)
     scan = scan_of(volume_node)
     check_scan_grid(scan, volume_node.GetName())
-    return Case(scan, _outlines(segmentation_node, volume_node, scan), findings_of(volume_node))
+    return scan
+
+
+def mask_of(segment: Any) -> Volume | None:
+    """A segment's voxels, cut to their box, before any transform of its node. None if it has none."""
+    image = segment.GetRepresentation(LABELMAP)
+    return None if image is None else _masks_in(image).get(segment.GetLabelValue())
+
+
+def forget_layers() -> None:
+    """Read every layer afresh, in case a script has changed its voxels without telling VTK."""
+    _large_layers.clear()
 
 
 def places_of(volume_node: Any, segmentation_node: Any) -> dict[str, Place]:
@@ -132,21 +153,40 @@ def input_fingerprint(case: Case) -> str:
     return digest(*parts)
 
 
+def _require_volume(volume_node: Any) -> None:
+    if volume_node is not None and not isinstance(volume_node, slicer.vtkMRMLVolumeNode):
+        raise InputError(f"The CT is of type {type(volume_node).__name__}. Give a volume node, then a segmentation.")
+    if volume_node is None or volume_node.GetImageData() is None:
+        raise InputError("Choose a CT volume.")
+
+
+def _masks_in(image: Any) -> dict[int, Volume]:
+    layer = view_of(image, matrix_of(image.GetImageToWorldMatrix))
+    if layer.array_zyx.size < LARGE_LAYER_VOXELS:
+        return masks_by_label(layer)
+    key = (image.GetMTime(), *image.GetDimensions())
+    masks = _large_layers.pop(key, None)
+    _large_layers[key] = masks = masks_by_label(Volume(layer.array_zyx, np.eye(4))) if masks is None else masks
+    for old in list(_large_layers)[:-LAYERS_KEPT]:
+        del _large_layers[old]
+    return {label: replace(mask, ijk_to_lps=layer.ijk_to_lps @ mask.ijk_to_lps) for label, mask in masks.items()}
+
+
 def _outlines(node: Any, volume_node: Any, scan: Volume) -> list[Outline]:
     segmentation = node.GetSegmentation()
     check_outline_count(segmentation.GetNumberOfSegments())
     if segmentation.GetNumberOfSegments() and segmentation.GetSourceRepresentationName() != LABELMAP:
-        segmentation = _rasterised(node, volume_node)
+        segmentation = rasterised(node, volume_node)
     nothing = replace(scan, array_zyx=np.zeros((0, 0, 0), bool))
     layers: dict[Any, dict[int, Volume]] = {}
-    outlines = []
+    outlines, transform = [], node.GetParentTransformNode()
     for segment_id in segmentation.GetSegmentIDs():
         segment = segmentation.GetSegment(segment_id)
         image = segment.GetRepresentation(LABELMAP)
         # Segments share layers, so each layer is read once.
         layer = segmentation.GetLayerIndex(segment_id)
         if image is not None and layer not in layers:
-            layers[layer] = masks_by_label(placed(image, matrix_of(image.GetImageToWorldMatrix), node))
+            layers[layer] = {label: with_transform(mask, transform) for label, mask in _masks_in(image).items()}
         mask = layers[layer].get(segment.GetLabelValue(), nothing) if image is not None else nothing
         tags = {tag: text for tag in TAGS if (text := get_tag(segment, tag))}
         outlines.append(Outline(segment_id, segment.GetName() or segment_id, mask, tags))
@@ -167,7 +207,7 @@ def _check_size_in_voxels(node: Any, ijk_to_ras: Array) -> None:
             )
 
 
-def _rasterised(node: Any, volume_node: Any) -> Any:
+def rasterised(node: Any, volume_node: Any) -> Any:
     """A copy of a segmentation made of surfaces or contours, with label maps on the volume's grid."""
     grid = matrix_of(volume_node.GetIJKToRASMatrix)
     own, volumes = linear_to_world(node), linear_to_world(volume_node)

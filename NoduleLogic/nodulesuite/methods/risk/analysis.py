@@ -11,6 +11,7 @@ from nodulesuite.core.analysis import OUT_OF_SCOPE, Analysis, Failure, Outcome, 
 from nodulesuite.core.calibration import logit
 from nodulesuite.core.columns import Cell, Column
 from nodulesuite.core.folder import ModelFolder, ModelSummary
+from nodulesuite.core.reuse import reused
 from nodulesuite.core.scan import Scan
 from nodulesuite.imaging import outline_check
 from nodulesuite.imaging.measurements import measure
@@ -92,6 +93,9 @@ class RiskAnalysis(Analysis):
         return OUT_OF_SCOPE if score is None else [1 - float(score), float(score)]
 
     def _encode(self, nodule: Nodule) -> tuple[Array, Array]:
+        return reused(self._encode_afresh, nodule, self.identity, "inputs")
+
+    def _encode_afresh(self, nodule: Nodule) -> tuple[Array, Array]:
         patch, features = self.predictor.preprocessing.prepare(nodule)
         return self.predictor.encode(patch), self.predictor.scaling(np.array(list(features.values())))
 
@@ -136,10 +140,13 @@ class RiskAnalysis(Analysis):
 
     def _plausible_scores(self, nodule: Nodule, score: float, alone: float) -> list[float]:
         """Each outline is scored alone, and the neighbours add to its log-odds what they add to the drawn one's."""
-        inputs = [attempt(self._encode, other) for other in plausible_outlines(nodule)]
-        others = [self.predictor.score_alone(one[0][None], one[1][None]) for one in inputs if isinstance(one, tuple)]
+        others = reused(self._plausible_scores_alone, nodule, self.identity, "plausible scores")
         from_neighbours = logit(np.array(score)) - logit(np.array(alone))
         return [float(expit(logit(other[0]) + from_neighbours)) for other in others]
+
+    def _plausible_scores_alone(self, nodule: Nodule) -> list[Array]:
+        inputs = [attempt(self._encode, other) for other in plausible_outlines(nodule)]
+        return [self.predictor.score_alone(one[0][None], one[1][None]) for one in inputs if isinstance(one, tuple)]
 
 
 def _neighbours(graph: Graph, node: int) -> str:

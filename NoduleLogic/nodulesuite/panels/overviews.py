@@ -1,0 +1,45 @@
+"""Handing whole CTs to a worker for registration, once each. Shrinking one here would freeze the window."""
+
+import tempfile
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from nodulesuite.files import digest
+from nodulesuite.imaging.registration import coarse
+from nodulesuite.imaging.volume import Volume
+from nodulesuite.panels.worker_calls import Overview
+from nodulesuite.running.process import send
+
+# Over time compares one scan with several others.
+KEPT = 8
+_overviews: dict[str, Overview] = {}
+
+
+def overview_of(volume_node: Any, scan: Volume) -> Overview:
+    """`scan` is what was read from the node."""
+    # A warp cannot be sent to another process, and nothing tells whether it has changed.
+    shrunk = coarse(scan) if scan.warp else None
+    content = shrunk.array_zyx.tobytes() if shrunk else scan.array_zyx.shape
+    key = digest(volume_node.GetImageData().GetMTime(), (shrunk or scan).ijk_to_lps.tobytes(), content)
+    overview = _overviews.pop(key, None)
+    if overview is None:
+        overview = Overview(Path(_folder().name, f"{key}.pickle"))
+        send(overview.path if shrunk else overview.whole, shrunk or Volume(scan.array_zyx, scan.ijk_to_lps))
+    _overviews[key] = overview
+    forget_overviews(keep=KEPT)
+    return overview
+
+
+def forget_overviews(keep: int = 0) -> None:
+    """Remove the files of all but the latest."""
+    while len(_overviews) > keep:
+        overview = _overviews.pop(next(iter(_overviews)))
+        for path in (overview.path, overview.whole):
+            path.unlink(missing_ok=True)
+
+
+@cache
+def _folder() -> "tempfile.TemporaryDirectory[str]":
+    """A folder that is private to this user, and is removed when Slicer ends."""
+    return tempfile.TemporaryDirectory(prefix="nodulesuite-", ignore_cleanup_errors=True)

@@ -1,0 +1,51 @@
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from nodulesuite.api.one_scan import analyze_cut
+from nodulesuite.api.settings import Settings
+from nodulesuite.core.analysis import margin_of
+from nodulesuite.core.scan import Scan
+from nodulesuite.core.segments import SegmentChoice, cut_segments
+from nodulesuite.imaging.formats.reading import Case
+from nodulesuite.imaging.outline import Outline, masks_by_label
+from nodulesuite.methods.risk.inputs import Preprocessing
+from nodulesuite.panels.worker_calls import analyse
+
+
+@pytest.fixture
+def case(chest):
+    return Case(chest[0], [Outline(f"s{n}", f"s{n}", mask) for n, mask in masks_by_label(chest[1]).items()])
+
+
+def sent(case, settings):
+    """The scan as a worker receives it."""
+    choices = {outline.id: SegmentChoice(0) for outline in case.outlines}
+    return pickle.loads(pickle.dumps(Scan(cut_segments(case, choices, margin_of(settings.analyses())), id="scan")))
+
+
+def test_after_any_change_the_results_are_those_of_a_fresh_analysis(case):
+    first, *others = case.outlines
+    halved = first.mask.array_zyx & (np.indices(first.mask.array_zyx.shape)[2] > 2)
+    usual = Settings.of()
+    for changed, settings in (
+        (case, usual),
+        (replace(case, outlines=others), usual),
+        (replace(case, outlines=[replace(first, mask=replace(first.mask, array_zyx=halved)), *others]), usual),
+        (replace(case, findings={"age": 70, "contrast": "yes"}), usual),
+        (case, Settings.of(ignore_scope=True, options={"habitat_radius": 2.5})),
+    ):
+        warm, fresh = analyse(sent(changed, settings), settings), analyze_cut(sent(changed, settings), settings)
+        assert warm.rows == fresh.rows
+        assert [one.pictures for one in warm.analysed.nodules] == [one.pictures for one in fresh.analysed.nodules]
+
+
+def test_only_a_new_nodule_is_prepared_for_the_network(case, monkeypatch):
+    settings, prepared, prepare = Settings.of("risk"), [], Preprocessing.prepare
+    analyse(sent(case, settings), settings)
+    monkeypatch.setattr(Preprocessing, "prepare", lambda self, one: prepared.append(one.name) or prepare(self, one))
+    renamed = replace(case, outlines=[replace(case.outlines[0], name="new"), *case.outlines[1:]])
+    analyse(sent(renamed, settings), settings)
+    assert set(prepared) == {"new"}
