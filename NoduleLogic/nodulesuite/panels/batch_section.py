@@ -11,6 +11,7 @@ import nodulesuite
 from nodulesuite.api.settings import Settings
 from nodulesuite.cohorts.tables import read_rows
 from nodulesuite.core.columns import FIRST_COLUMNS, Cells
+from nodulesuite.core.display import ShownRow
 from nodulesuite.core.folder import ModelFolder
 from nodulesuite.core.results import TABLE_FILE
 from nodulesuite.errors import InputError
@@ -19,8 +20,8 @@ from nodulesuite.imaging.findings import parse_number
 from nodulesuite.panels import application, tables, views
 from nodulesuite.panels.batch_case import OpenedCase, is_edited, open_batch_case, row_key
 from nodulesuite.panels.job_box import JobSection, summary_of
+from nodulesuite.panels.listing import ListCell, fault_of
 from nodulesuite.panels.logic import require_own_models, was_run_with
-from nodulesuite.panels.results import Summarise, fault_of
 from nodulesuite.panels.selection import selection
 from nodulesuite.panels.watcher import watcher
 from nodulesuite.panels.widgets import Form, add_notice, open_in_browser, show_text
@@ -40,7 +41,7 @@ class BatchSection(JobSection):
         module: str,
         panel_settings: Callable[[], Settings],
         panel_model: Callable[[], ModelFolder | None],
-        summarise: Summarise,
+        summarise: Callable[[ShownRow, RunRecord], dict[str, ListCell]],
         catch_up: Callable[[], None],
     ) -> None:
         super().__init__("batch", _("Run or resume"), catch_up, shows_remarks=True)
@@ -62,6 +63,11 @@ class BatchSection(JobSection):
     @property
     def out(self) -> Path:
         return Path(self.ui.output.currentPath)
+
+    @property
+    def has_row_on_show(self) -> bool:
+        """Whether the reader has come to the selected nodule through its row here."""
+        return self._segment_on_show(tables.selected_row(self.ui.table)) is not None
 
     def run(self) -> None:
         self.catch_up()
@@ -138,8 +144,7 @@ class BatchSection(JobSection):
 
     def _show_nodule(self, position: int | None) -> None:
         if segment_id := self._segment_on_show(position):
-            self.settings.current.selected = segment_id
-            views.show_segment(*self.settings.inputs, segment_id)
+            selection().choose(segment_id)
         watcher().check()
 
     def _select(self) -> None:
@@ -182,7 +187,8 @@ class BatchSection(JobSection):
             self._rows.append(names | {"digest": digest(list(row.items()))})
             case = " ".join(filter(None, [row["patient"], row.get("date")])) or row["scan"]
             status = _("out of date") if self._rows[-1]["digest"] in self._stale else fault_of(row) or row["status"]
-            numbers = self.summarise(_with_numbers(row), run) if self.module in run["settings"] else {}
+            cells = self.summarise(_with_numbers(row), run) if self.module in run["settings"] else {}
+            numbers = {heading: ", ".join(filter(None, [one.text, one.note])) for heading, one in cells.items()}
             lines.append({_("Case"): case, _("Nodule"): row["nodule"], _("Status"): status, **numbers})
             tips.append(row["message"])
         tables.fill(self.ui.table, lines, tips)

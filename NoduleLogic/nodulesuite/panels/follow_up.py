@@ -9,23 +9,24 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
+from nodulesuite.api.results import ScanResults
 from nodulesuite.core.display import WITHHELD, ShownRow
 from nodulesuite.errors import listed
 from nodulesuite.methods.growth.columns import shown_change
 from nodulesuite.methods.growth.pairing import UNCONFIRMED
-from nodulesuite.panels import tables, views
+from nodulesuite.panels import tables
 from nodulesuite.panels.job_box import JobSection
 from nodulesuite.panels.logic import NodeComparison, export_results
 from nodulesuite.panels.selection import selection
+from nodulesuite.panels.side_by_side import side_by_side
 from nodulesuite.panels.watcher import watcher
 from nodulesuite.panels.widgets import Choice, NodeSelector, TypeOver, add_notice, fill_buttons, show_text, silenced
-from nodulesuite.scene import marks, ownership, results, showing
+from nodulesuite.scene import marks, ownership, results
 from nodulesuite.scene.choices import ScanChoices
 from nodulesuite.scene.pairing import Pairing
 from nodulesuite.scene.stored import RESULTS, comparison_of
 
 MAX_INTERVAL_DAYS = 20000
-ONE_VIEW = _("This nodule is on the earlier CT. To see it there, open a second slice view.")
 
 
 class FollowUpSection(JobSection):
@@ -42,11 +43,10 @@ class FollowUpSection(JobSection):
         self.ui.interval_days.connect("valueChanged(int)", self._type_interval)
         self._type_over = TypeOver(self.ui.interval_days)
         self._rows: Sequence[ShownRow] = []
-        # The row whose nodule is on the earlier CT alone, while that is on show.
-        self._earlier_row: int | None = None
         self._buttons_for: object = None
         self.notice = add_notice(self.ui.table)
         tables.on_row_chosen(self.ui.table, self._select)
+        self.ui.sideBySide.connect("clicked()", self.job.guarded(self._toggle_side_by_side))
         self.ui.export.connect("clicked()", self.job.guarded(self._export))
 
     def refresh(self) -> None:
@@ -55,6 +55,7 @@ class FollowUpSection(JobSection):
         for selector, node in zip(self.selectors, earlier, strict=True):
             selector.show(node)
         self.ui.segmentation.enabled = earlier[0] is not None
+        self.ui.sideBySide.enabled, self.ui.sideBySide.checked = earlier[0] is not None, side_by_side().is_on
         self._show_interval()
         table = marks.find_table(slicer.mrmlScene, marks.FOLLOW_UP, *choices.nodes)
         compared = table is not None and marks.earlier_of(table) == earlier
@@ -78,18 +79,11 @@ class FollowUpSection(JobSection):
         self._show_selection()
 
     def show_row(self, position: int) -> None:
-        """Bring the row's nodule into the views."""
-        row, choices = self._rows[position], self._choices
-        self.job.take_back(ONE_VIEW)
+        """Show the row's nodule on both CTs."""
+        row = self._rows[position]
         if row.get("segment_id"):
-            self._earlier_row, choices.selected = None, row["segment_id"]
-            views.show_segment(*choices.nodes, row["segment_id"])
-        elif views.show_beside(*choices.earlier.nodes, row["earlier_segment_id"]):
-            self._earlier_row = position
-        else:
-            self.job.say(ONE_VIEW)
-        selection().settle()
-        watcher().check()
+            self._choices.selected = row["segment_id"]
+        self._show_both(row.get("segment_id", ""), row.get("earlier_segment_id", ""))
 
     def run(self, corrections: dict[str, str] | None = None) -> None:
         """The reader's earlier corrections stay, as far as their segments still exist."""
@@ -98,7 +92,26 @@ class FollowUpSection(JobSection):
         with slicer.util.WaitCursor():
             pairing = Pairing(choices.nodes, choices.earlier.nodes)
             comparison = NodeComparison(pairing, choices.interval_days, corrections or {})
-        self.job.start(comparison.call, comparison.needs, comparison.publish)
+
+        def finished(found: ScanResults) -> None:
+            comparison.publish(found)
+            if self.widget.visible and self.settings.inputs == pairing.now:
+                self._show_both(self.settings.current.selected)
+
+        self.job.start(comparison.call, comparison.needs, finished)
+
+    def _show_both(self, segment_id: str, earlier_segment_id: str = "") -> None:
+        if self.settings.current.earlier.volume:
+            side_by_side().show(segment_id, earlier_segment_id)
+        selection().settle()
+        watcher().redraw()
+
+    def _toggle_side_by_side(self) -> None:
+        if side_by_side().is_on:
+            side_by_side().end()
+            selection().choose(selection().segment_id)
+        else:
+            self._show_both(selection().segment_id)
 
     def _select(self) -> None:
         if (position := tables.selected_row(self.ui.table)) is not None:
@@ -106,15 +119,13 @@ class FollowUpSection(JobSection):
 
     def _show_selection(self) -> None:
         """Highlight the row that the views show. Only its pair can be confirmed."""
-        if self._choices.earlier.volume not in showing.scans_on_show(slicer.mrmlScene):
-            self._earlier_row = None
-        if self._earlier_row is None:
+        if earlier_only := side_by_side().earlier_only:
+            rows = enumerate(self._rows)
+            position, notice = next((n for n, row in rows if row.get("earlier_segment_id") == earlier_only), None), ""
+        else:
             selected = self._choices.selected
             position = next((n for n, row in enumerate(self._rows) if row.get("segment_id") == selected), None)
             notice = "" if position is None else selection().notice()
-        else:
-            position = self._earlier_row
-            notice = _("One view shows the earlier CT, for '{}'.").format(self._rows[position]["earlier_nodule"])
         show_text(self.notice, notice)
         tables.select_row(self.ui.table, position)
         on_show = None if notice else position
@@ -149,7 +160,7 @@ class FollowUpSection(JobSection):
         self.job.guarded(self.refresh)()
 
     def _fill(self, rows: Sequence[ShownRow]) -> None:
-        self._rows, self._earlier_row = rows, None
+        self._rows = rows
         cells = [shown_change(row) for row in rows]
         tables.fill(self.ui.table, cells, [row["note"] for row in rows])
         partners = {row["earlier_segment_id"]: row["earlier_nodule"] for row in rows if row.get("earlier_segment_id")}
@@ -178,7 +189,7 @@ class FollowUpSection(JobSection):
     def _choose_volume(self, node: Any) -> None:
         scan = ownership.scan_behind(node)
         if scan and scan is self._choices.volume:
-            advice = _("That is the current CT. Choose the later scan under Inputs, and the earlier one here.")
+            advice = _("That is the current CT. Choose the later scan at the top, and the earlier one here.")
             self.job.say(advice, error=True)
         else:
             self._choices.choose_earlier(scan)

@@ -7,25 +7,34 @@ from typing import Any, ClassVar
 from slicer.i18n import tr as _
 
 from nodulesuite.core.columns import shown
-from nodulesuite.core.display import MISSING, WITHHELD, ShownRow, number, outline_fault
+from nodulesuite.core.display import MISSING, ShownRow, number, outline_fault
 from nodulesuite.core.results import NoduleResult
-from nodulesuite.methods.habitat.columns import CLASS, DICE, habitat_lines, probability_columns
+from nodulesuite.methods.habitat.columns import (
+    CLASS,
+    DICE,
+    FRACTIONS,
+    habitat_lines,
+    probability_column,
+    probability_columns,
+)
 from nodulesuite.methods.habitat.mapping import STYLES
 from nodulesuite.methods.habitat.options import CLASSIFIERS
 from nodulesuite.panels import tables, views
+from nodulesuite.panels.listing import ListCell
 from nodulesuite.panels.over_time import OverTimeSection
 from nodulesuite.panels.panel import Panel
 from nodulesuite.panels.train_section import Trainings
 from nodulesuite.panels.widgets import show_text, swatch
 from nodulesuite.running.provenance import RunRecord
-from nodulesuite.scene import maps, marks
+from nodulesuite.scene import maps
 
 
 class HabitatPanel(Panel):
     module = "habitat"
+    converts_maps = True
     no_model = _(
-        "Subtypes such as AAH/AIS, MIA and IAC need a model, and none is shipped. Train one under Train, from a cohort "
-        "with pathology labels, or choose a colleague's folder under Model."
+        "Subtypes such as AAH/AIS, MIA and IAC need a model, and none is shipped. Under 'Model, cohorts and setup', "
+        "train one from a cohort with pathology labels, or choose a colleague's folder."
     )
     trainings: ClassVar[Trainings] = {
         f"Habitats 1 and 2, {title}": {"kind": "habitat", "classifier": name} for name, title in CLASSIFIERS.items()
@@ -33,7 +42,7 @@ class HabitatPanel(Panel):
 
     def __init__(self, own_form: Path) -> None:
         super().__init__(own_form)
-        self.over_time = OverTimeSection(self.inputs.catch_up)
+        self.over_time = OverTimeSection(self.take_in_inputs)
         self.add_section(self.over_time)
         self.own.convert.connect("clicked()", self.job.guarded(self._convert))
 
@@ -45,17 +54,29 @@ class HabitatPanel(Panel):
     def training_options(self) -> Mapping[str, object]:
         return {"habitat_radius": self.options.controls["habitat_radius"].value}
 
-    def summarise(self, row: ShownRow, run: RunRecord) -> dict[str, str]:
-        shares = {line.name: WITHHELD if outline_fault(row) else line.share for line in habitat_lines(row)}
-        likeliest = {_("Class"): row.get(CLASS.name) or MISSING} if "habitat" in run["models"] else {}
-        return {_("mm³"): number(row.get("volume_mm3")), **likeliest, **shares}
+    def summarise(self, row: ShownRow, run: RunRecord) -> dict[str, ListCell]:
+        """With a model, the two small habitats give way to its class. The details still have them."""
+        cells = {_("mm³"): ListCell(number(row.get("volume_mm3")), value=row.get("volume_mm3"))}
+        lines = habitat_lines(row)
+        if "habitat" in run["models"]:
+            classes = [column.name for column in probability_columns(run["models"]["habitat"])]
+            called = probability_column(row.get(CLASS.name) or "")
+            cells[_("Class")] = ListCell(
+                row.get(CLASS.name) or MISSING, value=classes.index(called) if called in classes else None
+            )
+            lines = lines[:2]
+        for line, fraction in zip(lines, FRACTIONS, strict=False):
+            cells[line.name] = (
+                ListCell(MISSING) if outline_fault(row) else ListCell(line.share, value=row.get(fraction.name))
+            )
+        return cells
 
     def can_explain(self, row: ShownRow) -> bool:
         return bool(row.get(CLASS.name))
 
-    def show_maps(self, table: Any) -> None:
+    def show_maps(self, table: Any, segment_id: str) -> None:
         if overlay := maps.outputs_of(table).get(maps.OVERLAY):
-            views.show_overlay(overlay, marks.inputs_of(table)[1])
+            views.show_overlay(overlay)
 
     def show_details(self, nodule: NoduleResult, run: RunRecord) -> None:
         row, table = nodule.row, self.own.habitats
@@ -67,7 +88,6 @@ class HabitatPanel(Panel):
         probabilities = shown(probability_columns(run["models"].get("habitat")), row)
         classes = "    ".join(f"{title} {value}" for title, value in probabilities.items())
         show_text(self.own.classes, classes or self.no_model)
-        self.over_time.job.guarded(self.over_time.refresh)()
 
     def _convert(self) -> None:
         created = maps.convert_to_segments(self.results.node, "habitats", STYLES)

@@ -7,7 +7,7 @@ from slicer.i18n import tr as _
 from nodulesuite.imaging.findings import FIELDS, Findings
 from nodulesuite.panels.findings import finding_text
 from nodulesuite.panels.watcher import watcher
-from nodulesuite.panels.widgets import WARNING_STYLE, fill_buttons, show_text
+from nodulesuite.panels.widgets import fill_buttons, show_text
 from nodulesuite.scene.dicom_source import refusal_of_slices, source_header, untaken_header, why_header_is_missing
 from nodulesuite.scene.header import kept_header
 from nodulesuite.scene.reading import entered_findings
@@ -19,23 +19,27 @@ PATIENT = {"age": _("age {}"), "sex": _("sex {}")}
 
 
 class HeaderBox:
-    """`label` says what the header gives, and `area` holds the button that accepts what it only offers."""
+    """`label` says what the header gives, and `warning` what is wrong with it.
 
-    def __init__(self, label: Any, area: Any) -> None:
-        self.label, self.area = label, area
+    `area` holds the button that accepts what the header only offers.
+    """
+
+    def __init__(self, label: Any, warning: Any, area: Any) -> None:
+        self.label, self.warning, self.area = label, warning, area
         self._offer: tuple[Any, Findings] | None = None
 
     def show(self, volume_node: Any) -> None:
         if volume_node is None:
             show_text(self.label, "")
+            show_text(self.warning, "")
             self._show_offer(None, {})
             return
         entered = entered_findings(volume_node)
         warning = refusal_of_slices(volume_node)
         if not warning and not ACQUISITION.keys() <= entered.keys():
             warning = why_header_is_missing(volume_node)
-        show_text(self.label, warning or _account(volume_node, entered))
-        self.label.styleSheet = WARNING_STYLE if warning else ""
+        show_text(self.label, "" if warning else _account(volume_node, entered))
+        show_text(self.warning, warning)
         taken, patient = {*entered, *rejected_entries(volume_node)}, source_header(volume_node).patient
         self._show_offer(volume_node, {name: value for name, value in patient.items() if name not in taken})
 

@@ -1,8 +1,7 @@
-"""The choice of volume, segmentation and segments, and the reader's findings. All three modules show the same."""
+"""The choice of CT and segmentation, and the findings about the patient. All three modules show the same."""
 
 import datetime
-import itertools
-from collections.abc import Mapping
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +12,20 @@ from slicer.i18n import tr as _
 from nodulesuite.cohorts.collecting import add_to_cohort
 from nodulesuite.errors import InputError
 from nodulesuite.imaging.findings import FIELDS, Field
-from nodulesuite.panels import application, tables, views
-from nodulesuite.panels.findings import FindingEditor
-from nodulesuite.panels.header_box import HeaderBox
+from nodulesuite.panels import application, views
+from nodulesuite.panels.findings import FindingEditor, finding_text
+from nodulesuite.panels.header_box import ACQUISITION, HeaderBox
 from nodulesuite.panels.job_box import JobBox
 from nodulesuite.panels.watcher import watcher
-from nodulesuite.panels.widgets import NodeSelector, add_notice, load_ui, show_text, silenced, swatch
+from nodulesuite.panels.widgets import NodeSelector, add_notice, load_ui, show_text
 from nodulesuite.scene import marks, ownership, rejected
 from nodulesuite.scene.choices import ForeignSegmentationError, ScanChoices
 from nodulesuite.scene.dicom_source import take_header, take_header_unless_analysed
-from nodulesuite.scene.reading import get_finding, read_nodes
+from nodulesuite.scene.reading import entered_findings, get_finding, read_nodes
 from nodulesuite.scene.settings import SceneSettings
+from nodulesuite.scene.writing import add_empty_segmentation
 
-NOT_STARTED = _("Not started. Correct or clear this entry under Inputs first.")
+NOT_STARTED = _("Not started. Correct or clear this entry first.")
 
 
 class DateField(Field):
@@ -44,46 +44,40 @@ class InputsSection:
         self.settings = SceneSettings(slicer.mrmlScene)
         self.job = job
         self.complaint = add_notice(self.ui.scanSection)
-        self.header = HeaderBox(self.ui.header, self.ui.offerArea)
+        self.header = HeaderBox(self.ui.header, self.ui.headerWarning, self.ui.offerArea)
         self.complaints: list[str] = []
-        self._shown: list[Any] = []
-        self._editors: list[list[FindingEditor]] = []
         # The CT, and the other CT's segmentation that the reader has just asked for.
         self._refused: tuple[Any, Any] = (None, None)
         self.selectors = (
             NodeSelector(self.ui.volume, self._choose_volume),
             NodeSelector(self.ui.segmentation, self._choose_segmentation),
         )
-        of_scan = [DateField("date", _("Date")), *(field for field in FIELDS.values() if field.of_scan)]
-        self.of_scan = {field.name: FindingEditor(field) for field in of_scan}
+        # Those of the patient come first, since no header gives them unasked.
+        of_scan = sorted((field for field in FIELDS.values() if field.of_scan), key=lambda one: one.name in ACQUISITION)
+        self.of_scan = {field.name: FindingEditor(field) for field in [*of_scan, DateField("date", _("Date"))]}
         for editor in self.of_scan.values():
-            self.ui.scanSection.layout().addRow(f"{editor.field.title}:", editor.widget)
-        self.ui.segments.connect("itemChanged(QTableWidgetItem*)", self._tick)
+            self.ui.findingArea.layout().addRow(f"{editor.field.title}:", editor.widget)
         self.ui.share.connect("clicked()", self._share)
         self.ui.edit.connect("clicked()", self.edit)
-        self.ui.save.connect("clicked()", job.guarded(self._ask_and_save))
 
     def segment_ids(self) -> list[str]:
         """The ids of the segments that are ticked."""
         unticked = self.settings.current.unticked
         return [key for key in self._segments() if key not in unticked]
 
+    def tick(self, segment_id: str, ticked: bool) -> None:
+        current = self.settings.current
+        others = [key for key in current.unticked if key != segment_id]
+        current.unticked = others if ticked else [*others, segment_id]
+        # The list cannot be filled again while it reports a change in one of its items.
+        qt.QTimer.singleShot(0, watcher().redraw)
+
     def commit_typing(self) -> None:
-        for editor in (*self.of_scan.values(), *itertools.chain(*self._editors)):
+        for editor in self.of_scan.values():
             editor.commit()
 
-    def catch_up(self) -> None:
-        """Before any work: take in what is still being typed, and a CT that has only just come on show.
-
-        No work starts while an entry is rejected.
-        """
-        self.commit_typing()
-        watcher().check()
-        if self.complaints:
-            raise InputError("\n".join([NOT_STARTED, *self.complaints]))
-
-    def refresh(self, extra: Mapping[str, Field]) -> None:
-        """`extra` holds the findings that the chosen model asks for besides the usual ones."""
+    def refresh(self, of_segments: Collection[Field]) -> None:
+        """`of_segments` are the findings that each nodule has, whose entries are checked with the patient's."""
         volume, segmentation = self.settings.inputs
         for selector, node in zip(self.selectors, (volume, segmentation), strict=True):
             selector.show(node)
@@ -97,9 +91,8 @@ class InputsSection:
         self.header.show(volume)
         for editor in self.of_scan.values():
             editor.show(volume)
-        self.ui.edit.enabled, self.ui.save.enabled = volume is not None, bool(volume and segmentation)
-        of_segments = [field for field in (FIELDS | dict(extra)).values() if not field.of_scan]
-        self._show_segments(of_segments)
+        self._show_patient(volume)
+        self.ui.edit.enabled = volume is not None
         fields = [*(editor.field for editor in self.of_scan.values()), *of_segments]
         self.complaints = rejected.complaints(slicer.mrmlScene, fields)
         show_text(self.complaint, "\n".join(self.complaints))
@@ -108,9 +101,7 @@ class InputsSection:
         """Open Segment Editor on this CT's segmentation, which is made if it has none."""
         volume, segmentation = self.settings.inputs
         if segmentation is None:
-            segmentation = marks.add_node(slicer.mrmlScene, marks.SEGMENTATION, "Nodules")
-            segmentation.CreateDefaultDisplayNodes()
-            segmentation.SetReferenceImageGeometryParameterFromVolumeNode(volume)
+            segmentation = add_empty_segmentation(volume)
             self.settings.choose(volume, segmentation)
         segment_id = self.settings.current.selected
         slicer.util.selectModule("SegmentEditor")
@@ -129,11 +120,12 @@ class InputsSection:
         self.settings.set("cohort", str(path))
         message = _("Added {count} nodules to {path}").format(count=count, path=path)
         if left_out := len(self._segments()) - count:
-            message += "\n" + _("Segments left out as no nodules: {}. Apply says why.").format(left_out)
+            message += "\n" + _("The number of segments left out as no nodules is {}. Apply names them.").format(
+                left_out
+            )
         self.job.say(message)
 
-    def _ask_and_save(self) -> None:
-        self.catch_up()
+    def ask_and_save(self) -> None:
         title, start = _("Add the case to a cohort"), self.settings.get("cohort", "cohort.csv")
         name = qt.QFileDialog.getSaveFileName(
             self.widget, title, start, "Cohort (*.csv *.xlsx)", "", qt.QFileDialog.DontConfirmOverwrite
@@ -145,29 +137,13 @@ class InputsSection:
     def _segments(self) -> dict[str, marks.Node]:
         return marks.segments_of(self.settings.inputs[1])
 
-    def _show_segments(self, fields: list[Field]) -> None:
-        segments, ticked, table = self._segments(), self.segment_ids(), self.ui.segments
-        described = [(key, one.GetName()) for key, one in segments.items()]
-        # Rebuilding would close a list that the reader has open, so it is only done when the rows change.
-        if [described, fields, self.settings.inputs] != self._shown:
-            for editor in itertools.chain(*self._editors):
-                editor.commit()
-            self._shown = [described, fields, self.settings.inputs]
-            header = [_("Segment"), *(field.title for field in fields)]
-            tables.fill_rows(table, header, [[name] for _key, name in described])
-            self._editors = [[FindingEditor(field) for field in fields] for _key in segments]
-            for row, editors in enumerate(self._editors):
-                for column, editor in enumerate(editors, 1):
-                    table.setCellWidget(row, column, editor.widget)
-        with silenced(table):
-            for row, (key, segment) in enumerate(segments.items()):
-                table.item(row, 0).setIcon(swatch(segment.GetColor()))
-                table.item(row, 0).setCheckState(qt.Qt.Checked if key in ticked else qt.Qt.Unchecked)
-                for editor in self._editors[row]:
-                    editor.show(segment)
-        tables.fit(table, max_rows=4)
-        table.visible = bool(segments)
-        self.ui.hint.visible = not segments
+    def _show_patient(self, volume: Any) -> None:
+        """The section is usually closed, so its heading says what is known."""
+        entered = entered_findings(volume) if volume else {}
+        age = _("age {}").format(finding_text(entered["age"])) if "age" in entered else _("age unknown")
+        known = [age, entered.get("sex"), get_finding(volume, "date")] if volume else []
+        summary = ", ".join(str(part) for part in known if part)
+        self.ui.scanSection.text = _("Patient and scan: {}").format(summary) if summary else _("Patient and scan")
 
     def _choose_volume(self, node: Any) -> None:
         if scan := ownership.scan_behind(node):
@@ -186,10 +162,3 @@ class InputsSection:
         (volume, segmentation), self._refused = self._refused, (None, None)
         ScanChoices(volume).choose_segmentation(segmentation, same_patient=True)
         watcher().check()
-
-    def _tick(self, *_: Any) -> None:
-        described, _fields, (volume, _segmentation) = self._shown
-        states = (self.ui.segments.item(row, 0).checkState() for row in range(self.ui.segments.rowCount))
-        ScanChoices(volume).unticked = [
-            key for (key, _name), state in zip(described, states, strict=True) if state != qt.Qt.Checked
-        ]

@@ -4,36 +4,56 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 import slicer
 from slicer.i18n import tr as _
 
 from nodulesuite.api.results import ScanResults
-from nodulesuite.api.settings import Settings, open_known_model
+from nodulesuite.api.settings import Settings
 from nodulesuite.core.display import ShownRow
-from nodulesuite.core.folder import MODEL_FILE, ModelFolder
+from nodulesuite.core.folder import ModelFolder
 from nodulesuite.core.results import NoduleResult
 from nodulesuite.core.segments import FAILED, SKIPPED
-from nodulesuite.errors import InputError, MissingPackageError
-from nodulesuite.imaging.findings import Field
-from nodulesuite.methods.registry import METHODS
-from nodulesuite.panels import application
+from nodulesuite.errors import InputError, listed
+from nodulesuite.imaging.findings import FIELDS, Field
+from nodulesuite.panels import views
 from nodulesuite.panels.batch_section import BatchSection
+from nodulesuite.panels.explanation import show_explanation
 from nodulesuite.panels.inputs import NOT_STARTED, InputsSection
 from nodulesuite.panels.job_box import JobBox, JobSection
-from nodulesuite.panels.logic import NodeAnalysis, require_model_of
+from nodulesuite.panels.listing import ListCell, listed_nodules, suspicion_scores
+from nodulesuite.panels.logic import NodeAnalysis
+from nodulesuite.panels.lung_view import lung_view
+from nodulesuite.panels.model_section import ModelSection
+from nodulesuite.panels.nodule_card import NoduleCard
+from nodulesuite.panels.nodule_list import NoduleList
 from nodulesuite.panels.options import OptionControls
+from nodulesuite.panels.picking import Picker
 from nodulesuite.panels.results import ResultsSection
 from nodulesuite.panels.selection import selection
+from nodulesuite.panels.side_by_side import side_by_side
 from nodulesuite.panels.train_section import Trainings, TrainSection
 from nodulesuite.panels.watcher import watcher
-from nodulesuite.panels.widgets import Form, HeightKeeper, load_ui, show_png, show_text, silenced
+from nodulesuite.panels.widgets import Form, HeightKeeper, load_ui, visible_height
 from nodulesuite.running.provenance import RunRecord
-from nodulesuite.scene import marks, results
+from nodulesuite.scene import maps, marks, results
 from nodulesuite.scene.stored import analysis_of, store_results
 
-PLOT_WIDTH = 430
+# The list leaves this many lines of text to what must be seen with it: the inputs, and the selected nodule's card.
+LINES_BESIDE_LIST = 20
+
+
+class Tool(Protocol):
+    """A control that draws or corrects outlines."""
+
+    widget: Any
+
+    def refresh(self) -> None:
+        """Show the scene and the selection as they are now."""
+
+    def leave(self) -> None:
+        """Give the views back, since the module is being left."""
 
 
 class Panel(ABC):
@@ -43,6 +63,8 @@ class Panel(ABC):
     trainings: ClassVar[Trainings]
     # What the Model section says when no folder is chosen and none is shipped.
     no_model: ClassVar[str] = ""
+    # Whether this is the module that turns label maps into segments, and so may show those.
+    converts_maps: ClassVar[bool] = False
 
     def __init__(self, own_form: Path) -> None:
         self.widget, self.ui = load_ui("panel")
@@ -50,43 +72,55 @@ class Panel(ABC):
         details, self.own = load_ui(own_form)
         self.job = JobBox(_("Apply"), self.apply)
         self.inputs = InputsSection(self.job)
+        self.nodules = NoduleList(self.ui.nodules, self.inputs.tick)
+        self.card = NoduleCard()
+        self.results = ResultsSection(self.job, self._show_nodule)
+        self.picker = Picker()
+        self.chosen = ModelSection(self.module, self.ui, self.no_model, self.findings_of)
         self.options = OptionControls(self.module, self.ui.optionSection, self.ui.modelSection)
-        self.results = ResultsSection(self.job, self.summarise, self._show_nodule)
         self.batch = BatchSection(self.module, self.settings, lambda: self.model, self.summarise, self.catch_up)
         self.train = TrainSection(
-            self.module, self.trainings, self.ui.model, self._model_path, self.training_options, self.inputs.catch_up
+            self.module, self.trainings, self.ui.model, self.chosen.path, self.training_options, self.take_in_inputs
         )
         self.form = Form(
             self.module, [self.ui.model, self.ui.ignore_scope, *self.options.controls.values()], self.refresh
         )
         self.sections: list[JobSection] = []
-        # The inputs and the results at the last refresh.
+        self.tools: list[Tool] = []
+        # The scene, the inputs and the maps at the last refresh.
+        self._scene = watcher().scenes
         self._case: tuple[Any, Any] = (None, None)
-        self._table: Any = None
+        self._maps_of: object = None
         self._entering = False
-        self._card_of: str | None = None
-        self._model_lacks_packages = False
-        self.model: ModelFolder | None = None
-        self.model_findings: Mapping[str, Field] = {}
 
         self.results.ui.detailArea.layout().addWidget(details)
-        self.ui.top.layout().addWidget(self.inputs.widget)
-        for part in (self.job, self.results):
-            self.ui.middle.layout().addWidget(part.widget)
-        self.add_section(self.train)
-        self.add_section(self.batch)
-        self.widget.layout().setStretch(self.widget.layout().count() - 1, 1)
-        self.ui.python.connect("currentPathChanged(QString)", application.set_other_python)
+        for area, widget in (
+            (self.ui.inputArea, self.inputs.widget),
+            (self.ui.applyArea, self.job.widget),
+            # The button shares its row, and its message needs the panel's whole width.
+            (self.ui.messageArea, self.job.ui.message),
+            (self.ui.cardArea, self.card.widget),
+            (self.ui.resultArea, self.results.widget),
+        ):
+            area.layout().addWidget(widget)
+        for section in (self.batch, self.train):
+            self.add_section(section, self.ui.cohortSections)
+        self.widget.layout().addStretch(1)
         self.ui.install.connect("clicked()", self.job.guarded(self._install_for_model))
-        self.results.ui.correct.connect("clicked()", self.inputs.edit)
+        self.ui.save.connect("clicked()", self.job.guarded(self._add_to_cohort))
+        self.results.ui.correct.connect("clicked()", self.job.guarded(self.correct_outline))
         self.results.ui.explain.connect("clicked()", self.job.guarded(self.explain))
 
     @abstractmethod
-    def summarise(self, row: ShownRow, run: RunRecord) -> dict[str, str]:
-        """A row's cells in the short table, by heading. The main result comes first, where no panel is too narrow."""
+    def summarise(self, row: ShownRow, run: RunRecord) -> dict[str, ListCell]:
+        """A row's cells in the list, by heading. The main result comes first."""
 
     @abstractmethod
     def show_details(self, nodule: NoduleResult, run: RunRecord) -> None: ...
+
+    def worry(self, row: ShownRow, run: RunRecord) -> float | None:
+        """The result by which the list is ordered. If no row has one, the suspicion scores take its place."""
+        return None
 
     def can_explain(self, row: ShownRow) -> bool:
         return False
@@ -99,29 +133,43 @@ class Panel(ABC):
         """The options of `train` and `study` that the panel's own controls set."""
         return {}
 
-    def show_maps(self, table: Any) -> None:  # noqa: B027
-        """Lay the results' maps over the CT, if the module has any."""
+    def show_maps(self, table: Any, segment_id: str) -> None:  # noqa: B027
+        """Lay the results' maps over the CT, if the module has any. `segment_id` is the selected nodule."""
+
+    @property
+    def model(self) -> ModelFolder | None:
+        return self.chosen.folder
 
     @property
     def jobs(self) -> list[JobBox]:
         return [self.job, *(section.job for section in self.sections)]
 
-    def add_section(self, section: JobSection) -> None:
-        """Add a section below the results, and above those that were added before it."""
+    def add_section(self, section: JobSection, area: Any = None) -> None:
+        """Without an area, the section is one of the reader's, and stands under the results."""
         self.sections.append(section)
-        self.ui.bottom.layout().insertWidget(0, section.widget)
+        (area or self.ui.readerSections).layout().addWidget(section.widget)
+
+    def add_tool(self, tool: Tool, area: Any) -> None:
+        self.tools.append(tool)
+        area.layout().addWidget(tool.widget)
 
     def enter(self) -> None:
         if self.refresh not in watcher().listeners:
             watcher().listeners.append(self.refresh)
-        self._show_python()
+        self.chosen.show_python()
         self._entering = True
         watcher().check()
 
     def leave(self) -> None:
-        self.inputs.commit_typing()
+        self._commit_typing()
+        for tool in self.tools:
+            tool.leave()
         if self.refresh in watcher().listeners:
             watcher().listeners.remove(self.refresh)
+            self.picker.stop()
+            lung_view().hide()
+            selection().forget_drawing()
+            maps.put_converted_aside(slicer.mrmlScene, aside=False)
 
     def close(self) -> None:
         self.leave()
@@ -138,51 +186,55 @@ class Panel(ABC):
         )
 
     def refresh(self) -> None:
-        scene_settings = self.inputs.settings
-        scene_settings.follow_views()
+        entering, self._entering = self._entering, False
+        self.inputs.settings.follow_views()
         self.form.restore()
         self.show_model()
-        self.inputs.refresh(self.model_findings)
-        if scene_settings.inputs != self._case:
-            self._case = scene_settings.inputs
-            self.job.say("")
-            for section in self.sections:
-                section.forget_case()
-        if not self.inputs.complaints:
-            for job in self.jobs:
-                job.take_back(NOT_STARTED)
-        selection().follow_views(entering=self._entering)
-        self.job.guarded(self._show_results)()
-        selection().settle()
+        of_segments = [field for field in (FIELDS | dict(self.chosen.findings)).values() if not field.of_scan]
+        self.inputs.refresh(of_segments)
+        self._take_back_messages()
+        side_by_side().check()
+        selection().follow_views(entering=entering)
+        self.job.guarded(self._read_results)()
+        self._show_list(entering=entering)
+        self.card.show(selection().drawing, self._case[1], selection().segment_id, of_segments)
+        self.ui.save.enabled = all(self._case)
+        self.ui.correctionArea.visible = selection().segment is not None
+        if self.results.node:
+            self.job.guarded(self.results.show_nodule)()
+        # A control of a panel that is not open can change too, but only the open panel may touch the views.
+        if self.refresh in watcher().listeners:
+            self.job.guarded(lambda: self._show_in_views(entering=entering))()
+        for tool in self.tools:
+            self.job.guarded(tool.refresh)()
         for section in self.sections:
             section.job.guarded(section.refresh)()
+
+    def take_in_inputs(self) -> None:
+        """Before any work: take in what is still being typed, and a CT that has only just come on show.
+
+        No work starts while an entry is rejected.
+        """
+        self._commit_typing()
+        watcher().check()
+        if self.inputs.complaints:
+            raise InputError("\n".join([NOT_STARTED, *self.inputs.complaints]))
 
     def catch_up(self) -> None:
         """Before any work with the model: open it, since it decides on findings and options, and take in the inputs."""
         self._install_for_model()
-        self.inputs.catch_up()
+        self.take_in_inputs()
 
     def apply(self) -> None:
         self.catch_up()
-        analysis = self._cut(self.settings(), self.inputs.segment_ids())
+        self._analyse(by_reader=True)
 
-        def finished(found: ScanResults) -> str:
-            table = analysis.publish(found)
-            watcher().check()
-            if table is not self.results.node:
-                ready: str = _("The results for '{}' are ready. Choose that CT to see them.")
-                return ready.format(analysis.nodes[0].GetName())
-            self.results.show_in_views()
-            self.show_maps(table)
-            statuses = [row["status"] for row in found.rows]
-            counts = [
-                _("{} of {} segments {}.").format(statuses.count(status), len(statuses), status)
-                for status in (FAILED, SKIPPED)
-                if status in statuses
-            ]
-            return " ".join([*counts, _("Select a marked row to see why.")]) if counts else ""
+    def renew(self) -> None:
+        """As `apply`, but the selection, the views and what is being typed stay as they are."""
+        self._analyse(by_reader=False)
 
-        self.job.start(analysis.call, analysis.needs, finished)
+    def correct_outline(self) -> None:
+        self.inputs.edit()
 
     def explain(self) -> None:
         """Analyse the chosen nodule again, with SHAP values, and keep those with the results."""
@@ -206,67 +258,121 @@ class Panel(ABC):
 
     def show_model(self) -> None:
         """Show the chosen model's card, and the options that go with it."""
-        self._show_card()
+        self.chosen.show_card()
         self.options.show_for_model(self.model.model.kind if self.model else "")
+
+    def _analyse(self, *, by_reader: bool) -> None:
+        analysis, scene = self._cut(self.settings(), self.inputs.segment_ids()), watcher().scenes
+        analysed_before = any(marks.inputs_of(one) == analysis.nodes for one in marks.result_tables(slicer.mrmlScene))
+
+        def finished(found: ScanResults) -> str:
+            if watcher().scenes != scene and not analysis.nodes[0].GetScene():
+                return ""
+            table = analysis.publish(found)
+            watcher().check()
+            if table is not self.results.node:
+                ready: str = _("The results for '{}' are ready. Choose that CT to see them.")
+                return ready.format(analysis.nodes[0].GetName())
+            if not by_reader:
+                return ""
+            # Once the reader has seen any results, a nodule that they have picked stays selected.
+            if selection().is_suggested or not (analysed_before or self.batch.has_row_on_show):
+                selection().suggest(self.nodules.most_worrying)
+            selection().show()
+            return _name_rows_without_results(found)
+
+        self.job.start(analysis.call, analysis.needs, finished, background=not by_reader)
 
     def _cut(self, settings: Settings, segment_ids: list[str]) -> NodeAnalysis:
         with slicer.util.WaitCursor():
             return NodeAnalysis(*self.inputs.settings.inputs, settings, segment_ids)
 
-    def _show_python(self) -> None:
-        with silenced(self.ui.python):
-            self.ui.python.currentPath = application.other_python()
-        if application.python_from_environment():
-            self.ui.python.enabled = False
-            self.ui.python.toolTip = _("The environment variable {} sets this.").format(application.PYTHON_VARIABLE)
+    def _commit_typing(self) -> None:
+        self.inputs.commit_typing()
+        self.card.commit_typing()
 
-    def _show_results(self) -> None:
+    def _take_back_messages(self) -> None:
+        """A message goes with the scene, the case or the entry that it is about."""
+        if watcher().scenes != self._scene:
+            self._scene = watcher().scenes
+            for job in self.jobs:
+                job.clear()
+        if (case := self.inputs.settings.inputs) != self._case:
+            self._case = case
+            self.job.say("")
+            self.nodules.forget_sorting()
+            for section in self.sections:
+                section.forget_case()
+        if not self.inputs.complaints:
+            for job in self.jobs:
+                job.take_back(NOT_STARTED)
+
+    def _read_results(self) -> None:
         table = marks.find_table(slicer.mrmlScene, self.module, *self._case)
-        entering, self._entering = self._entering, False
-        self.results.refresh(table, self.settings(), self.model, entering=entering)
-        if table and table is not self._table:
-            self.show_maps(table)
-        self._table = table
+        self.results.refresh(table, self.settings(), self.model)
+
+    def _show_list(self, *, entering: bool) -> None:
+        rows, segments = self.results.rows, selection().drawing.segments
+        cells = {key: self.summarise(row, self.results.stored.run) for key, row in rows.items()}
+        scores = {key: self.worry(row, self.results.stored.run) for key, row in rows.items()}
+        if all(score is None for score in scores.values()):
+            scores = suspicion_scores(slicer.mrmlScene, *self._case)
+        nodules = listed_nodules(segments.values(), self.inputs.segment_ids(), rows, cells, scores)
+        self.nodules.limit_height(visible_height(self.widget) - LINES_BESIDE_LIST * self.widget.fontMetrics().height())
+        self.nodules.show(nodules, stale=bool(self.results.node and results.is_stale(self.results.node)))
+        self.ui.hint.visible = not nodules
+        self._keep_a_nodule_on_show(entering=entering)
+        self.nodules.show_selection(selection().segment_id)
+
+    def _keep_a_nodule_on_show(self, *, entering: bool) -> None:
+        """Bring the selected nodule into view, unless the reader has moved the views from it in this module."""
+        chosen, shares = selection(), selection().shares()
+        must_show = entering or not chosen.is_settled
+        if chosen.segment is None and self.nodules.rows:
+            # A nodule that a view already shows, as after a click on it, is the one that the reader is looking at.
+            in_view = [row.segment_id for row in self.nodules.rows if shares.get(row.segment_id) == 1]
+            chosen.suggest(in_view[0] if in_view else self.nodules.most_worrying)
+        if must_show and shares.get(chosen.segment_id, 1) != 1:
+            chosen.show()
+        chosen.settle()
+
+    def _show_in_views(self, *, entering: bool) -> None:
+        volume, table, selected = self._case[0], self.results.node, selection().segment_id
+        if volume:
+            views.prefer_lung_window(volume)
+        side_by_side().link_at(selected)
+        lung_view().show(volume, selection().drawing, selected)
+        self.picker.watch_views()
+        # A map of an outline that has changed would lie wrongly on the nodule.
+        own = table if table and not results.is_stale(table) else None
+        maps_of = (own, own and own.GetAttribute(results.INPUTS), list(maps.outputs_of(own)) if own else [], selected)
+        if entering or maps_of != self._maps_of:
+            self._maps_of = maps_of
+            maps.put_converted_aside(slicer.mrmlScene, aside=not self.converts_maps)
+            for other in marks.result_tables(slicer.mrmlScene):
+                if other is not own:
+                    maps.withdraw_maps(other)
+            if own:
+                self.show_maps(own, selected)
 
     def _show_nodule(self, nodule: NoduleResult) -> None:
-        plot = nodule.details.get(self.module, {}).get("explanation", {}).get("png", "")
-        show_png(self.results.ui.plot, plot, PLOT_WIDTH)
+        show_explanation(self.results.ui, nodule.details.get(self.module, {}).get("explanation"))
         self.results.ui.explain.visible = self.can_explain(nodule.row)
         self.show_details(nodule, self.results.stored.run)
 
-    def _model_path(self) -> Path:
-        chosen = self.ui.model.currentPath
-        path = Path(chosen).absolute() if chosen else METHODS[self.module].shipped_model
-        if path is None:
-            raise InputError(self.no_model)
-        return path
+    def _add_to_cohort(self) -> None:
+        self.take_in_inputs()
+        self.inputs.ask_and_save()
 
     def _install_for_model(self) -> None:
-        if self._model_lacks_packages:
-            application.with_packages(lambda: open_known_model(self._model_path()))
+        if self.chosen.lacks_packages:
+            self.chosen.install()
             self.refresh()
 
-    def _show_card(self) -> None:
-        """This runs at any redraw, so it leaves asking about a package to a button."""
-        file = Path(self.ui.model.currentPath, MODEL_FILE)
-        shown = f"{file} {file.stat().st_mtime_ns if self.ui.model.currentPath and file.is_file() else ''}"
-        if shown == self._card_of and not self._model_lacks_packages:
-            return
-        self._card_of = shown
-        self.model, self.model_findings, self._model_lacks_packages = None, {}, False
-        try:
-            folder = open_known_model(self._model_path())
-            require_model_of([self.module], folder)
-            self.model, summary = folder, folder.summary()
-            self.model_findings = self.findings_of(folder)
-        except MissingPackageError as error:
-            self._model_lacks_packages = True
-            self.ui.modelSection.text = _("Model: not yet opened")
-            show_text(self.ui.card, _("Opening this model needs {}.").format(", ".join(error.requirements)))
-        except (InputError, OSError) as error:
-            self.ui.modelSection.text = _("Model: none")
-            show_text(self.ui.card, str(error))
-        else:
-            self.ui.modelSection.text = _("Model: {}").format(summary["name"][:50].replace("&", "&&"))
-            show_text(self.ui.card, "\n\n".join(f"{heading}: {text}" for heading, text in summary["card"].items()))
-        self.ui.install.visible = self._model_lacks_packages
+
+def _name_rows_without_results(found: ScanResults) -> str:
+    sentences = []
+    for status, sentence in ((FAILED, _("The analysis failed for {}.")), (SKIPPED, _("Not taken for a nodule: {}."))):
+        if names := [f"'{row['nodule']}'" for row in found.rows if row["status"] == status]:
+            sentences.append(sentence.format(listed(names)))
+    return " ".join([*sentences, _("Select a marked row to see why.")]) if sentences else ""

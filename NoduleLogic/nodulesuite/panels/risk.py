@@ -2,13 +2,13 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from slicer.i18n import tr as _
 
 from nodulesuite.core import display
 from nodulesuite.core.columns import shown
-from nodulesuite.core.display import MISSING, ShownRow
+from nodulesuite.core.display import ShownRow
 from nodulesuite.core.results import NoduleResult
 from nodulesuite.imaging.findings import FIELDS
 from nodulesuite.methods.brock.method import probability_range as brock_range
@@ -18,6 +18,7 @@ from nodulesuite.methods.slicegraph.columns import ATTENTION_MAP, probability_co
 from nodulesuite.panels import views
 from nodulesuite.panels.charts import ProbabilityChart
 from nodulesuite.panels.follow_up import FollowUpSection
+from nodulesuite.panels.listing import ListCell, size_cell
 from nodulesuite.panels.panel import Panel
 from nodulesuite.panels.train_section import Trainings
 from nodulesuite.panels.widgets import show_text
@@ -36,7 +37,7 @@ class RiskPanel(Panel):
 
     def __init__(self, own_form: Path) -> None:
         super().__init__(own_form)
-        self.follow_up = FollowUpSection(self.inputs.catch_up)
+        self.follow_up = FollowUpSection(self.take_in_inputs)
         self.add_section(self.follow_up)
         self.ui.modelSection.layout().addRow(self.own.howTo)
 
@@ -48,17 +49,21 @@ class RiskPanel(Panel):
         super().show_model()
         self.own.howTo.visible = self.model is None or self.model.model.kind != "slicegraph"
 
-    def summarise(self, row: ShownRow, run: RunRecord) -> dict[str, str]:
-        models, with_range = run["models"], score(row)
-        if score_range(row) not in (score(row), MISSING):
-            with_range += f" ({score_range(row)})"
-        return {
-            models["risk"]["title"]: with_range,
-            _("Level"): row.get("risk_level") or MISSING,
-            _("Brock"): brock_range(row),
-            **(shown([probability_column(models["slicegraph"])], row) if "slicegraph" in models else {}),
-            _("Size, mm"): display.size(row),
+    def summarise(self, row: ShownRow, run: RunRecord) -> dict[str, ListCell]:
+        models, level = run["models"], row.get("risk_level") or ""
+        # A span of levels takes the colour of its upper end.
+        cells = {models["risk"]["title"]: ListCell(score(row), level, row.get("risk_score"), level.split(" ")[-1])}
+        if "slicegraph" in models:
+            column = probability_column(models["slicegraph"])
+            cells |= {title: ListCell(text, value=row.get(column.name)) for title, text in shown([column], row).items()}
+        brock = _("needs age") if "age" in (row.get("brock_unknown") or "").split() else brock_range(row)
+        return cells | {
+            _("Brock"): ListCell(brock, value=row.get("brock_probability_high")),
+            _("Size, mm"): size_cell(row),
         }
+
+    def worry(self, row: ShownRow, run: RunRecord) -> float | None:
+        return row.get("risk_score")
 
     def can_explain(self, row: ShownRow) -> bool:
         return row.get("risk_score") is not None
@@ -71,8 +76,10 @@ class RiskPanel(Panel):
         self.own.slicePlot.visible = bool(slices)
         if slices:
             self.slice_chart.show(slices["slice_positions_mm"], slices["slice_probabilities"])
-        if outputs := maps.outputs_of(self.results.node):
-            views.show_heat(outputs.get(f"{ATTENTION_MAP.name} {row['segment_id']}"))
+
+    def show_maps(self, table: Any, segment_id: str) -> None:
+        if outputs := maps.outputs_of(table):
+            views.show_heat(outputs.get(f"{ATTENTION_MAP.name} {segment_id}"))
 
 
 def _about_size(row: ShownRow) -> list[str]:

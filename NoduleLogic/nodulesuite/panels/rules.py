@@ -6,13 +6,14 @@ from typing import Any, ClassVar
 import qt
 from slicer.i18n import tr as _
 
-from nodulesuite.core.display import MISSING, ShownRow, signed, size
+from nodulesuite.core.display import MISSING, ShownRow, signed
 from nodulesuite.core.folder import ModelFolder
 from nodulesuite.core.results import NoduleResult
 from nodulesuite.imaging.findings import Field
 from nodulesuite.methods.rules.analysis import RuleModel
 from nodulesuite.methods.rules.columns import probability_range, score_range
 from nodulesuite.methods.rules.wording import ExplainedRule, contribution
+from nodulesuite.panels.listing import ListCell, size_cell
 from nodulesuite.panels.panel import Panel
 from nodulesuite.panels.train_section import Trainings
 from nodulesuite.panels.widgets import show_text, tooltip
@@ -31,15 +32,19 @@ class RulesPanel(Panel):
     def findings_of(self, model: ModelFolder) -> Mapping[str, Field]:
         return RuleModel(model).fields
 
-    def summarise(self, row: ShownRow, run: RunRecord) -> dict[str, str]:
+    def summarise(self, row: ShownRow, run: RunRecord) -> dict[str, ListCell]:
         model = run["models"]["rules"]
         column, similar = model["probability_column"], f"{model['probability_column']}_outline"
+        as_drawn = probability_range({**row, f"{similar}_low": None}, column)
+        of_similar = MISSING if row.get(f"{similar}_low") is None else probability_range(row, similar)
         return {
-            model["probability_title"]: probability_range({**row, f"{similar}_low": None}, column),
-            _("Similar outlines"): MISSING if row.get(f"{similar}_low") is None else probability_range(row, similar),
-            _("Score"): score_range(row),
-            _("Size, mm"): size(row),
+            model["probability_title"]: ListCell(as_drawn, value=self.worry(row, run)),
+            _("Similar outlines"): ListCell(of_similar, value=row.get(f"{similar}_high")),
+            _("Size, mm"): size_cell(row),
         }
+
+    def worry(self, row: ShownRow, run: RunRecord) -> float | None:
+        return row.get(f"{run['models']['rules']['probability_column']}_high")
 
     def show_details(self, nodule: NoduleResult, run: RunRecord) -> None:
         model, tree = run["models"]["rules"], self.own.rules
@@ -64,6 +69,7 @@ class RulesPanel(Panel):
                 text = f"{condition['title']}\n    {condition['needs']}"
                 _add_item(item, [text, condition["value"], IN_WORDS[condition["met"]], ""])
             item.setExpanded(counts)
+        _add_item(tree, [_("Score, as log-odds"), "", "", score_range(nodule.row)], bold=True)
         tree.header().setStretchLastSection(False)
         tree.header().setSectionResizeMode(qt.QHeaderView.ResizeToContents)
         tree.header().setSectionResizeMode(0, qt.QHeaderView.Stretch)

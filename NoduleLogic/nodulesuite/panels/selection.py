@@ -6,10 +6,11 @@ from typing import Any
 import slicer
 from slicer.i18n import tr as _
 
-from nodulesuite.imaging.admission import MAX_EXTENT_MM
+from nodulesuite.panels import views
+from nodulesuite.panels.side_by_side import side_by_side
 from nodulesuite.panels.watcher import watcher
-from nodulesuite.scene import marks, showing
-from nodulesuite.scene.reading import Place, places_of
+from nodulesuite.scene import showing
+from nodulesuite.scene.drawing import Drawing, DrawnSegment
 from nodulesuite.scene.settings import SceneSettings
 
 
@@ -18,27 +19,74 @@ class Selection:
 
     def __init__(self, scene: Any) -> None:
         self.scene, self.settings = scene, SceneSettings(scene)
-        self._places: dict[str, Place] = {}
-        self._places_of: object = None
+        # True while a tool uses the clicks in the views, which then select nothing, and nor does scrolling.
+        self.clicks_are_taken = False
+        self._drawing = Drawing()
+        self._drawing_of: object = None
         # The inputs with their selected segment, and what the views showed, when last looked at.
         self._seen: object = None
         self._seen_shares: dict[str, float] = {}
+        # The inputs and the segment that was last selected for the reader, and not by them.
+        self._suggested: object = None
+
+    @property
+    def segment_id(self) -> str:
+        return self.settings.current.selected
+
+    @property
+    def drawing(self) -> Drawing:
+        """The current CT's segments. They are read again only after an edit."""
+        inputs = self.settings.inputs
+        if self._drawing_of != (inputs, watcher().edits):
+            self._drawing_of, self._drawing = (inputs, watcher().edits), Drawing.of(*inputs)
+        return self._drawing
+
+    @property
+    def segment(self) -> DrawnSegment | None:
+        return self.drawing.segments.get(self.segment_id)
+
+    @property
+    def is_suggested(self) -> bool:
+        return self._suggested == (self.settings.inputs, self.segment_id)
 
     @property
     def is_settled(self) -> bool:
         """False after a change of CT or of selection, when the views' position says nothing of the reader's wish."""
         return self._seen == (self.settings.inputs, self.settings.current.selected)
 
+    def choose(self, segment_id: str, *, zoom: bool = True) -> None:
+        """Select the segment and show it. Without `zoom`, as after a click on it, a view that shows it stays put."""
+        # A tool may have drawn it only just now.
+        self.forget_drawing()
+        self.settings.current.selected, self._suggested = segment_id, None
+        self.show(zoom=zoom)
+        watcher().redraw()
+
+    def suggest(self, segment_id: str) -> None:
+        """Select a segment on the reader's behalf."""
+        self.settings.current.selected = segment_id
+        self._suggested = (self.settings.inputs, segment_id)
+
+    def show(self, *, zoom: bool = True) -> None:
+        """Bring the selected segment into the views."""
+        volume = self.settings.current.volume
+        if volume and not zoom:
+            views.bring_views_to(volume, self.segment)
+        elif side_by_side().is_on:
+            side_by_side().show(self.segment_id)
+        elif volume:
+            views.show_segment(volume, self.segment)
+        self.settle()
+
+    def forget_drawing(self) -> None:
+        self._drawing, self._drawing_of = Drawing(), None
+
     def shares(self) -> dict[str, float]:
-        """For each segment that could be a nodule, the share of the views that show it."""
-        inputs = self.settings.inputs
-        if self._places_of != (inputs, watcher().edits):
-            self._places_of, self._places = (inputs, watcher().edits), places_of(*inputs)
-        return {
-            key: showing.share_of_views(self.scene, place.corners_lps)
-            for key, place in self._places.items()
-            if place.width_mm <= MAX_EXTENT_MM
-        }
+        """For each segment that could be a nodule, the share of this CT's views that show it."""
+        volume = self.settings.current.volume
+        own_views = showing.views_of(volume) if volume else []
+        places = {one.id: one.place for one in self.drawing.nodules if one.place}
+        return {key: showing.share_of_views(own_views, place.corners_lps) for key, place in places.items()}
 
     def settle(self) -> None:
         """Take the views and the selection as they are; only a later move is followed."""
@@ -47,6 +95,8 @@ class Selection:
     def follow_views(self, *, entering: bool) -> None:
         """If the reader has moved the views to another nodule, select it."""
         current, shares = self.settings.current, self.shares()
+        if self.clicks_are_taken or side_by_side().earlier_only:
+            return
         if not (shares and current.selected and self.is_settled) or shares == self._seen_shares:
             return
         best = max(shares, key=shares.__getitem__)
@@ -55,12 +105,6 @@ class Selection:
             current.selected = best
             self.settle()
 
-    def name(self) -> str:
-        """The name of the selected segment; empty if it is gone."""
-        current = self.settings.current
-        segment = marks.segments_of(current.segmentation).get(current.selected)
-        return str(segment.GetName()) if segment else ""
-
     def notice(self) -> str:
         """Why the views do not go with the selected nodule's numbers; empty if they do."""
         current, shares = self.settings.current, self.shares()
@@ -68,8 +112,8 @@ class Selection:
             covered: str = _("'{}' lies over this CT in the views' foreground layer. These numbers are of '{}'.")
             return covered.format(others[0].GetName(), current.volume.GetName())
         share = shares.get(current.selected)
-        if share is not None and (share == 0 or share < max(shares.values())):
-            return str(_("The views are not on '{}'. Click its row to see it.").format(self.name()))
+        if self.segment and share is not None and (share == 0 or share < max(shares.values())):
+            return str(_("The views are not on '{}'. Click its row to see it.").format(self.segment.name))
         return ""
 
 

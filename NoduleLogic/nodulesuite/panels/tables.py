@@ -1,5 +1,6 @@
 """Filling a table widget, and keeping its one selected row."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -7,7 +8,11 @@ import qt
 
 from nodulesuite.panels.widgets import WARNING_COLOUR, silenced, tooltip
 
-MAX_COLUMN_WIDTH = 170
+MAX_COLUMN_WIDTH, MAX_ROWS = 170, 10
+# The room round a cell's text, and that of a tick box or an icon.
+PADDING, ICON_WIDTH = 8, 20
+# A longer word may be cut short, so that one name cannot push the numbers out of the panel.
+MAX_WORD_WIDTH = 95
 
 
 def fill(table: Any, lines: Sequence[Mapping[str, str]], tips: Sequence[str] = ()) -> None:
@@ -22,6 +27,8 @@ def fill_rows(table: Any, header: Sequence[str], rows: Sequence[Sequence[str]], 
         table.setColumnCount(len(header))
         table.setRowCount(len(rows))
         table.setHorizontalHeaderLabels(list(header))
+        for column, title in enumerate(header):
+            table.horizontalHeaderItem(column).setData(qt.Qt.UserRole, title)
         for row, cells in enumerate(rows):
             for column, text in enumerate(cells):
                 item = qt.QTableWidgetItem(text)
@@ -30,22 +37,115 @@ def fill_rows(table: Any, header: Sequence[str], rows: Sequence[Sequence[str]], 
     fit(table)
 
 
-def fit(table: Any, *, max_rows: int = 10) -> None:
-    """Make the table as tall as its rows, so that the panel scrolls as one."""
-    height, header = table.fontMetrics().height() + 7, table.horizontalHeader()
-    table.verticalHeader().setMinimumSectionSize(height)
-    table.verticalHeader().setDefaultSectionSize(height)
+def fit(table: Any) -> None:
+    """Make the table as tall as its rows, so that the panel scrolls as one.
+
+    A table with `wordWrap` also keeps to the panel's width, then and whenever that changes.
+    """
+    header, row_height = table.horizontalHeader(), table.fontMetrics().height() + PADDING
+    table.verticalHeader().setMinimumSectionSize(row_height)
+    table.verticalHeader().setDefaultSectionSize(row_height)
     table.verticalHeader().hide()
-    header.setStretchLastSection(False)
-    table.resizeColumnsToContents()
-    for column in range(table.columnCount):
-        editor = table.cellWidget(0, column)
-        wanted = max(table.columnWidth(column), editor.sizeHint.width() if editor else 0)
-        table.setColumnWidth(column, min(wanted, MAX_COLUMN_WIDTH))
     header.setDefaultAlignment(qt.Qt.AlignLeft | qt.Qt.AlignVCenter)
-    header.setStretchLastSection(True)
-    bars = header.sizeHint.height() + table.horizontalScrollBar().sizeHint.height()
-    table.setFixedHeight(min(table.rowCount, max_rows) * height + bars + 2 * table.frameWidth)
+    if table.wordWrap:
+        if table.property("fittedWidth") is None:
+            header.connect("geometriesChanged()", lambda: _refit(table))
+        _fit_to_panel(table)
+    else:
+        header.setStretchLastSection(False)
+        table.resizeColumnsToContents()
+        for column in range(table.columnCount):
+            table.setColumnWidth(column, min(table.columnWidth(column), MAX_COLUMN_WIDTH))
+        header.setStretchLastSection(True)
+    rows = range(min(table.rowCount, _row_limit(table)))
+    scrolls = not table.wordWrap or header.length() > _room(table)
+    bar = table.horizontalScrollBar().sizeHint.height() if scrolls else 0
+    table.setFixedHeight(sum(map(table.rowHeight, rows)) + header.sizeHint.height() + bar + 2 * table.frameWidth)
+
+
+def limit_rows(table: Any, rows: int) -> None:
+    """With more rows than this, the table scrolls."""
+    if rows != _row_limit(table):
+        table.setProperty("rowLimit", rows)
+        fit(table)
+
+
+def _row_limit(table: Any) -> int:
+    return int(table.property("rowLimit") or MAX_ROWS)
+
+
+def _room(table: Any) -> int:
+    bar = table.verticalScrollBar().sizeHint.width() if table.rowCount > _row_limit(table) else 0
+    return int(table.width - 2 * table.frameWidth - bar)
+
+
+def _refit(table: Any) -> None:
+    if table.width != table.property("fittedWidth"):
+        fit(table)
+
+
+def _fit_to_panel(table: Any) -> None:
+    """Each column gets the width of its longest word, and a share of what is left. The first gets any surplus."""
+    table.setProperty("fittedWidth", table.width)
+    limits = [_width_limits(table, column) for column in range(table.columnCount)]
+    spare, wanted = _room(table) - sum(least for least, _ in limits), sum(most - least for least, most in limits)
+    share = min(max(spare / wanted, 0), 1) if wanted else 0
+    widths = [least + int(share * (most - least)) for least, most in limits]
+    for column, width in enumerate(widths):
+        table.setColumnWidth(
+            column, width if column else max(_room(table) - sum(widths[1:]), min(width, MAX_WORD_WIDTH))
+        )
+        _wrap_heading(table, column)
+    table.resizeRowsToContents()
+
+
+def _width_limits(table: Any, column: int) -> tuple[int, int]:
+    """The width that the column needs with its text wrapped, and without."""
+    metrics, title = table.fontMetrics(), _title_of(table, column)
+    least = max(_heading_width(table, word) for word in _words_of(title))
+    most = _heading_width(table, title)
+    for row in range(table.rowCount):
+        item, widget = table.item(row, column), table.cellWidget(row, column)
+        if widget:
+            width = widget.sizeHint.width() + 1
+            least, most = (
+                max(least, width if widget.inherits("QLabel") else min(width, MAX_WORD_WIDTH)),
+                max(most, width),
+            )
+        elif item:
+            has_tick, has_icon = item.data(qt.Qt.CheckStateRole) is not None, not item.icon().isNull()
+            margin = PADDING + ICON_WIDTH * (has_tick + has_icon)
+            lines = item.text().split("\n")
+            # A cell that has two lines already would grow too tall if they wrapped.
+            parts = lines if len(lines) > 1 else _words_of(item.text())
+            least = max(least, margin + min(max(map(metrics.width, parts)), MAX_WORD_WIDTH))
+            most = max(most, margin + max(map(metrics.width, lines)))
+    return least, max(least, most)
+
+
+def _words_of(text: str) -> list[str]:
+    """The parts between which a line may break."""
+    return re.split(r"\s+|(?<=[a-z]-)", text)
+
+
+def _title_of(table: Any, column: int) -> str:
+    return str(table.horizontalHeaderItem(column).data(qt.Qt.UserRole))
+
+
+def _heading_width(table: Any, text: str) -> int:
+    font = table.horizontalHeader().font
+    font.setBold(True)
+    return int(qt.QFontMetrics(font).width(text) + PADDING)
+
+
+def _wrap_heading(table: Any, column: int) -> None:
+    """Qt's headings do not grow taller for wrapped text, but do for a line break."""
+    lines = [""]
+    for word in re.split(r"(?<=[ -])", _title_of(table, column)):
+        if lines[-1] and _heading_width(table, (lines[-1] + word).strip()) > table.columnWidth(column):
+            lines.append("")
+        lines[-1] += word
+    table.horizontalHeaderItem(column).setText("\n".join(line.strip() for line in lines))
 
 
 def mark_as_warning(item: Any) -> None:

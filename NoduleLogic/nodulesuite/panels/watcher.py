@@ -57,6 +57,10 @@ class Watcher:
         self._edited = True
         self._settled()
 
+    def redraw(self) -> None:
+        """Let the open panel show a change that is no edit, such as another selection."""
+        self._settled()
+
     def _make_timer(self, milliseconds: int) -> Any:
         timer = qt.QTimer()
         timer.setSingleShot(True)

@@ -1,6 +1,5 @@
 """Small helpers for Qt. Users' text always goes in as plain text."""
 
-import base64
 import html
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -155,12 +154,11 @@ def add_notice(after: Any) -> Any:
     return label
 
 
-def show_png(label: Any, encoded: str, width: int) -> None:
-    image = qt.QImage()
-    if encoded:
-        image.loadFromData(qt.QByteArray(base64.b64decode(encoded)), "PNG")
-        label.setPixmap(qt.QPixmap.fromImage(image.scaledToWidth(width, qt.Qt.SmoothTransformation)))
-    label.visible = bool(encoded)
+def visible_height(widget: Any) -> int:
+    """The height of the scrolling area that holds the widget."""
+    while widget.parentWidget() and not widget.inherits("QScrollArea"):
+        widget = widget.parentWidget()
+    return int(widget.height)
 
 
 def swatch(rgb: Sequence[float]) -> Any:

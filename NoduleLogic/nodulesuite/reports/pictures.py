@@ -1,7 +1,7 @@
 """Pictures of a nodule for reports: lung window, radiological orientation, true proportions."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from PIL import Image
@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from nodulesuite.core.analysis import Map
 from nodulesuite.imaging.nodule import Nodule
-from nodulesuite.imaging.volume import Array
+from nodulesuite.imaging.volume import Array, Volume
 from nodulesuite.reports.page import data_uri
 
 WINDOW_HU, LEVEL_HU = 1500, -600
@@ -38,6 +38,15 @@ def thumbnail(nodule: Nodule, maps: Iterable[Map]) -> dict[str, str]:
     return {"axial": _encoded(_outlined(grey, inside))}
 
 
+def close_up(scan: Volume, mask: Volume, centre_lps: Array, colour: Sequence[float], pixels: int) -> Array:
+    """An axial picture as RGB, of any outline on any grid, even one that cannot be measured."""
+    side_mm = np.ptp(mask.to_lps(mask.corners_ijk()), axis=0).max() + 2 * SURROUNDINGS_MM
+    posterior, left = ((np.indices((pixels, pixels)).reshape(2, -1) + 0.5) / pixels - 0.5) * side_mm
+    points_lps = centre_lps + np.column_stack([left, posterior, np.zeros(left.shape)])
+    grey = _grey(scan, scan.to_ijk(points_lps), pixels)
+    return _outlined(grey, mask.nearest(points_lps).reshape(pixels, pixels) != 0, np.array(colour) * 255)
+
+
 def _section(nodule: Nodule, plane: str, pixels: int) -> tuple[Array, Array, Array]:
     """Through the nodule's largest section: each pixel's index, its grey value and whether it is in the mask."""
     (across, _), (down, _) = PLANES[plane]
@@ -51,14 +60,18 @@ def _section(nodule: Nodule, plane: str, pixels: int) -> tuple[Array, Array, Arr
     for (axis, sign), offsets in zip(PLANES[plane], (offsets_mm[None], offsets_mm[:, None]), strict=True):
         ijk[axis] = (box[axis].start + box[axis].stop - 1) / 2 + sign * offsets / spacing[axis]
     points = ijk.reshape(3, -1).T
-    hu = ndimage.map_coordinates(nodule.hu.array_zyx, ijk[::-1], float, order=1, mode="nearest")
-    grey = np.clip((hu - LEVEL_HU) / WINDOW_HU + 0.5, 0, 1) * 255 * nodule.hu.contains(points).reshape(hu.shape)
     inside = ndimage.map_coordinates(nodule.mask_zyx, ijk[::-1], order=0, mode="grid-constant")
-    return points, np.repeat(grey[..., None], 3, axis=2), inside
+    return points, _grey(nodule.hu, points, pixels), inside
 
 
-def _outlined(grey: Array, inside: Array) -> Array:
-    return np.where((ndimage.binary_dilation(inside) & ~inside)[..., None], OUTLINE_RGB, grey)
+def _grey(image: Volume, points_ijk: Array, pixels: int) -> Array:
+    hu = ndimage.map_coordinates(image.array_zyx, points_ijk.T[::-1], float, order=1, mode="nearest")
+    grey = np.clip((hu - LEVEL_HU) / WINDOW_HU + 0.5, 0, 1) * 255 * image.contains(points_ijk)
+    return np.repeat(np.nan_to_num(grey).reshape(pixels, pixels, 1), 3, axis=2)
+
+
+def _outlined(grey: Array, inside: Array, rgb: Sequence[float] | Array = OUTLINE_RGB) -> Array:
+    return np.where((ndimage.binary_dilation(inside) & ~inside)[..., None], rgb, grey)
 
 
 def _encoded(rgb: Array) -> str:

@@ -46,7 +46,8 @@ class ScanChoices:
         """If none is chosen, take the newest that is this CT's beyond doubt and was not made from one of our maps."""
         if self.volume and not self.segmentation:
             nodes = reversed(marks.nodes_of(self.volume.GetScene(), marks.SEGMENTATION))
-            own = (node for node in nodes if not is_made_from_map(node) and ownership.belongs_to(node, self.volume))
+            offered = (node for node in nodes if not node.GetHideFromEditors() and not is_made_from_map(node))
+            own = (node for node in offered if ownership.belongs_to(node, self.volume))
             self.choose_segmentation(next(own, None))
 
     @property

@@ -21,6 +21,8 @@ from nodulesuite.scene.writing import fill_segmentation
 OVERLAY, COLOUR_TABLE = "overlay", "colours"
 # On a segmentation that was made from a label map: the fingerprint that the map had then.
 MADE_FROM = "NoduleSuite.MadeFrom"
+# On the display node of such a segmentation, while another module than its own keeps it out of the slice views.
+PUT_ASIDE = "NoduleSuite.PutAside"
 LABEL_MAP, SCALAR_MAP = "vtkMRMLLabelMapVolumeNode", "vtkMRMLScalarVolumeNode"
 VIRIDIS = "vtkMRMLColorTableNodeFileViridis.txt"
 # The overlay's voxels are halved while it stays below this size, so that it follows each nodule's own grid closely.
@@ -98,6 +100,25 @@ def convert_to_segments(table: Any, title: str, styles: Mapping[int, SegmentStyl
             _file_beside(table, node, title)
             created.append(node)
     return created
+
+
+def withdraw_maps(table: Any) -> None:
+    """Take the table's maps out of the views."""
+    if scan := marks.inputs_of(table)[0]:
+        for node in outputs_of(table).values():
+            showing.withdraw(node, scan)
+
+
+def put_converted_aside(scene: Any, *, aside: bool) -> None:
+    """Hide the segmentations that were made from label maps, or show again those that this has hidden."""
+    for node in marks.nodes_of(scene, marks.SEGMENTATION):
+        display = node.GetDisplayNode()
+        if display and aside and node.GetAttribute(MADE_FROM) and display.GetVisibility2D():
+            display.SetAttribute(PUT_ASIDE, "1")
+            display.SetVisibility2D(False)
+        elif display and not aside and display.GetAttribute(PUT_ASIDE):
+            display.RemoveAttribute(PUT_ASIDE)
+            display.SetVisibility2D(True)
 
 
 def merged(maps: list[Volume]) -> Volume:

@@ -70,6 +70,8 @@ class SceneSettings:
         current = self.current
         current.find_segmentation()
         current.earlier.find_segmentation()
+        for choices in (current, current.earlier):
+            showing.make_see_through(choices.segmentation)
         shown = {current.volume, *showing.scans_on_show(self.scene)}
         showing.hide_other_segmentations(self.scene, shown)
         for scan in shown:

@@ -13,6 +13,9 @@ from nodulesuite.scene.geometry import as_array
 HIDDEN = "NoduleSuite.Hidden"
 # On a display node that we confined to some views.
 CONFINED = "NoduleSuite.Confined"
+# On a display node whose fill we have turned off once. If the reader turns it on again, it stays.
+SEE_THROUGH = "NoduleSuite.SeeThrough"
+OUTLINE_PIXELS = 2
 COMPOSITE, SLICE = "vtkMRMLSliceCompositeNode", "vtkMRMLSliceNode"
 
 
@@ -20,6 +23,13 @@ def open_views(scene: Any) -> list[Any]:
     """The slice nodes of the present layout; without a window, all."""
     views = marks.nodes_of(scene, SLICE)
     return [view for view in views if view.IsMappedInLayout()] or views
+
+
+def views_of(volume_node: Any) -> list[Any]:
+    """The open views that show this CT."""
+    scene = volume_node.GetScene()
+    names = {layers.GetLayoutName() for layers in open_layers(scene) if _background_scan(layers) is volume_node}
+    return [view for view in open_views(scene) if view.GetLayoutName() in names]
 
 
 def scans_on_show(scene: Any) -> list[Any]:
@@ -100,16 +110,26 @@ def confine_segmentations(scene: Any, *, begin: bool) -> None:
                 display.SetAttribute(CONFINED, "1" if views else None)
 
 
-def share_of_views(scene: Any, corners_lps: Array) -> float:
-    """The share of the open views that cut through the box with these corners, and have its centre on the screen."""
-    corners_ras, views = np.column_stack([corners_lps, np.ones(len(corners_lps))]) @ RAS_TO_LPS, open_views(scene)
-    count = 0
-    for view in views:
-        to_slice = np.linalg.inv(as_array(view.GetSliceToRAS()))
-        offsets_mm = (corners_ras @ to_slice.T)[:, :3] - view.GetXYZOrigin()
-        on_screen = (np.abs(offsets_mm.mean(axis=0)[:2]) <= np.array(view.GetFieldOfView()[:2]) / 2).all()
-        count += bool(on_screen and offsets_mm[:, 2].min() <= 0 <= offsets_mm[:, 2].max())
-    return count / max(len(views), 1)
+def make_see_through(segmentation_node: Any) -> None:
+    """Draw its segments as outlines alone, since a fill hides the nodule's density and margin."""
+    display = segmentation_node.GetDisplayNode() if segmentation_node else None
+    if display and not display.GetAttribute(SEE_THROUGH):
+        display.SetAttribute(SEE_THROUGH, "1")
+        display.SetVisibility2DFill(False)
+        display.SetVisibility2DOutline(True)
+        display.SetSliceIntersectionThickness(OUTLINE_PIXELS)
+
+
+def is_in_view(view: Any, corners_lps: Array) -> bool:
+    """Whether the view cuts through the box with these corners, and has its centre on the screen."""
+    corners_ras = np.column_stack([corners_lps, np.ones(len(corners_lps))]) @ RAS_TO_LPS
+    offsets_mm = (corners_ras @ np.linalg.inv(as_array(view.GetSliceToRAS())).T)[:, :3] - view.GetXYZOrigin()
+    on_screen = (np.abs(offsets_mm.mean(axis=0)[:2]) <= np.array(view.GetFieldOfView()[:2]) / 2).all()
+    return bool(on_screen and offsets_mm[:, 2].min() <= 0 <= offsets_mm[:, 2].max())
+
+
+def share_of_views(views: Collection[Any], corners_lps: Array) -> float:
+    return sum(is_in_view(view, corners_lps) for view in views) / max(len(views), 1)
 
 
 def _segmentations(scene: Any) -> list[tuple[Any, Any]]:

@@ -60,6 +60,13 @@ def add_segmentation(volume_node: Any, case: Case, findings: Mapping[str, Findin
     return node
 
 
+def add_empty_segmentation(volume_node: Any) -> Any:
+    node = marks.add_node(volume_node.GetScene(), marks.SEGMENTATION, "Nodules")
+    node.CreateDefaultDisplayNodes()
+    node.SetReferenceImageGeometryParameterFromVolumeNode(volume_node)
+    return node
+
+
 def fill_segmentation(
     node: Any, outlines: Sequence[Outline], grid: Volume, colours: Iterable[tuple[float, ...]]
 ) -> None:

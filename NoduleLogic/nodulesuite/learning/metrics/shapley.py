@@ -2,25 +2,19 @@
 
 import base64
 import io
+import textwrap
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TypedDict
 
 import numpy as np
 
+from nodulesuite.core.explanation import SHOWN_FEATURES, Explanation, largest_effects
 from nodulesuite.imaging.volume import Array
 from nodulesuite.learning.metrics.plots import PALETTE, drawing
 
-SHOWN_FEATURES = 10
-
-
-class Explanation(TypedDict):
-    """One nodule's SHAP `values`, which lead from `base` to its output, and a bar plot of them as a base64 PNG."""
-
-    base: float
-    values: dict[str, float]
-    png: str
+# Longer words are wrapped on an axis.
+LABEL_CHARACTERS = 44
 
 
 def shapley_values(function: Callable[[Array], Array], background: Array, rows: Array) -> tuple[Array, Array]:
@@ -39,15 +33,14 @@ def shapley_values(function: Callable[[Array], Array], background: Array, rows: 
 
 def explanation(names: Sequence[str], values: Array, base: float, *, of: str) -> Explanation:
     """`of` names the output that is explained, for the plot's caption."""
-    order = np.argsort(-np.abs(values), kind="stable")
-    bars = {_short(names[n]): float(values[n]) for n in order[:SHOWN_FEATURES]}
-    if len(order) > SHOWN_FEATURES:
-        bars[f"{len(order) - SHOWN_FEATURES} other features"] = float(values[order[SHOWN_FEATURES:]].sum())
-    with drawing(size=(5.2, 0.7 + 0.22 * len(bars))) as plot:
+    by_name = dict(zip(names, values.tolist(), strict=True))
+    effects = largest_effects(by_name)
+    lengths = [effect.value for effect in effects]
+    with drawing(size=(5.8, 0.7 + 0.3 * len(effects))) as plot:
         plot.figure.supxlabel(f"Change in {of}: from {base:.2f} to {base + values.sum():.2f}", fontsize=9)
-        drawn = plot.axes.barh(range(len(bars)), list(bars.values()), color=[PALETTE[v > 0] for v in bars.values()])
+        drawn = plot.axes.barh(range(len(effects)), lengths, color=[PALETTE[length > 0] for length in lengths])
         plot.axes.bar_label(drawn, fmt="%+.3f", padding=2, fontsize=8)
-        plot.axes.set_yticks(range(len(bars)), list(bars))
+        plot.axes.set_yticks(range(len(effects)), [textwrap.fill(one.words, LABEL_CHARACTERS) for one in effects])
         plot.axes.axvline(0, color="black", linewidth=0.8)
         plot.axes.use_sticky_edges = False
         plot.axes.margins(x=0.3, y=0.02)
@@ -56,7 +49,7 @@ def explanation(names: Sequence[str], values: Array, base: float, *, of: str) ->
         plot.figure.savefig(png, format="png", dpi=140, metadata={"Software": None})
     return {
         "base": base,
-        "values": dict(zip(names, values.tolist(), strict=True)),
+        "values": by_name,
         "png": base64.b64encode(png.getvalue()).decode(),
     }
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from nodulesuite.core.explanation import Explanation
 from nodulesuite.imaging.volume import Array
-from nodulesuite.learning.metrics.shapley import Explanation, explanation, shapley_values
+from nodulesuite.learning.metrics.shapley import explanation, shapley_values
 from nodulesuite.methods.risk.inputs import RGGA_56
 from nodulesuite.methods.risk.predictor import RiskPredictor
 

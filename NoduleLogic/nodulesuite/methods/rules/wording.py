@@ -8,6 +8,7 @@ from typing import TypedDict
 from nodulesuite.core.display import signed
 from nodulesuite.methods.rules.ruleset import Condition, RuleSet, Values
 from nodulesuite.radiomics.names import CLASSES
+from nodulesuite.radiomics.wording import feature_in_words
 
 
 class ExplainedCondition(TypedDict):
@@ -76,9 +77,7 @@ def describe_feature(name: str) -> Term:
     image, kind, feature = (*name.split("_", 2), "", "")[:3]
     if kind not in CLASSES or not feature:
         return Term(name)
-    words = re.sub(r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z])(?=[0-9]D)|(?<=D)(?=Diameter)", " ", feature)
-    words = " ".join(word.lower() if word[1:].islower() else word for word in words.split())
-    title = f"{words} ({', '.join([kind] if image == 'original' else [kind, image])})"
+    title = f"{feature_in_words(name)} ({kind} {feature})"
     return Term(title, _unit(kind, feature) if image == "original" else "")
 
 

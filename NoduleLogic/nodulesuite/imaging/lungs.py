@@ -1,0 +1,37 @@
+"""A rough mask of the lungs, to show where the nodules lie. Nothing is measured from it."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import ndimage
+
+from nodulesuite.imaging.volume import Array, Volume
+
+STEP_MM = 3.5
+TISSUE_ABOVE_HU = -400
+# Less air than this is no lung. Nor is a piece, such as bowel gas, that is smaller than this share of the largest.
+MIN_LUNG_MM3, MIN_SHARE_OF_LARGEST = 100_000, 0.15
+# Each voxel's neighbours within its own axial slice.
+IN_SLICE = np.pad(ndimage.generate_binary_structure(2, 1)[None], ((1, 1), (0, 0), (0, 0)))
+
+
+def rough_lungs(scan: Volume) -> Volume:
+    """The air inside the body, on a grid of about 3.5 mm. It is empty for a crop that encloses no lung."""
+    scan = scan.turned_to_lps()
+    steps = np.maximum(1, np.rint(STEP_MM / scan.spacing_mm)).astype(int)
+    hu_zyx = scan.array_zyx[:: steps[2], :: steps[1], :: steps[0]]
+    grid = Volume(hu_zyx, scan.ijk_to_lps @ np.diag([*steps, 1]), scan.warp)
+    # Opening removes the vessels, and the thin shell of the couch, which encloses litres of air too.
+    air = ~ndimage.binary_opening(hu_zyx > TISSUE_ABOVE_HU, IN_SLICE)
+    regions, _count = ndimage.label(air, IN_SLICE)
+    inner = air & ~np.isin(regions, regions[:, [0, -1], :])
+    # A narrow field of view cuts a lung open at its side, so air there counts if most of its piece is enclosed.
+    enclosed = inner & ~np.isin(regions, regions[:, :, [0, -1]])
+    return replace(grid, array_zyx=_large_pieces(inner, enclosed, MIN_LUNG_MM3 / grid.spacing_mm.prod()))
+
+
+def _large_pieces(air: Array, enclosed: Array, min_voxels: float) -> Array:
+    pieces, count = ndimage.label(air)
+    sizes, enclosed_sizes = (np.bincount(pieces[part], minlength=count + 1) for part in (air, enclosed))
+    sizes[enclosed_sizes < sizes / 3] = 0
+    return np.asarray((sizes >= max(min_voxels, MIN_SHARE_OF_LARGEST * sizes.max()))[pieces])

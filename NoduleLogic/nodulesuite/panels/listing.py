@@ -1,0 +1,130 @@
+"""What the list of nodules says, and in which order. There is no Qt here."""
+
+import math
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from nodulesuite.core import display
+from nodulesuite.core.display import ShownRow, outline_fault
+from nodulesuite.core.segments import OK, SKIPPED
+from nodulesuite.errors import InputError
+from nodulesuite.imaging.outline_source import EDITED, MODEL, READER
+from nodulesuite.scene import marks
+from nodulesuite.scene.drawing import DrawnSegment
+from nodulesuite.scene.stored import analysis_of
+
+WHOSE = {READER: "by reader", MODEL: "by model", EDITED: "edited"}
+
+
+@dataclass(frozen=True)
+class ListCell:
+    """`note` stands under `text`, `value` is what the column is sorted by, and `level` gives the cell its colour."""
+
+    text: str
+    note: str = ""
+    value: float | None = None
+    level: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ListedNodule:
+    """One row of the list. `worry` is its score, if it has one.
+
+    `fault` says why it lacks results. A segment that is no nodule, or that the reader has left out, is `set_aside`.
+    """
+
+    segment_id: str
+    name: str
+    size_mm: float
+    note: str = ""
+    colour: tuple[float, ...] = (0.0, 0.0, 0.0)
+    ticked: bool = True
+    set_aside: bool = False
+    worry: float | None = None
+    cells: Mapping[str, ListCell] = field(default_factory=dict)
+    fault: str = ""
+    message: str = ""
+
+
+def listed_nodules(
+    segments: Iterable[DrawnSegment],
+    ticked: Collection[str],
+    rows: Mapping[str, ShownRow],
+    cells: Mapping[str, Mapping[str, ListCell]],
+    scores: Mapping[str, float | None],
+) -> list[ListedNodule]:
+    """A row for each segment, the most worrying first. The results are by segment id, and may lack any segment."""
+    nodules = []
+    for segment in segments:
+        row = rows.get(segment.id, {})
+        whose = WHOSE[segment.outline.source] if segment.outline else ""
+        nodules.append(
+            ListedNodule(
+                segment_id=segment.id,
+                name=segment.name,
+                size_mm=row.get("long_axis_mm") or segment.width_mm,
+                note=", ".join(filter(None, [segment.lobe, whose])),
+                colour=segment.colour,
+                ticked=segment.id in ticked,
+                set_aside=segment.id not in ticked or not segment.may_be_nodule or row.get("status") == SKIPPED,
+                worry=scores.get(segment.id),
+                cells=cells.get(segment.id, {}),
+                fault=fault_of(row) if row else "",
+                message=row.get("message") or "",
+            )
+        )
+    return most_worrying_first(nodules)
+
+
+def suspicion_scores(scene: Any, volume_node: Any, segmentation_node: Any) -> dict[str, float | None]:
+    """NoduleRisk's scores by segment id, so that a module with no score of its own lists the nodules in that order."""
+    table = marks.find_table(scene, "risk", volume_node, segmentation_node)
+    try:
+        rows: Sequence[ShownRow] = analysis_of(table).rows if table else []
+    except InputError:
+        return {}
+    return {row["segment_id"]: row.get("risk_score") for row in rows}
+
+
+def most_worrying_first(nodules: Sequence[ListedNodule]) -> list[ListedNodule]:
+    """By score, and then by size.
+
+    A nodule without a score stands above every scored one that is no larger, so that a mass which is beyond a model's
+    scope, or whose outline is at fault, does not sink to the end of the list.
+    """
+
+    def rank(nodule: ListedNodule) -> tuple[bool, float, float]:
+        smaller = [other.worry for other in nodules if other.worry is not None and other.size_mm <= nodule.size_mm]
+        worry = max(smaller, default=-math.inf) if nodule.worry is None else nodule.worry
+        return nodule.set_aside, -worry, -nodule.size_mm
+
+    return sorted(nodules, key=lambda nodule: (*rank(nodule), nodule.worry is not None))
+
+
+def sorted_by_name(nodules: Sequence[ListedNodule], *, descending: bool) -> list[ListedNodule]:
+    """Nodule 2 comes before Nodule 10."""
+    return sorted(
+        nodules, key=lambda one: re.sub(r"\d+", lambda n: n[0].zfill(12), one.name.casefold()), reverse=descending
+    )
+
+
+def sorted_by_column(nodules: Sequence[ListedNodule], heading: str, *, descending: bool) -> list[ListedNodule]:
+    """Nodules that have no value in the column come last, either way."""
+    values = {one.segment_id: one.cells[heading].value for one in nodules if heading in one.cells}
+    known = {key: value for key, value in values.items() if value is not None}
+    ordered = sorted(
+        (one for one in nodules if one.segment_id in known), key=lambda one: known[one.segment_id], reverse=descending
+    )
+    return ordered + [one for one in nodules if one.segment_id not in known]
+
+
+def size_cell(row: ShownRow) -> ListCell:
+    kind = display.nodule_type(row) if row.get("nodule_type") else ""
+    return ListCell(display.size(row), kind, row.get("long_axis_mm"))
+
+
+def fault_of(row: ShownRow) -> str:
+    """In two or three words, why a row lacks its results; empty if nothing is wrong with it."""
+    return outline_fault(row) if row["status"] == OK else str(row["status"])

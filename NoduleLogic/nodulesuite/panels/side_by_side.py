@@ -1,0 +1,184 @@
+"""A follow-up in two slice views: the current CT on the left and the earlier one on the right, moving as one."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import slicer
+import vtk
+from slicer.i18n import tr as _
+
+from nodulesuite.imaging.volume import RAS_TO_LPS, Array
+from nodulesuite.panels import views
+from nodulesuite.panels.lung_view import text_actor
+from nodulesuite.scene import showing
+from nodulesuite.scene.choices import ScanChoices
+from nodulesuite.scene.geometry import as_array, to_vtk_matrix
+from nodulesuite.scene.reading import Place
+from nodulesuite.scene.same_place import SamePlace, same_place
+from nodulesuite.scene.settings import SceneSettings
+
+LAYOUTS = slicer.vtkMRMLLayoutNode
+# Slicer's own layout, so that a scene that is saved with it opens anywhere.
+LAYOUT, NOW_VIEW, EARLIER_VIEW = LAYOUTS.SlicerLayoutSideBySideView, "Red", "Yellow"
+# In a group of its own, the earlier view is left alone by Slicer's links, which know nothing of the shift.
+EARLIER_GROUP = 14
+
+
+@dataclass
+class _Session:
+    """The two CTs on show, and what is to be undone when they go."""
+
+    now: Any
+    earlier: Any
+    layout_before: int
+    observations: list[tuple[Any, int]]
+    captions: list[tuple[Any, Any]]
+
+
+class SideBySide:
+    def __init__(self, scene: Any) -> None:
+        self.scene, self.settings = scene, SceneSettings(scene)
+        self._session: _Session | None = None
+        self._place: SamePlace | None = None
+        self._is_linking = False
+        # The nodule that was selected when the views were last linked.
+        self._linked_for = ""
+        # The nodule on show, if it is on the earlier CT alone.
+        self.earlier_only = ""
+
+    @property
+    def is_on(self) -> bool:
+        """False as soon as the reader has chosen another layout, or another CT for either view."""
+        if self._session is None or slicer.app.layoutManager().layout != LAYOUT:
+            return False
+        shown = [_widget(name).mrmlSliceCompositeNode().GetBackgroundVolumeID() for name in (NOW_VIEW, EARLIER_VIEW)]
+        return [self.scene.GetNodeByID(key or "") for key in shown] == [self._session.now, self._session.earlier]
+
+    def show(self, segment_id: str, earlier_segment_id: str = "", now_place: Place | None = None) -> None:
+        """Show a nodule of the current CT or, with an empty `segment_id`, one that only the earlier CT has.
+
+        `now_place` is where the latter is thought to lie on the current CT.
+        """
+        current = self.settings.current
+        if not self.is_on:
+            self._begin(current)
+        self._place = place = same_place(current, segment_id, earlier_segment_id, now_place)
+        self._linked_for, self.earlier_only = current.selected, "" if segment_id else earlier_segment_id
+        for volume in (current.volume, current.earlier.volume):
+            views.set_lung_window(volume)
+        if place.centre_lps is not None:
+            views.zoom_to(_widget(NOW_VIEW).mrmlSliceNode(), place.centre_lps, place.width_mm)
+        self._relink(current)
+
+    def link_at(self, segment_id: str) -> None:
+        """The lung moves unevenly between scans, so the link goes with the selection. The current CT's view stays."""
+        current = self.settings.current
+        if self.is_on and segment_id != self._linked_for:
+            self._place, self._linked_for, self.earlier_only = same_place(current, segment_id), segment_id, ""
+            self._relink(current)
+
+    def check(self) -> None:
+        """End it if the views or the reader's choices no longer hold the two CTs."""
+        current, session = self.settings.current, self._session
+        if session and not (self.is_on and (current.volume, current.earlier.volume) == (session.now, session.earlier)):
+            self.end()
+
+    def end(self) -> None:
+        """Give all views back to the current CT, in the layout that the reader had."""
+        session, self._session, self.earlier_only = self._session, None, ""
+        if session is None:
+            return
+        for view, tag in session.observations:
+            view.RemoveObserver(tag)
+        for renderer, caption in session.captions:
+            renderer.RemoveViewProp(caption)
+        earlier_view = _widget(EARLIER_VIEW).mrmlSliceNode()
+        earlier_view.SetViewGroup(_widget(NOW_VIEW).mrmlSliceNode().GetViewGroup())
+        earlier_view.SetOrientationToDefault()
+        layers = _widget(EARLIER_VIEW).mrmlSliceCompositeNode()
+        if self.scene.GetNodeByID(layers.GetBackgroundVolumeID() or "") is session.earlier:
+            layers.SetBackgroundVolumeID(_widget(NOW_VIEW).mrmlSliceCompositeNode().GetBackgroundVolumeID())
+        if slicer.app.layoutManager().layout == LAYOUT:
+            slicer.app.layoutManager().setLayout(session.layout_before)
+        _widget(EARLIER_VIEW).fitSliceToBackground()
+
+    def _begin(self, current: ScanChoices) -> None:
+        self.end()
+        manager = slicer.app.layoutManager()
+        before = LAYOUTS.SlicerLayoutFourUpView if manager.layout == LAYOUT else manager.layout
+        manager.setLayout(LAYOUT)
+        showing.show_scan(current.volume)
+        self._session = session = _Session(current.volume, current.earlier.volume, before, [], [])
+        _widget(EARLIER_VIEW).mrmlSliceNode().SetViewGroup(EARLIER_GROUP)
+        _widget(EARLIER_VIEW).mrmlSliceCompositeNode().SetBackgroundVolumeID(session.earlier.GetID())
+        for widget in map(_widget, (NOW_VIEW, EARLIER_VIEW)):
+            view, modified = widget.mrmlSliceNode(), vtk.vtkCommand.ModifiedEvent
+            session.observations.append((view, view.AddObserver(modified, lambda moved, _event: self._follow(moved))))
+            layers = widget.mrmlSliceCompositeNode()
+            session.observations.append((layers, layers.AddObserver(modified, lambda *_: self._show_captions())))
+            renderer, caption = widget.sliceView().renderWindow().GetRenderers().GetFirstRenderer(), text_actor("")
+            caption.GetPositionCoordinate().SetCoordinateSystemToNormalizedViewport()
+            caption.SetPosition(0.5, 0.99)
+            caption.GetTextProperty().SetJustificationToCentered()
+            caption.GetTextProperty().SetVerticalJustificationToTop()
+            renderer.AddViewProp(caption)
+            session.captions.append((renderer, caption))
+        self.settings.follow_views()
+
+    def _relink(self, current: ScanChoices) -> None:
+        assert self._session is not None
+        assert self._place is not None
+        doubt = "" if self._place.is_aligned else "\n" + _("Not aligned: this may not be the same place")
+        words = (f"{_('Current')} {current.date or ''}", f"{_('Earlier')} {current.earlier.date or ''}{doubt}")
+        for (_renderer, caption), text in zip(self._session.captions, words, strict=True):
+            caption.SetInput(text.strip())
+        self._follow(_widget(NOW_VIEW).mrmlSliceNode())
+        self._show_captions()
+
+    def _show_captions(self) -> None:
+        """The views may be given other CTs in another module, where nothing calls `check`."""
+        for _renderer, caption in self._session.captions if self._session else ():
+            caption.SetVisibility(self.is_on)
+        for name in (NOW_VIEW, EARLIER_VIEW):
+            _widget(name).sliceView().scheduleRender()
+
+    def _follow(self, moved: Any) -> None:
+        """Give the other view the plane, zoom and pan of this one, shifted to the same place of its own CT."""
+        if self._is_linking or self._place is None or not self.is_on:
+            return
+        is_now = moved.GetLayoutName() == NOW_VIEW
+        shift_ras = RAS_TO_LPS[:3, :3] @ self._place.shift_lps
+        self._is_linking = True
+        try:
+            _copy_view(
+                moved,
+                _widget(EARLIER_VIEW if is_now else NOW_VIEW).mrmlSliceNode(),
+                shift_ras if is_now else -shift_ras,
+            )
+        finally:
+            self._is_linking = False
+
+
+@cache
+def side_by_side() -> SideBySide:
+    return SideBySide(slicer.mrmlScene)
+
+
+def _widget(name: str) -> Any:
+    return slicer.app.layoutManager().sliceWidget(name)
+
+
+def _copy_view(source: Any, target: Any, shift_ras: Array) -> None:
+    slice_to_ras = as_array(source.GetSliceToRAS())
+    slice_to_ras[:3, 3] += shift_ras
+    # As a view is resized, Slicer keeps the height that it shows.
+    height_mm, (width, height) = source.GetFieldOfView()[1], target.GetDimensions()[:2]
+    was_modifying = target.StartModify()
+    target.SetFieldOfView(height_mm * width / max(height, 1), height_mm, target.GetFieldOfView()[2])
+    target.SetXYZOrigin(*source.GetXYZOrigin())
+    if not np.allclose(slice_to_ras, as_array(target.GetSliceToRAS())):
+        target.GetSliceToRAS().DeepCopy(to_vtk_matrix(slice_to_ras))
+        target.UpdateMatrices()
+    target.EndModify(was_modifying)

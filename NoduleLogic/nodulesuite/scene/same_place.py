@@ -1,0 +1,81 @@
+"""Where a nodule's place on the current CT lies on the earlier one, as far as their comparison tells."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from nodulesuite.core.display import ShownRow
+from nodulesuite.imaging.volume import Array, Volume
+from nodulesuite.scene import marks
+from nodulesuite.scene.choices import ScanChoices
+from nodulesuite.scene.drawing import Drawing, DrawnSegment
+from nodulesuite.scene.reading import Place
+from nodulesuite.scene.stored import comparison_of
+
+SHIFT_COLUMNS = ("shift_x_mm", "shift_y_mm", "shift_z_mm")
+
+
+@dataclass(frozen=True)
+class SamePlace:
+    """`centre_lps` is on the current CT, and `shift_lps` leads from there to the earlier one.
+
+    Unless `is_aligned`, the shift is only that of another nodule, or that between the middles of the two scans.
+    """
+
+    centre_lps: Array | None
+    width_mm: float
+    shift_lps: Array
+    is_aligned: bool
+
+
+def same_place(
+    current: ScanChoices, segment_id: str, earlier_segment_id: str = "", now_place: Place | None = None
+) -> SamePlace:
+    """Of a nodule of the current CT or, with an empty `segment_id`, of one that only the earlier CT has.
+
+    `now_place` is where the latter is thought to lie on the current CT.
+    """
+    now, before = Drawing.of(*current.nodes), Drawing.of(*current.earlier.nodes)
+    table = marks.find_table(current.volume.GetScene(), marks.FOLLOW_UP, *current.nodes)
+    rows: list[ShownRow] = []
+    if table and marks.earlier_of(table) == current.earlier.nodes:
+        rows += comparison_of(table).rows
+    column, key = ("segment_id", segment_id) if segment_id else ("earlier_segment_id", earlier_segment_id)
+    row = next((row for row in rows if row.get(column) == key), {column: key})
+    one, partner = _drawn(now, row.get("segment_id")), _drawn(before, row.get("earlier_segment_id"))
+    if one and partner:
+        return SamePlace(one.centre_lps, max(one.width_mm, partner.width_mm), partner.centre_lps - one.centre_lps, True)
+    if partner and now_place:
+        centre_lps = np.array(now_place.centre_lps)
+        return SamePlace(centre_lps, partner.width_mm, partner.centre_lps - centre_lps, True)
+    is_aligned = row.get(SHIFT_COLUMNS[0]) is not None
+    if is_aligned:
+        shift_lps = np.array([row[name] for name in SHIFT_COLUMNS], float)
+    else:
+        shift_lps = _rough_shift(now, before, rows, one)
+    if partner:
+        return SamePlace(partner.centre_lps - shift_lps, partner.width_mm, shift_lps, is_aligned)
+    return SamePlace(one.centre_lps if one else None, one.width_mm if one else 0.0, shift_lps, is_aligned)
+
+
+def _drawn(drawing: Drawing, segment_id: str | None) -> DrawnSegment | None:
+    segment = drawing.segments.get(segment_id or "")
+    return segment if segment and segment.place else None
+
+
+def _rough_shift(now: Drawing, before: Drawing, rows: list[ShownRow], near: DrawnSegment | None) -> Array:
+    pairs = [
+        (one, partner)
+        for row in rows
+        if row["pairing"] == "paired" and not row.get("against_position")
+        if (one := _drawn(now, row["segment_id"])) and (partner := _drawn(before, row["earlier_segment_id"]))
+    ]
+    if pairs:
+        one, partner = min(pairs, key=lambda pair: math.dist(pair[0].centre_lps, near.centre_lps) if near else 0)
+        return np.asarray(partner.centre_lps - one.centre_lps)
+    return np.asarray(_middle(before.scan) - _middle(now.scan)) if now.scan and before.scan else np.zeros(3)
+
+
+def _middle(scan: Volume) -> Array:
+    return np.asarray(scan.to_lps(scan.corners_ijk()).mean(axis=0))
