@@ -14,7 +14,7 @@ LIBRARY = ROOT / "NoduleLogic" / "nodulesuite"
 # Each part imports only from those before it.
 LAYERS = [
     *("errors", "files", "logs", "optional", "progress"),
-    *("imaging", "radiomics", "core", "running", "reports", "cohorts", "learning", "methods", "api"),
+    *("imaging", "radiomics", "core", "outlining", "running", "reports", "cohorts", "learning", "methods", "api"),
     *("__init__", "cli", "__main__", "scene", "panels"),
 ]
 ONLY_IN = {"radiomics": {"radiomics"}, "slicer": {"scene", "panels"}, "vtk": {"scene", "panels"}, "qt": {"panels"}}

@@ -1,0 +1,1 @@
+"""Training the outliner, and judging it on patients that it has not seen."""

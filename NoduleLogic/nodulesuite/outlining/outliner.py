@@ -1,0 +1,107 @@
+"""Outlining the nodule at a click with a trained network."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from nodulesuite.core.folder import ModelFolder, open_model
+from nodulesuite.core.runtime import run_onnx
+from nodulesuite.errors import InputError
+from nodulesuite.imaging.hounsfield import check_hounsfield
+from nodulesuite.imaging.volume import Array, Volume, grown
+from nodulesuite.outlining.click import Click, region_round
+from nodulesuite.outlining.drawing import distance_to, drawn
+from nodulesuite.outlining.search import Network, settled_opinion
+from nodulesuite.outlining.view import SIDE
+
+KIND = "outliner"
+NETWORK_FILE = "outliner.onnx"
+SHIPPED = Path(__file__).parent / "lidc"
+MAX_SLICE_MM = 5.0
+# How far outside an outline its click may lie: this many mm or, as on the spicule of a mass, this share of its extent.
+MAX_MISS_MM, MAX_MISS_SHARE = 3.0, 0.15
+# Whether the image is in HU is judged this far round the click.
+JUDGED_MM = 20.0
+
+
+class NoNoduleError(InputError):
+    """The click is sound, but the outliner sees no nodule there."""
+
+
+@dataclass(frozen=True)
+class Cuts:
+    """The probability from which a voxel is marked, and the log-odds from which a nodule counts as found."""
+
+    voxel: float = 0.5
+    nodule: float = 0.0
+
+
+def open_outliner(path: Path | None = None) -> ModelFolder:
+    """A folder that `train-outliner` wrote, or else the one that is shipped."""
+    if path is None:
+        return _shipped()
+    folder = open_model(path)
+    if folder.model.kind != KIND:
+        raise InputError(f"'{folder.model.name}' is a {folder.model.kind} model, not an outliner. Give an outliner.")
+    with folder.reading(schema_in=Path(__file__).parent):
+        return folder
+
+
+@cache
+def _shipped() -> ModelFolder:
+    return open_model(SHIPPED)
+
+
+def network_in(outliner: ModelFolder) -> Network:
+    def network(views: Array) -> tuple[Array, Array]:
+        shapes = [(len(views), SIDE, SIDE, SIDE), (len(views),)]
+        voxels, nodule = run_onnx(outliner, NETWORK_FILE, shapes, views=views)
+        return voxels, nodule
+
+    return network
+
+
+def outline_at(scan: Volume, click: Click, outliner: ModelFolder | None = None) -> Volume:
+    """The nodule's mask, on a crop of the scan's own grid. Raises `NoNoduleError` if there is none at the click."""
+    outliner = outliner or open_outliner()
+    region = region_round(scan, click)
+    _check_image(region, click)
+    cuts = Cuts(**outliner.model.parameters["cuts"])
+    mask, nodule_log_odds = candidate_at(region, click, network_in(outliner), cuts.voxel)
+    if mask is None or nodule_log_odds < cuts.nodule:
+        raise NoNoduleError("No nodule found here. Point nearer to the nodule's centre, or draw a diameter across it.")
+    return mask
+
+
+def candidate_at(region: Volume, click: Click, network: Network, cut: float) -> tuple[Volume | None, float]:
+    """What the network marks at a click, and the log-odds that this is a nodule."""
+    opinion = settled_opinion(region, click, network)
+    mask = drawn(region, opinion, cut, 0)
+    if mask is None or (not click.to_lps and _is_missed(mask, click)):
+        return None, -np.inf
+    if click.looseness:
+        mask = drawn(region, opinion, cut, click.looseness)
+    return mask, np.inf if click.to_lps else opinion.nodule_log_odds
+
+
+def _is_missed(mask: Volume, click: Click) -> bool:
+    extent_mm = float((mask.size_ijk * mask.spacing_mm).max())
+    return distance_to(mask, click.centre_lps) > max(MAX_MISS_MM, MAX_MISS_SHARE * extent_mm)
+
+
+def _check_image(region: Volume, click: Click) -> None:
+    slice_mm = float(region.spacing_mm.max())
+    if round(slice_mm, 1) > MAX_SLICE_MM:
+        raise InputError(
+            f"The slices are {slice_mm:.3g} mm apart, and nodules are outlined only up to {MAX_SLICE_MM:g} mm. Use a "
+            "thinner series, or draw the outline."
+        )
+    hu = region.array_zyx
+    zyx = np.rint(region.to_ijk(click.centre_lps[None])[0]).clip(0, region.size_ijk - 1)[::-1]
+    at_click = tuple(slice(int(index), int(index) + 1) for index in zyx)
+    clicked = np.zeros(hu.shape, bool)
+    clicked[at_click] = True
+    near = grown(at_click, np.ceil(JUDGED_MM / region.spacing_mm), hu.shape)
+    check_hounsfield(hu[near], clicked[near], hu)
