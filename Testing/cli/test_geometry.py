@@ -59,7 +59,10 @@ def test_any_axis_order_origin_crop_and_format_give_the_same_row(
     scan, labels = stored(SCAN, layouts[0], crops[0], shift_mm), stored(LABELS, layouts[1], crops[1], shift_mm)
     status, (row,) = analyze(tmp_path_factory.mktemp("stored"), scan, labels, suffix=suffix)
     assert status == 0
-    assert numbers(row) == pytest.approx(numbers(plain), rel=1e-6)
+    found, expected = numbers(row), numbers(plain)
+    moved_mm = [found.pop(axis) - expected.pop(axis) for axis in "xyz"]
+    assert moved_mm == pytest.approx(shift_mm, abs=2e-3)
+    assert found == pytest.approx(expected, rel=1e-6)
     # A scan is named after its file's contents, and so is the folder of its maps.
     words = set(plain) - set(numbers(plain)) - {"scan", "habitat_map"}
     assert {column: row[column] for column in words} == {column: plain[column] for column in words}

@@ -51,13 +51,18 @@ def test_the_example_cohort_is_valid(tmp_path):
 
 def test_the_documented_luna25_script_gives_a_valid_cohort(data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "annotations.csv").write_bytes((data / "tables" / "luna25_annotations.csv").read_bytes())
+    (tmp_path / "LUNA25_Public_Training_Development_Data.csv").write_bytes(
+        (data / "tables" / "luna25_annotations.csv").read_bytes()
+    )
+    (tmp_path / "luna25_images").mkdir()
+    for row in read_csv(data / "tables" / "luna25_annotations.csv"):
+        (tmp_path / "luna25_images" / f"{row['SeriesInstanceUID']}.mha").touch()
     exec((ROOT / "docs" / "training.md").read_text(encoding="utf-8").split("```python")[1].split("```")[0], {})
-    for name in {row[column] for row in read_csv(tmp_path / "luna25.csv") for column in ("image", "mask")}:
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).touch()
     cohort = read_cohort(tmp_path / "luna25.csv")
     assert (len(cohort.scans), len(cohort.places)) == (4069, 6163)
+    spec, first = cohort.scans[0], cohort.scans[0].requests[0]
+    assert (spec.patient, first.nodule, first.point.lps) == ("100570", "100570_1", (61.14, -163.28, -177.75))
+    assert (first.findings, str(cohort.dates[2]["date"])) == ({"age": 63, "sex": "male"}, "1999-01-02")
 
 
 def test_a_case_joins_a_sheet_with_other_headings_and_units(tmp_path, chest):

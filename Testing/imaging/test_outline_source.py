@@ -7,7 +7,7 @@ from support import read_csv, run, save
 import nodulesuite
 from nodulesuite.cohorts.collecting import add_to_cohort
 from nodulesuite.imaging.formats.reading import Case, read_case
-from nodulesuite.imaging.formats.segnrrd import write_segments
+from nodulesuite.imaging.formats.segnrrd import Segmentation
 from nodulesuite.imaging.outline import Outline, masks_by_label, split_into_pieces, tight_mask
 from nodulesuite.imaging.outline_source import DIGEST_TAG, model_tags, source_of
 from nodulesuite.imaging.volume import Volume, marked_ijk
@@ -49,7 +49,7 @@ def test_splitting_is_no_edit(chest):
 
 def test_each_row_says_whose_outline_it_is_and_where(tmp_path, chest, outlines):
     image, _ = save(tmp_path, *chest)
-    write_segments(tmp_path / "nodules.seg.nrrd", outlines, chest[0])
+    Segmentation.on(chest[0], outlines).write(tmp_path / "nodules.seg.nrrd")
     results = nodulesuite.analyze(image, tmp_path / "nodules.seg.nrrd", only="habitat")
     assert [row["outline_source"] for row in results.rows] == ["model", "edited", "reader"]
     # The third is centred on voxel (45.8, 17.7, 24).
@@ -60,7 +60,7 @@ def test_each_row_says_whose_outline_it_is_and_where(tmp_path, chest, outlines):
 def test_outlines_that_overlap_keep_all_their_voxels(tmp_path, chest, outlines):
     image, _ = save(tmp_path, *chest)
     both = [*outlines, Outline("again", "Größe:=2\nmm", without_a_voxel(outlines[0].mask))]
-    write_segments(tmp_path / "nodules.seg.nrrd", both, chest[0])
+    Segmentation.on(chest[0], both).write(tmp_path / "nodules.seg.nrrd")
     read = read_case(image, tmp_path / "nodules.seg.nrrd").outlines
     assert (read[3].id, read[3].name) == ("again", "Größe:=2 mm")
     for before, after in zip(both, read, strict=True):

@@ -132,7 +132,7 @@ def test_a_folder_of_release_0_1_0_opens_is_computed_again_and_loses_nothing(tmp
 
 
 @pytest.mark.parametrize("second", ["analyze", "batch"])
-@pytest.mark.parametrize("step", ["cut_segments", "analyse_scan"])
+@pytest.mark.parametrize("step", ["id_of_voxels", "analyse_scan"])
 def test_of_two_jobs_into_one_folder_one_is_refused(tmp_path, chest, monkeypatch, second, step):
     """The second job runs from start to end while the first is at `step`."""
     out, statuses, original = tmp_path / "out", {}, getattr(analyze, step)

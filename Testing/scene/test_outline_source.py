@@ -3,7 +3,7 @@ import vtk
 from support import save
 
 from nodulesuite.imaging.formats.reading import Case, read_case
-from nodulesuite.imaging.formats.segnrrd import write_segments
+from nodulesuite.imaging.formats.segnrrd import Segmentation
 from nodulesuite.imaging.outline import Outline, masks_by_label
 from nodulesuite.imaging.outline_source import model_tags
 from nodulesuite.scene.reading import LABELMAP, read_nodes
@@ -17,7 +17,7 @@ def test_the_source_survives_opening_editing_and_saving_in_slicer(scene, chest, 
         Outline(f"Segment_{n}", f"N{n}", mask, model_tags(mask)) for n, mask in enumerate([*masks, masks[0]], 1)
     ]
     image, _ = save(tmp_path, *chest)
-    write_segments(tmp_path / "ours.seg.nrrd", outlines, chest[0])
+    Segmentation.on(chest[0], outlines).write(tmp_path / "ours.seg.nrrd")
     volume = add_scan(scene, Case(chest[0], []), "CT")
     node = scene.AddNewNodeByClass("vtkMRMLSegmentationNode")
     storage = scene.AddNode(slicer.vtkMRMLSegmentationStorageNode())

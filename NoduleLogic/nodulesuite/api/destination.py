@@ -10,12 +10,12 @@ from nodulesuite.api.inputs import PathLike, as_path
 from nodulesuite.core.folder import MODEL_FILE
 from nodulesuite.errors import InputError
 from nodulesuite.files import require_unused
-from nodulesuite.running.claims import LOCK_FILE, STATE_FOLDER, reserved
+from nodulesuite.running.claims import LOCK_FILE, OUTLINES_ENDING, STATE_FOLDER, reserved
 from nodulesuite.running.outputs import FINISHED_FILE, content_of
 from nodulesuite.running.provenance import RUN_FILE
 
 # The files that lie beside a job's output are named after it, with these endings.
-BESIDE = (".key.csv", f".{RUN_FILE}", "-predictions.csv")
+BESIDE = (".key.csv", f".{RUN_FILE}", "-predictions.csv", OUTLINES_ENDING)
 # Another job in the same place changes at least one of these, and the user has no reason to.
 WITNESSES = (f"/{STATE_FOLDER}/{FINISHED_FILE}", f"/{RUN_FILE}", f".{RUN_FILE}", f"/{MODEL_FILE}", "/metrics.json")
 
@@ -68,7 +68,10 @@ class Destination:
             require_unused(target)
             write_table(target)
         for ending in beside:
-            shutil.copy(f"{source}{ending}", f"{target}{ending}")
+            if ending == OUTLINES_ENDING:
+                shutil.copytree(f"{source}{ending}", f"{target}{ending}", dirs_exist_ok=True)
+            else:
+                shutil.copy(f"{source}{ending}", f"{target}{ending}")
 
 
 def require_table_name(path: Path) -> None:

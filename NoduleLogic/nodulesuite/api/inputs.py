@@ -2,7 +2,7 @@
 
 import datetime
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -13,6 +13,7 @@ from nodulesuite.cohorts.sheet import Frame, SheetSource
 from nodulesuite.cohorts.workbook import moment_text
 from nodulesuite.core.options import Option, brief
 from nodulesuite.errors import InputError
+from nodulesuite.imaging.point import Point, parse_coordinates
 
 if TYPE_CHECKING:
     import pandas
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 PathLike: TypeAlias = str | os.PathLike[str]
 ImageLike: TypeAlias = "PathLike | sitk.Image"
 TableLike: TypeAlias = "PathLike | pandas.DataFrame"
+# Several points, or one, in LPS mm.
+PointsLike: TypeAlias = Iterable[Iterable[float]] | Iterable[float]
 
 
 def as_path(value: object, what: str, accepted: str = "a path") -> Path:
@@ -45,6 +48,18 @@ def as_scan(value: ImageLike, what: str) -> "Path | sitk.Image":
             "1 mm, give both an origin other than 0."
         )
     return as_image(value, what)
+
+
+def as_points(value: object) -> list[Point]:
+    given = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    if given and all(isinstance(one, str) or not isinstance(one, Iterable) for one in given):
+        given = [given]
+    points = []
+    for one in given:
+        if (lps := parse_coordinates(one)) is None:
+            raise InputError(f"The point {brief(one)} is not three numbers. Give x, y and z, in LPS mm.")
+        points.append(Point(lps))
+    return points
 
 
 def as_days(value: object) -> float:

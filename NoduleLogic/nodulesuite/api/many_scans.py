@@ -17,7 +17,7 @@ from nodulesuite.cohorts.key import known_ids, write_key
 from nodulesuite.cohorts.runner import CohortAnalysis, CohortRun, ScanTask
 from nodulesuite.cohorts.tables import write_table
 from nodulesuite.core.analysis import check_ready, fields_of, model_warnings
-from nodulesuite.core.columns import DATE, FIRST_COLUMNS, Cells, Column
+from nodulesuite.core.columns import DATE, FIRST_COLUMNS, OF_OUTLINE, Cells, Column
 from nodulesuite.core.feature_set import FeatureSet, parameter_file_set
 from nodulesuite.core.results import TABLE_FILE
 from nodulesuite.errors import InputError
@@ -28,7 +28,7 @@ from nodulesuite.reports.page import REPORT_FILE
 from nodulesuite.reports.pictures import thumbnail
 from nodulesuite.reports.results import Tally, overview, plain_preview, write_cohort_report
 from nodulesuite.running.analysing import columns_of
-from nodulesuite.running.claims import STATE_FOLDER, claimed
+from nodulesuite.running.claims import STATE_FOLDER, claimed, outlines_beside
 from nodulesuite.running.outputs import Earlier, Outputs
 from nodulesuite.running.pool import Workers
 from nodulesuite.running.provenance import RUN_FILE, describe_run
@@ -54,6 +54,8 @@ def batch(
 ) -> StoredResults:
     """Analyse every nodule of a cohort, which is a CSV or XLSX file or a DataFrame with ``image`` and ``mask`` columns.
 
+    In place of a mask, a row may have a point in ``x``, ``y`` and ``z``.
+
     With an `output` folder, the same call resumes an interrupted run; without one, the files are temporary until you
     save them. With ``keep_rows=False`` the rows only go to those files, so memory does not grow with the cohort. The
     other arguments, and `options`, are those of ``nodulesuite batch``.
@@ -66,7 +68,8 @@ def batch(
     1      P1    Synthetic part-solid     ok
     2      P1  Synthetic ground-glass     ok
     """
-    analyses = Settings.of(only, models, ignore_scope, options=options).analyses()
+    settings = Settings.of(only, models, ignore_scope, options=options)
+    analyses = settings.analyses()
     check_ready(analyses)
     source, workers = as_sheet(cohort, "cohort"), Workers(jobs, scheduler)
     destination = Destination(output, "results")
@@ -74,12 +77,17 @@ def batch(
     state, earlier = out / STATE_FOLDER, Earlier(out, out / "earlier")
     ids = known_ids(out) if state.is_dir() else {}
     scans = read_cohort(
-        source, split_pieces=split_pieces, fields=fields_of(analyses), known_ids=ids, unused=ONLY_COPIED
+        source,
+        split_pieces=split_pieces,
+        outliner=settings.outliner,
+        fields=fields_of(analyses),
+        known_ids=ids,
+        unused=ONLY_COPIED,
     )
     if any(analysis.wants_earlier_scan for analysis in analyses.values()):
         scans = visits.with_earlier_scans(scans)
     run = CohortRun(scans, Store(out, state, earlier), workers, progress)
-    record = describe_run("batch", analyses, split_pieces=split_pieces)
+    record = describe_run("batch", analyses, scans.outliner, split_pieces=split_pieces)
     own_tables = [f"{method.analysis.table.name}.csv" for method in METHODS.values() if method.analysis.table]
     outputs = Outputs(state, [TABLE_FILE, REPORT_FILE, RUN_FILE, *own_tables], earlier)
     columns = columns_of(analyses)
@@ -121,6 +129,7 @@ def features(
     output: PathLike | None = None,
     *,
     set: PathLike,
+    outliner: PathLike | None = None,
     split_pieces: bool = False,
     jobs: int | None = None,
     scheduler: str = "",
@@ -129,7 +138,8 @@ def features(
 ) -> StoredResults:
     """Extract radiomics features from every nodule of a cohort. `output` is a CSV or XLSX file.
 
-    `set` is the name of a set, or the path of a PyRadiomics parameter file. The other arguments are as in `batch`.
+    `set` is the name of a set, or the path of a PyRadiomics parameter file. `outliner` is a folder that replaces the
+    shipped one. The other arguments are as in `batch`.
 
     >>> results = nodulesuite.features("cohort.csv", set="original")
     >>> results.to_pandas().filter(like="original_").shape
@@ -141,11 +151,13 @@ def features(
     require_table_name(out := destination.path)
     state, run_name = out.with_name(f".{out.name}{STATE_FOLDER}"), f"{out.name}.{RUN_FILE}"
     ids = known_ids(out) if state.is_dir() else {}
-    scans = read_cohort(source, split_pieces=split_pieces, known_ids=ids, unused=ONLY_COPIED)
-    run = CohortRun(scans, Store(state, state), workers, progress)
-    record = describe_run("features", analyses, split_pieces=split_pieces)
+    own = None if outliner is None else as_path(outliner, "--outliner")
+    scans = read_cohort(source, split_pieces=split_pieces, outliner=own, known_ids=ids, unused=ONLY_COPIED)
+    outlines = outlines_beside(out)
+    run = CohortRun(scans, Store(outlines, state, Earlier(outlines, outlines / "earlier")), workers, progress)
+    record = describe_run("features", analyses, scans.outliner, split_pieces=split_pieces)
     outputs = Outputs(state, [out.name, run_name], Earlier(out.parent, out.with_name(f"{out.name}.earlier")))
-    tally = Tally([*FIRST_COLUMNS, *analyses["features"].columns])
+    tally = Tally([*FIRST_COLUMNS, *analyses["features"].columns, *(OF_OUTLINE if scans.outliner else ())])
     carried = Carried.of(scans.sheet, tally.columns)
     with claimed(out, state, "features", source):
         about_key = write_key(out, scans.scans) if scans.needs_key else []
@@ -153,7 +165,8 @@ def features(
         with outputs.writing(carried.version(version)) as folder:
             table = _write_rows(folder / out.name, run, tally, carried, keep=keep_rows)
             write_json(folder / run_name, record, indent=1)
-    summary = tally.summary().after(about_key if destination.output else [])
+    places = [*about_key, f"The outlines are in {outlines}."] if scans.outliner else about_key
+    summary = tally.summary().after(places if destination.output else [])
     return StoredResults(
         table=table, summary=summary, preview=plain_preview(table.columns, table.rows), destination=destination
     )

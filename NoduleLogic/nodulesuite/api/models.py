@@ -50,6 +50,7 @@ def train(
     caveat: str = "",
     about: str = "",
     split_pieces: bool = False,
+    outliner: PathLike | None = None,
     jobs: int | None = None,
     scheduler: str = "",
     progress: Progress = silent,
@@ -69,7 +70,7 @@ def train(
     'benign'
     >>> model.save("my-model")
     """
-    source = _source(cohort, _labelling(label, positive, merge, exclude), scans_are_patients, split_pieces)
+    source = _source(cohort, _labelling(label, positive, merge, exclude), scans_are_patients, split_pieces, outliner)
     experiment = _experiment("train", kind, options, source, folds, seed, Workers(jobs, scheduler))
     from nodulesuite.learning.train import CardText, train_model
 
@@ -92,6 +93,7 @@ def study(
     folds: int = 5,
     seed: int = 0,
     split_pieces: bool = False,
+    outliner: PathLike | None = None,
     jobs: int | None = None,
     scheduler: str = "",
     progress: Progress = silent,
@@ -103,7 +105,7 @@ def study(
     >>> results.tables["comparison"].rows[0]["model"]
     'Combined, logistic regression'
     """
-    source = _source(cohort, _labelling(label, positive, merge, exclude), scans_are_patients, split_pieces)
+    source = _source(cohort, _labelling(label, positive, merge, exclude), scans_are_patients, split_pieces, outliner)
     experiment = _experiment("study", kind, options, source, folds, seed, Workers(jobs, scheduler))
     from nodulesuite.learning.study import run_study
 
@@ -124,6 +126,7 @@ def evaluate(
     scans_are_patients: bool = False,
     ignore_scope: bool = False,
     split_pieces: bool = False,
+    outliner: PathLike | None = None,
     jobs: int | None = None,
     scheduler: str = "",
     progress: Progress = silent,
@@ -139,7 +142,7 @@ def evaluate(
     require("evaluation", "'evaluate'")
     from nodulesuite.learning.evaluate import evaluate_model
 
-    source = _source(cohort, _labelling(label, positive, merge, exclude), scans_are_patients, split_pieces)
+    source = _source(cohort, _labelling(label, positive, merge, exclude), scans_are_patients, split_pieces, outliner)
     folder, destination = _model_or_shipped(model), Destination(output, "evaluation")
     method, workers = _trainable(folder.model.kind), Workers(jobs, scheduler)
     assessment = evaluate_model(method, folder, source, destination.path, workers, progress, ignore_scope=ignore_scope)
@@ -157,6 +160,7 @@ def harmonise(
     merge: Groups = (),
     exclude: Label | Iterable[Label] = (),
     split_pieces: bool = False,
+    outliner: PathLike | None = None,
     jobs: int | None = None,
     scheduler: str = "",
     progress: Progress = silent,
@@ -174,7 +178,9 @@ def harmonise(
             f"{folder.path} is not a {able} model, so it has no correction for scanners to extend. Train a model on "
             "all the scanners."
         )
-    source = _source(cohort, _labelling(label or folder.model.label, positive, merge, exclude), True, split_pieces)
+    source = _source(
+        cohort, _labelling(label or folder.model.label, positive, merge, exclude), True, split_pieces, outliner
+    )
     destination = Destination(output, "harmonised-model")
     summary = resolve_name(harmoniser)(folder, source, destination.path, Workers(jobs, scheduler), progress)
     return StoredResults(table=Rows(), summary=summary, destination=destination)
@@ -201,10 +207,15 @@ def _labelling(label: str, positive: Label, merge: Groups, exclude: Label | Iter
     )
 
 
-def _source(cohort: TableLike, labelling: Labelling, scans_are_patients: bool, split_pieces: bool) -> CohortSource:
-    sheet = as_sheet(cohort, "cohort")
+def _source(
+    cohort: TableLike, labelling: Labelling, scans_are_patients: bool, split_pieces: bool, outliner: PathLike | None
+) -> CohortSource:
     return CohortSource(
-        sheet=sheet, labelling=labelling, scans_are_patients=scans_are_patients, split_pieces=split_pieces
+        sheet=as_sheet(cohort, "cohort"),
+        labelling=labelling,
+        scans_are_patients=scans_are_patients,
+        split_pieces=split_pieces,
+        outliner=None if outliner is None else as_path(outliner, "--outliner"),
     )
 
 

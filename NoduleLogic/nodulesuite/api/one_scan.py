@@ -1,22 +1,26 @@
 """Analysing one scan."""
 
 import datetime
+import logging
 import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+import SimpleITK as sitk
+
 from nodulesuite.api.calls import public
 from nodulesuite.api.inputs import (
     ImageLike,
     PathLike,
+    PointsLike,
     TableLike,
     as_days,
-    as_image,
     as_path,
     as_scan,
     as_sheet,
 )
+from nodulesuite.api.marked_scan import MarkedScan, Marks, as_marks, given_points
 from nodulesuite.api.results import Rows, ScanResults
 from nodulesuite.api.settings import Settings
 from nodulesuite.cohorts.findings_file import read_findings
@@ -24,10 +28,9 @@ from nodulesuite.cohorts.ids import id_of_voxels
 from nodulesuite.core.analysis import Analyses, check_ready, fields_of, margin_of, model_warnings
 from nodulesuite.core.options import brief, one_or_more
 from nodulesuite.core.scan import Scan
-from nodulesuite.core.segments import EMPTY_MASK, SegmentChoice, cut_segments
+from nodulesuite.core.segments import EMPTY_MASK, SegmentChoice
 from nodulesuite.errors import InputError
 from nodulesuite.files import unused_name
-from nodulesuite.imaging.formats.reading import Case, read_case
 from nodulesuite.imaging.outline import find_outline, find_outlines
 from nodulesuite.imaging.phantom import write_phantom
 from nodulesuite.imaging.registration import coarse
@@ -37,21 +40,27 @@ from nodulesuite.reports.pictures import three_planes
 from nodulesuite.reports.results import Tally, overview, scan_report
 from nodulesuite.running.analysing import analyse_scan, columns_of
 from nodulesuite.running.claims import require_new
+from nodulesuite.running.points import outliner_for
 from nodulesuite.running.provenance import RunRecord, describe_run
+
+OUTLINES_FILE, EARLIER_OUTLINES_FILE = "outlines.seg.nrrd", "earlier-outlines.seg.nrrd"
+log = logging.getLogger(__name__)
 
 
 @public
 def analyze(
     image: ImageLike,
-    mask: ImageLike,
+    mask: "ImageLike | None" = None,
     output: PathLike | None = None,
     *,
+    at: PointsLike = (),
+    points: PathLike | Iterable[PathLike] = (),
     only: str | Iterable[str] | None = None,
     models: PathLike | Iterable[PathLike] = (),
     findings: "TableLike | Mapping[str, object] | None" = None,
     segments: str | int | Iterable[str | int] = (),
     scan: str = "",
-    earlier: tuple[ImageLike, ImageLike] | None = None,
+    earlier: tuple[ImageLike, "ImageLike | PointsLike"] | None = None,
     interval_days: float | datetime.timedelta | None = None,
     pairs: Mapping[str, str | None] | None = None,
     split_pieces: bool = False,
@@ -62,10 +71,11 @@ def analyze(
 ) -> ScanResults:
     """Measure and score each nodule of one scan. Nothing is written unless `output` names a new folder.
 
-    `image` and `mask` are paths or SimpleITK images, as are the two parts of `earlier`. `findings` is a file, a
-    DataFrame, or a dictionary that holds for every nodule. `segments` only picks rows: all of the scan's nodules still
-    count as each other's neighbours. `pairs` confirms which earlier nodule a current one is; None marks it as new.
-    The other arguments, and `options`, are those of ``nodulesuite analyze``.
+    `image` and `mask` are paths or SimpleITK images. In place of a mask, give a point in each nodule: `at` in LPS mm,
+    or `points` as Markups files. `earlier` is an image with its mask, its Markups file or a list of its points.
+    `findings` is a file, a DataFrame, or a dictionary that holds for every nodule. `segments` only picks rows: all of
+    the scan's nodules still count as each other's neighbours. `pairs` confirms which earlier nodule a current one is;
+    None marks it as new. The other arguments, and `options`, are those of ``nodulesuite analyze``.
 
     >>> results = nodulesuite.analyze("ct.nrrd", "nodules.seg.nrrd", findings={"age": 63}, moran_map=True)
     >>> results
@@ -75,6 +85,8 @@ def analyze(
     >>> list(results.maps[0])
     ['habitat_map', 'moran_map']
     >>> results.save("results")
+    >>> nodulesuite.analyze("ct.nrrd", at=[(72, 22, 4)]).rows[0]["outline_source"]
+    'model'
     """
     if output is not None:
         require_new(as_path(output, "The output"))
@@ -82,9 +94,14 @@ def analyze(
         raise InputError("--pair and --interval-days need an earlier scan. Add --earlier CT SEGMENTATION.")
     if not isinstance(pairs, Mapping | None):
         raise InputError(f"pairs is {brief(pairs)}. Give a dictionary from current to earlier names.")
-    analyses = Settings.of(only, models, ignore_scope, explain, options).analyses(with_earlier_scan=earlier is not None)
+    settings = Settings.of(only, models, ignore_scope, explain, options)
+    analyses = settings.analyses(with_earlier_scan=earlier is not None)
     check_ready(analyses)
-    case = read_case(as_scan(image, "The image"), as_image(mask, "The mask"), split_pieces=split_pieces)
+    marks, then = _marks(mask, at, points), None if earlier is None else _earlier(earlier)
+    has_points = isinstance(marks, list) or (then is not None and isinstance(then[1], list))
+    outliner = outliner_for(settings.outliner, has_points=has_points)
+    marked = MarkedScan.read(as_scan(image, "The image"), marks, outliner, split_pieces=split_pieces)
+    case, segmentations = marked.case, {OUTLINES_FILE: marked.segmentation()}
     if not case.outlines:
         raise InputError(EMPTY_MASK)
     known = (
@@ -95,30 +112,42 @@ def analyze(
     choices = {
         one.id: SegmentChoice(0 if one.id in asked else None, findings=known.get(one.id, {})) for one in case.outlines
     }
-    cut = Scan(cut_segments(case, choices, margin_of(analyses)), id=scan or id_of_voxels(case.scan))
-    if earlier is not None:
-        before = _read_earlier(earlier, split_pieces=split_pieces)
+    cut = Scan(marked.segments(choices, margin_of(analyses)), id=scan or id_of_voxels(case.scan))
+    if then is not None:
+        marked_before = MarkedScan.read(*then, outliner, split_pieces=split_pieces)
+        before, segmentations[EARLIER_OUTLINES_FILE] = marked_before.case, marked_before.segmentation()
+        for outline in (point.outline for point in marked_before.points.values() if point.outline.fault):
+            log.warning("On the earlier scan, '%s' has no outline. %s", outline.name, outline.fault)
         cut = replace(
             cut,
             overview=coarse(case.scan),
-            earlier=Scan(cut_segments(before, {}, margin_of(analyses)), coarse(before.scan)),
+            earlier=Scan(marked_before.segments({}, margin_of(analyses)), coarse(before.scan)),
             interval_days=None if interval_days is None else as_days(interval_days),
             confirmed={
-                find_outline(case.outlines, str(now)).id: find_outline(before.outlines, str(then)).id if then else ""
-                for now, then in (pairs or {}).items()
+                find_outline(case.outlines, str(now)).id: find_outline(before.outlines, str(old)).id if old else ""
+                for now, old in (pairs or {}).items()
             },
         )
-    results = _analysed(cut, analyses, describe_run("analyze", analyses, split_pieces=split_pieces), progress)
+    results = _analysed(cut, analyses, describe_run("analyze", analyses, outliner, split_pieces=split_pieces), progress)
+    results.segmentations = {name: found for name, found in segmentations.items() if found}
     if output is not None:
         results.save(output)
     return results
 
 
-def _read_earlier(earlier: tuple[ImageLike, ImageLike], *, split_pieces: bool) -> Case:
+def _marks(mask: "ImageLike | None", at: PointsLike, files: PathLike | Iterable[PathLike]) -> Marks:
+    points = given_points(at, files)
+    if mask is None and not points:
+        raise InputError("No nodule is given. Add a segmentation, --at X Y Z for each nodule, or --points FILE.")
+    if mask is not None and points:
+        raise InputError("Both a segmentation and points are given. Give one; to pick segments, use --segment.")
+    return points if mask is None else as_marks(mask, "The mask")
+
+
+def _earlier(earlier: tuple[ImageLike, "ImageLike | PointsLike"]) -> tuple[Path | sitk.Image, Marks]:
     if not isinstance(earlier, tuple | list) or len(earlier) != 2:
-        raise InputError("--earlier takes two things. Give the earlier CT and its segmentation.")
-    image, mask = as_scan(earlier[0], "The earlier image"), as_image(earlier[1], "The earlier mask")
-    return read_case(image, mask, split_pieces=split_pieces)
+        raise InputError("--earlier takes two things. Give the earlier CT, and its segmentation or its points.")
+    return as_scan(earlier[0], "The earlier image"), as_marks(earlier[1], "The earlier mask")
 
 
 @public

@@ -17,9 +17,10 @@ from nodulesuite.core.summary import Summary
 from nodulesuite.errors import InputError, listed
 from nodulesuite.files import JsonObject, write_json
 from nodulesuite.imaging.formats.itk import read_sitk, to_sitk
+from nodulesuite.imaging.formats.segnrrd import Segmentation
 from nodulesuite.optional import require
 from nodulesuite.reports.page import REPORT_FILE, Table, render
-from nodulesuite.running.claims import reserved
+from nodulesuite.running.claims import outlines_beside, reserved
 from nodulesuite.running.provenance import RUN_FILE, RunRecord
 
 if TYPE_CHECKING:
@@ -117,6 +118,8 @@ class ScanResults(Results):
     analysed: AnalysedScan
     other_files: dict[str, bytes] = field(default_factory=dict)
     """Further files to save with them, by name."""
+    segmentations: dict[str, Segmentation] = field(default_factory=dict)
+    """The outlines that were made from points, by the name of their file."""
 
     @property
     def maps(self) -> list[dict[str, sitk.Image]]:
@@ -140,6 +143,8 @@ class ScanResults(Results):
                 table.write(staged / f"{name}.csv")
             for name, content in self.other_files.items():
                 (staged / name).write_bytes(content)
+            for name, segmentation in self.segmentations.items():
+                segmentation.write(staged / name)
             self.table.write(staged / TABLE_FILE)
         self.output = folder
 
@@ -183,6 +188,7 @@ class _MapFiles(Sequence[dict[str, sitk.Image]]):
         if isinstance(position, slice):
             return [self[one] for one in range(len(self))[position]]
         row, columns, folder = self.results.rows[position], self.results.table.columns, Path(self.results)
+        folder = folder if folder.is_dir() else outlines_beside(folder)
         files = {one.name: folder / row[one.name] for one in columns if one.is_map and row[one.name]}
         if gone := [str(file) for file in files.values() if not file.is_file()]:
             raise InputError(f"{listed(gone)} has been moved or removed. Run the batch again.")

@@ -12,6 +12,7 @@ from nodulesuite.core.folder import ModelFolder, open_model
 from nodulesuite.core.options import checked_options, one_or_more, options_of, several
 from nodulesuite.errors import InputError
 from nodulesuite.methods.registry import METHODS, analysis_options, modules
+from nodulesuite.outlining.outliner import KIND as OUTLINER
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,24 +64,32 @@ class Settings:
                 check_columns(analyses[name], others)
         return analyses
 
+    @property
+    def outliner(self) -> Path | None:
+        """The user's own, if one is among the `models`."""
+        folder = self._models().get(OUTLINER)
+        return folder.path if folder else None
+
     def _models(self) -> dict[str, ModelFolder]:
         models: dict[str, ModelFolder] = {}
         for path in self.models:
-            folder = open_known_model(path)
+            folder = open_known_model(path, or_outliner=True)
             kind = folder.model.kind
             if kind in models:
                 raise InputError(
                     f"{models[kind].path} and {path} are both {kind} models. Give one, and run again for the other."
                 )
-            if (module := METHODS[kind].module) not in self.only:
+            if kind != OUTLINER and (module := METHODS[kind].module) not in self.only:
                 raise InputError(f"{path} is a {kind} model, which would not be used. Add {module} to --only.")
             models[kind] = folder
         return models
 
 
-def open_known_model(path: Path) -> ModelFolder:
+def open_known_model(path: Path, *, or_outliner: bool = False) -> ModelFolder:
     folder = open_model(path)
-    if folder.model.kind not in METHODS:
+    if folder.model.kind == OUTLINER and not or_outliner:
+        raise InputError(f"{path} is an outliner, which predicts no label. To have it outline points, use --outliner.")
+    if folder.model.kind not in (*METHODS, OUTLINER):
         raise InputError(
             f"{path} is a model of kind '{folder.model.kind}', which this release lacks. Update NoduleSuite."
         )

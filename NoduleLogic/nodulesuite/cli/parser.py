@@ -1,6 +1,7 @@
 """The words of the command line. Each is stored under the name of the API's argument; one not given is left out."""
 
 import argparse
+import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -19,6 +20,8 @@ class _Parser(Parser):
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         super().__init__(*arguments, **keywords)
         self.argument_default = argparse.SUPPRESS
+        # Before Python 3.13, a coordinate such as -1e-05 or -12,5 would be taken for an option.
+        self._negative_number_matcher = re.compile(r"-[.,]?\d")
 
 
 class _RaisingParser(_Parser):
@@ -44,6 +47,7 @@ def parse_more_options(words: Sequence[str], command: str, kind: str = "") -> di
     """The arguments for `train`, `study` or `evaluate` that a user has typed into a panel as options."""
     parser = _RaisingParser(f"nodulesuite {command} {kind}".strip())
     _running(parser)
+    _outliner(parser)
     _labels(parser, required=False)
     if command == "evaluate":
         _scope(parser)
@@ -68,15 +72,30 @@ def _demo(parser: Parser) -> None:
     _output(parser, "OUT", "a new folder (default: nodulesuite-demo)", required=False)
 
 
+def _outline(parser: Parser) -> None:
+    _image(parser)
+    _points(parser)
+    _output(parser, "NODULES.seg.nrrd", "a new file")
+    parser.add_argument("--model", dest="models", action="append", metavar="DIR", help="an outliner of your own")
+
+
 def _analyze(parser: Parser) -> None:
-    parser.add_argument("image", metavar="CT", help="NIfTI, NRRD, MetaImage, or a DICOM folder")
-    parser.add_argument("mask", metavar="SEGMENTATION", help="label map, .seg.nrrd, DICOM SEG or RTSTRUCT")
+    _image(parser)
+    text = "label map, .seg.nrrd, DICOM SEG or RTSTRUCT; leave it out if you give points"
+    # With nargs="?", a segmentation that follows an option would not be recognised.
+    parser.add_argument("mask", metavar="SEGMENTATION", help=text).required = False
+    _points(parser)
     _output(parser, "OUT", "a new folder")
     parser.add_argument("--scan", metavar="ID", help="your id for the scan (default: a made-up one)")
     parser.add_argument("--segment", dest="segments", action="append", metavar="NAME", help="give rows only for these")
     parser.add_argument("--findings", metavar="CSV", help="type, spiculation and so on, by nodule")
     later = parser.add_argument_group("follow-up")
-    later.add_argument("--earlier", nargs=2, metavar=("CT", "SEGMENTATION"), help="an earlier scan to compare with")
+    later.add_argument(
+        "--earlier",
+        nargs=2,
+        metavar=("CT", "SEGMENTATION"),
+        help="an earlier scan to compare with, and its segmentation or Markups file",
+    )
     later.add_argument("--interval-days", type=float, metavar="DAYS", help="since then, for the doubling time")
     later.add_argument(
         "--pair",
@@ -100,6 +119,7 @@ def _features(parser: Parser) -> None:
     from nodulesuite.methods.registry import METHODS
 
     _cohort(parser, "TABLE.csv", "CSV or XLSX")
+    _outliner(parser)
     names = ", ".join(name for method in METHODS.values() for name in method.feature_sets)
     parser.add_argument("--set", required=True, metavar="NAME", help=f"{names}, or a PyRadiomics parameter file")
 
@@ -120,6 +140,7 @@ def _evaluate(parser: Parser) -> None:
     shipped = " or ".join(f"'{name}'" for name, method in METHODS.items() if method.shipped_model)
     parser.add_argument("model", metavar="MODEL", help=f"a model folder, or {shipped} for the shipped one")
     _cohort(parser, "OUT", "a new folder")
+    _outliner(parser)
     _labels(parser, required=True)
     _scope(parser)
 
@@ -127,6 +148,7 @@ def _evaluate(parser: Parser) -> None:
 def _harmonise(parser: Parser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a model that was trained on two or more scanners")
     _cohort(parser, "NEW_MODEL", "a new folder")
+    _outliner(parser)
     labels = parser.add_argument_group("labels")
     labels.add_argument("--label", metavar="COLUMN", help="the column with each nodule's class (default: the model's)")
     _classes(labels)
@@ -139,6 +161,7 @@ def _experiment(command: str, parser: Parser) -> None:
     for kind, method in trainable().items():
         of_kind = kinds.add_parser(kind, help=method.title, description=f"{method.title}.")
         _cohort(of_kind, "MODEL" if command == "train" else "OUT", "a new folder")
+        _outliner(of_kind)
         _labels(of_kind, required=True)
         _experiment_options(of_kind, command, kind)
 
@@ -160,7 +183,9 @@ def _analyses(parser: Parser) -> None:
     from nodulesuite.methods.registry import analysis_options, modules
 
     parser.add_argument("--only", metavar=",".join(modules()), help="the modules to run (default: all)")
-    parser.add_argument("--model", dest="models", action="append", metavar="DIR", help="a model of your own")
+    parser.add_argument(
+        "--model", dest="models", action="append", metavar="DIR", help="a model or an outliner of your own"
+    )
     _scope(parser)
     _declared(parser, analysis_options())
 
@@ -173,6 +198,21 @@ def _declared(group: Any, options: Iterable["Option"]) -> None:
         else:
             metavar = one.metavar or ("{" + ",".join(one.choices) + "}" if one.choices else "N")
             group.add_argument(one.flag, nargs=one.length, metavar=metavar, help=one.help)
+
+
+def _image(parser: Parser) -> None:
+    parser.add_argument("image", metavar="CT", help="NIfTI, NRRD, MetaImage, or a DICOM folder")
+
+
+def _points(parser: Parser) -> None:
+    parser.add_argument(
+        "--at", action="append", nargs=3, metavar=("X", "Y", "Z"), help="a point in a nodule, in LPS mm"
+    )
+    parser.add_argument("--points", action="append", metavar="FILE", help="a Markups file: .mrk.json or .fcsv")
+
+
+def _outliner(parser: Parser) -> None:
+    parser.add_argument("--outliner", metavar="DIR", help="an outliner of your own, for rows with points")
 
 
 def _output(parser: Parser, metavar: str, text: str, *, required: bool = True) -> None:
@@ -190,7 +230,9 @@ def _scope(parser: Parser) -> None:
 
 
 def _cohort(parser: Parser, output: str, text: str) -> None:
-    parser.add_argument("cohort", metavar="COHORT", help="CSV or XLSX with the columns image and mask")
+    parser.add_argument(
+        "cohort", metavar="COHORT", help="CSV or XLSX with the columns image and mask, or image, x, y and z"
+    )
     _output(parser, output, text)
     _running(parser)
 
@@ -225,6 +267,7 @@ def _pair(text: str) -> tuple[str, str]:
 
 COMMANDS: dict[str, tuple[str, Callable[[Parser], None]]] = {
     "demo": ("analyse a synthetic chest phantom", _demo),
+    "outline": ("outline the nodules at some points", _outline),
     "analyze": ("analyse one scan", _analyze),
     "batch": ("analyse a cohort; run it again to resume", _batch),
     "features": ("extract a feature set from a cohort", _features),

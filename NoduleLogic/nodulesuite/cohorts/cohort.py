@@ -13,19 +13,23 @@ from nodulesuite.cohorts.guessing import FILES
 from nodulesuite.cohorts.ids import Image, ids_of_files
 from nodulesuite.cohorts.mask_values import with_mask_values, without_foreign_segments
 from nodulesuite.cohorts.paths import check_base_folder, located
-from nodulesuite.cohorts.sheet import Problems, Row, Sheet, SheetSource, read_sheet
+from nodulesuite.cohorts.points import has_points, point_of, with_points, without_blank_words
+from nodulesuite.cohorts.sheet import Problems, Row, Sheet, SheetSource, gives_nodules, read_sheet
 from nodulesuite.cohorts.usage import announce
+from nodulesuite.core.folder import ModelFolder
 from nodulesuite.errors import InputError, listed
 from nodulesuite.imaging.findings import FIELDS, Field, Findings, is_of_scan, parse_findings
 from nodulesuite.imaging.formats.reading import series_drawn_on
 from nodulesuite.imaging.outline import loose_key
-from nodulesuite.running.scans import Request, ScanSpec
+from nodulesuite.imaging.point import AXES
+from nodulesuite.running.points import outliner_for
+from nodulesuite.running.scans import Request, ScanSpec, Source
 
 COLUMNS = ("patient", "scan", "nodule", *FILES, "segment", "earlier_nodule", "date")
 # Only training and evaluation read these.
 STUDY_COLUMNS = ("surgery_date", "split")
 # For an image and a mask: the image, and which of its series is meant.
-Images = dict[tuple[Path, Path], Image]
+Images = dict[Source, Image]
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,11 @@ class Cohort:
             not row["scan"] or (not row["nodule"] and len(set(self.scans[scan].sources)) > 1) for row, (scan, _) in rows
         )
 
+    @property
+    def outliner(self) -> ModelFolder | None:
+        """None unless some row has a point."""
+        return next((spec.outliner for spec in self.scans if spec.outliner), None)
+
     def only(self, wanted: Callable[[Row], bool]) -> "Cohort":
         """Without the scans that have no wanted row. The others stay whole, so their nodules are still counted."""
         rows = list(zip(self.sheet.rows, self.places, strict=True))
@@ -59,9 +68,10 @@ def read_cohort(
     source: SheetSource,
     *,
     split_pieces: bool = False,
+    outliner: Path | None = None,
     fields: Mapping[str, Field] = FIELDS,
     also_check: Callable[[Sheet, Problems], object] | None = None,
-    known_ids: Mapping[tuple[Path, Path], str] | None = None,
+    known_ids: Mapping[Source, str] | None = None,
     roles: Mapping[str, str] | None = None,
     unused: str | None = "Not used",
 ) -> Cohort:
@@ -69,22 +79,30 @@ def read_cohort(
 
     `known_ids` holds, by image and mask, the ids that an earlier run made up for scans with none. `roles` says what
     the headings that a study names are for, such as its label. The use of each column is logged, and `unused` says
-    there what becomes of the others; with None, nothing is logged.
+    there what becomes of the others; with None, nothing is logged. `outliner` replaces the shipped one.
     """
     own = [name for name in fields if name not in FIELDS]
     sheet = read_cohort_sheet(source, kept=roles or (), doubted=own)
-    files = [(located(row["image"], sheet.path.parent), located(row["mask"], sheet.path.parent)) for row in sheet.rows]
+    sheet, folder = without_blank_words(sheet), sheet.path.parent
+    files = [
+        (located(row["image"], folder), located(row["mask"], folder) if row["mask"] else None) for row in sheet.rows
+    ]
+    axes = AXES if has_points(sheet) else ()
+    model = outliner_for(outliner, has_points=bool(axes))
     images = _image_identities(files)
     sheet = without_foreign_segments(sheet)
     if "label" not in {*own, *map(sheet.key_of, roles or ())}:
         sheet = with_mask_values(sheet)
     sheet = without_doubtful_guesses(sheet, [images[pair] for pair in files], [mask for _, mask in files])
     if unused is not None:
-        announce(sheet, [*COLUMNS, *(STUDY_COLUMNS if roles else ()), *fields], roles or {}, unused)
+        announce(sheet, [*COLUMNS, *axes, *(STUDY_COLUMNS if roles else ()), *fields], roles or {}, unused)
     check_base_folder(sheet, FILES)
     problems = Problems(sheet.path)
     groups: dict[tuple[str, str], list[tuple[Row, Request]]] = defaultdict(list)
-    requests = [_request(sheet, row, pair, fields, problems) for row, pair in zip(sheet.rows, files, strict=True)]
+    requests = [
+        _request(sheet, row, pair, fields, problems, is_point=bool(axes) and not row["mask"])
+        for row, pair in zip(sheet.rows, files, strict=True)
+    ]
     default_ids = _default_ids(sheet.rows, requests, images, known_ids or {})
     places = []
     for row, request in zip(sheet.rows, requests, strict=True):
@@ -93,6 +111,7 @@ def read_cohort(
         groups[row["patient"], scan].append((row, request))
     _check_repeats(groups, images, problems)
     scans = [ScanSpec(*key, _shared_findings(members, problems), split_pieces) for key, members in groups.items()]
+    scans = [replace(spec, outliner=model) if any(one.point for one in spec.requests) else spec for spec in scans]
     dates = read_dates(sheet, problems)
     for members in groups.values():
         days = [(row, dates[row.number]["date"]) for row, _ in members if "date" in dates.get(row.number, {})]
@@ -109,21 +128,22 @@ def read_cohort(
 
 def read_cohort_sheet(source: SheetSource, *, kept: Iterable[str] = (), doubted: Iterable[str] = ()) -> Sheet:
     """The cohort file with its headings understood, as in `Sheet.understood`, but its cells unchecked."""
-    sheet = read_sheet(source, set(FILES).issubset, "the columns 'image' and 'mask'")
-    sheet = sheet.understood([*COLUMNS, *STUDY_COLUMNS, *FIELDS], kept=kept, doubted=doubted)
-    if lacking := [column for column in FILES if column not in sheet]:
-        if lacking[0] in sheet.set_aside:
-            sheet.require(lacking[0])
+    sheet = read_sheet(source, gives_nodules, "the columns 'image' and 'mask' (or 'image', 'x', 'y' and 'z')")
+    sheet = with_points(sheet.understood([*COLUMNS, *STUDY_COLUMNS, *FIELDS], kept=kept, doubted=doubted), kept)
+    if lacking := [column for column in (["image"] if has_points(sheet) else FILES) if column not in sheet]:
+        for name in filter(sheet.set_aside.__contains__, [lacking[0], *AXES]):
+            sheet.require(name)
+        other = " Or give each nodule's point in the columns x, y and z." if lacking[0] == "mask" else ""
         raise InputError(
             f"{sheet.path.name} has no column of paths for the {lacking[0]}. It has "
-            f"{listed(list(sheet.titles.values()), 30)}. Add one, or rename it to '{lacking[0]}'."
+            f"{listed(list(sheet.titles.values()), 30)}. Add one, or rename it to '{lacking[0]}'.{other}"
         )
     return sheet
 
 
-def _image_identities(files: list[tuple[Path, Path]]) -> Images:
+def _image_identities(files: list[Source]) -> Images:
     """One DICOM folder can hold several scans, of which each mask picks its own."""
-    masks: dict[Path, dict[Path, None]] = defaultdict(dict)
+    masks: dict[Path, dict[Path | None, None]] = defaultdict(dict)
     for image, mask in files:
         masks[image][mask] = None
     identities = {}
@@ -131,12 +151,13 @@ def _image_identities(files: list[tuple[Path, Path]]) -> Images:
         drawn_on = {mask: tuple(sorted(series_drawn_on(image, mask))) if len(own) > 1 else () for mask in own}
         series = sorted(set(drawn_on.values()) - {()})
         for mask in own:
-            identities[image, mask] = Image(image, (drawn_on[mask] or series[0]) if len(series) > 1 else ())
+            # A point does not say which of several series it is on.
+            identities[image, mask] = Image(image, (drawn_on[mask] or series[0]) if mask and len(series) > 1 else ())
     return identities
 
 
 def _default_ids(
-    rows: list[Row], requests: list[Request], images: Images, known: Mapping[tuple[Path, Path], str]
+    rows: list[Row], requests: list[Request], images: Images, known: Mapping[Source, str]
 ) -> dict[Image, str]:
     """The scan of a row that names none: the one that another row gives its image, or else a made-up id."""
     typed: dict[Image, str] = {}
@@ -151,19 +172,21 @@ def _default_ids(
 
 
 def _request(
-    sheet: Sheet, row: Row, files: tuple[Path, Path], fields: Mapping[str, Field], problems: Problems
+    sheet: Sheet, row: Row, files: Source, fields: Mapping[str, Field], problems: Problems, *, is_point: bool
 ) -> Request:
     for column, path in zip(FILES, files, strict=True):
         heading = sheet.heading_of(column)
-        if not row[column]:
+        if not row[column] and not (is_point and column == "mask"):
             problems.add(row, f"{heading} is blank. Give a path, or remove the row.")
-        elif not os.path.exists(path):
+        elif path and not os.path.exists(path):
             problems.add(row, f"{heading} '{row[column]}' does not exist. Paths start at the cohort file's folder.")
     try:
         findings = parse_findings(row.cells, fields)
     except InputError as error:
         problems.add(row, error)
         findings = {}
+    if is_point:
+        return Request(*files, "", row["nodule"], findings, row["earlier_nodule"], point_of(sheet, row, problems))
     return Request(*files, row["segment"], row["nodule"], findings, row["earlier_nodule"])
 
 
@@ -171,17 +194,20 @@ def _check_repeats(
     groups: dict[tuple[str, str], list[tuple[Row, Request]]], images: Images, problems: Problems
 ) -> None:
     owners: dict[Image, Row] = {}
-    asked: dict[tuple[Path, Path], dict[str, Row]] = defaultdict(dict)
+    asked: dict[Source, dict[str, Row]] = defaultdict(dict)
+    pointed_at = {images[one.image, one.mask] for members in groups.values() for _, one in members if one.point}
     for members in groups.values():
         names: dict[str, Row] = {}
         for row, request in members:
-            if not row["image"] or not row["mask"]:
+            if not row["image"] or not (request.mask or request.point):
                 continue
-            owner = owners.setdefault(images[request.image, request.mask], row)
+            image = images[request.image, request.mask]
+            owner = owners.setdefault(image, row)
             segments, segment = asked[request.image, request.mask], loose_key(request.segment)
             earlier = next((r for key, r in segments.items() if key == segment or "" in (key, segment)), None)
             segments.setdefault(segment, row)
-            if earlier:
+            # Whether two points mark one nodule shows only in the image, and only within one scan.
+            if earlier and request.mask:
                 problems.add(
                     row, f"It repeats a nodule of row {earlier.number}. Remove one, or name each row's segment."
                 )
@@ -189,6 +215,8 @@ def _check_repeats(
                 problems.add(
                     row, f"Row {owner.number} gives this image the patient '{owner['patient']}'. Make them agree."
                 )
+            elif image in pointed_at and all(owner is not other for other, _ in members):
+                problems.add(row, f"Row {owner.number} gives this image another scan id. Make them agree.")
             elif request.nodule and names.setdefault(request.nodule, row) is not row:
                 first = names[request.nodule].number
                 problems.add(row, f"Row {first} also has a nodule '{request.nodule}' in this scan. Rename one.")

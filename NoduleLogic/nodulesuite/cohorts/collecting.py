@@ -19,7 +19,7 @@ from nodulesuite.errors import InputError
 from nodulesuite.files import safe_name
 from nodulesuite.imaging.formats.itk import write_image
 from nodulesuite.imaging.formats.reading import Case, read_image
-from nodulesuite.imaging.formats.segnrrd import write_segments
+from nodulesuite.imaging.formats.segnrrd import Segmentation
 from nodulesuite.imaging.nodule import Margin
 from nodulesuite.imaging.outline import Outline
 from nodulesuite.imaging.outline_source import READER, SOURCE_TAGS
@@ -77,7 +77,7 @@ def _write_mask(path: Path, outline: Outline) -> None:
         write_image(path, replace(outline.mask, array_zyx=outline.mask.array_zyx.astype(np.uint8)))
     else:
         tags = {tag: text for tag, text in outline.tags.items() if tag in SOURCE_TAGS}
-        write_segments(path, [replace(outline, tags=tags)], outline.mask)
+        Segmentation.on(outline.mask, [replace(outline, tags=tags)]).write(path)
 
 
 def _row_of_scan(sheet: Sheet, folder: Path, scan: Volume, names: dict[str, str]) -> Row | None:

@@ -15,7 +15,7 @@ from nodulesuite.imaging.formats.reading import stem_of
 RECORD_NUMBER = re.compile(r"(patient_?)?mrn|(medical_?record|hospital)_?(id|no\.?|number)")
 
 
-def without_doubtful_guesses(sheet: Sheet, images: Sequence[Image], masks: Sequence[Path]) -> Sheet:
+def without_doubtful_guesses(sheet: Sheet, images: Sequence[Image], masks: Sequence[Path | None]) -> Sheet:
     """`images` and `masks` are those of each row. An id that was guessed must not join or split what the files show."""
     for name in ("patient", "scan", "nodule"):
         if name in sheet.sources and (cause := _file_name(sheet, name, images, masks)):
@@ -63,10 +63,10 @@ def without_contradictions(sheet: Sheet, scans: Sequence[Hashable]) -> Sheet:
     return sheet
 
 
-def _file_name(sheet: Sheet, name: str, images: Sequence[Image], masks: Sequence[Path]) -> str:
+def _file_name(sheet: Sheet, name: str, images: Sequence[Image], masks: Sequence[Path | None]) -> str:
     """Files are often named after a patient's or a nodule's id, so only for a scan does a bare name count."""
     for row, image, mask in zip(sheet.rows, images, masks, strict=True):
-        names = (image.path.name, stem_of(image.path), stem_of(mask)) if name == "scan" else ()
+        names = (image.path.name, stem_of(image.path), stem_of(mask or image.path)) if name == "scan" else ()
         if row[name] and (row[name] in names or is_path(row[name], "", sheet.path.parent)):
             return f"row {row.number} has the name of a file"
     return ""

@@ -14,6 +14,7 @@ from nodulesuite.cohorts.headings import Meaning, meaning_of, subject_of
 from nodulesuite.cohorts.workbook import ERROR_VALUES
 from nodulesuite.errors import InputError, listed
 from nodulesuite.imaging.findings import FIELDS, UNKNOWN_WORDS, parse_number, plain_words
+from nodulesuite.imaging.point import AXES
 
 # No run can do without these, so their faulty cells are refused by row.
 FILES = ("image", "mask")
@@ -57,7 +58,9 @@ def guess_columns(
                 likely[meaning.name].append(guess)
         elif not meaning and title not in doubted and (name := subject_of(title)) in names:
             remedy = f"rename it to '{name}' if it holds just that"
-            if name in FIELDS and FIELDS[name].choices:
+            if name in AXES:
+                remedy = f"convert it to LPS mm, and rename it to '{name}'"
+            elif name in FIELDS and FIELDS[name].choices:
                 remedy = f"give it words, or {_codes_example(name)}"
             set_aside[name] = why_set_aside(title, name, "the note in its heading is not understood", remedy)
     for name in {**sure, **likely}:
@@ -111,7 +114,7 @@ def _value(meaning: Meaning, text: str) -> object:
     if name in FILES:
         if not (meaning.is_sure or is_unknown or _looks_like_path(text)):
             raise InputError("not a path")
-    elif name not in DATE_COLUMNS and is_unknown and (text or name == "split"):
+    elif name not in (*DATE_COLUMNS, *AXES) and is_unknown and (text or name == "split"):
         # Two rows that both say N/A are not one patient.
         raise InputError("which names nothing")
     return None if is_unknown else text

@@ -8,6 +8,7 @@ from functools import partial
 from nodulesuite.cohorts.date_text import DATE_COLUMNS
 from nodulesuite.errors import InputError
 from nodulesuite.imaging.findings import FIELDS, Field, parse_number
+from nodulesuite.imaging.point import AXES
 
 # What a number in each unit is multiplied by.
 UNITS = {
@@ -17,6 +18,7 @@ UNITS = {
         **dict.fromkeys(("days", "day"), 1 / 365.25),
     },
     "slice_mm": {"mm": 1.0, "cm": 10.0},
+    **{axis: {"mm": 1.0} for axis in AXES},
 }
 DATE_ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _BETWEEN_VALUES = re.compile(r" *(?:[,;/|]| or ) *")
@@ -37,6 +39,8 @@ def read_note(name: str, text: str) -> Note | None:
     """The note of a heading that means our column `name`. None unless all of it is understood."""
     if not text:
         return Note()
+    if name in AXES:
+        return Note() if set(re.findall(r"\w+", text)) <= {"in", "mm", "lps"} else None
     if name in UNITS:
         unit = text.removeprefix("in ").rstrip(".")
         if (factor := UNITS[name].get(unit)) is None:

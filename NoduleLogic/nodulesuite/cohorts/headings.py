@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from nodulesuite.cohorts.heading_notes import UNITS, Note, read_note
+from nodulesuite.imaging.point import AXES
 
 _ID = "(id|identifier|no|nr|num|number|code)"
 _PATH = "(path|file|filename|filepath|folder|dir|directory)"
@@ -12,10 +13,12 @@ _SCAN = "(scan|ct|ctscan|study|exam|examination|imaging|acquisition|series)"
 _NODULE = "(nodule|lesion)"
 _SURGERY = "(surgery|operation|resection)"
 _MASK = "(mask|seg|segmentation|labelmap|rtstruct)"
+_PLACE = f"({_NODULE}?(coord|coordinate|centre|center|centroid|point|pos|position|world|lps))"
 # Both tables are matched against a heading's letters and digits alone, in lower case.
 SURE = {
     "image": rf"(image|img|ct|ctimage|scan|volume|dicom){_PATH}|pathto(image|ct)|image",
     "mask": rf"({_MASK}|label|roi){_PATH}|pathto{_MASK}|mask",
+    **{axis: rf"{_PLACE}?{axis}{_PLACE}?(lps)?" for axis in AXES},
     "patient": rf"(patient|subject|participant){_ID}?|(pat|pt|subj){_ID}",
     "scan": rf"scan({_ID}|name)?",
     "nodule": rf"nodule|{_NODULE}({_ID}|name)",
@@ -31,7 +34,7 @@ SURE = {
     "contrast": r"(iv|with)?contrast(enhanced|given|used)?",
     "slice_mm": r"slicemm|(ct)?(slice|section)thickness",
     "scanner": r"(ct)?scanner(model|name|id)?",
-    "age": rf"(patients?|pt)?age(at{_SCAN})?",
+    "age": rf"(patients?|pt)?age(at{_SCAN}(date)?)?",
     "sex": r"(patients?|pt)?(sex|gender)",
     "family_history": r"(family(history|hx)|fhx)(of)?(lungcancer)?|lungcancer(infamily|familyhistory)",
     "emphysema": r"(has|pulmonary)?emphysema(present)?",

@@ -17,7 +17,7 @@ from nodulesuite.cohorts.sheet import read_sheet
 from nodulesuite.cohorts.tables import guarded
 from nodulesuite.errors import InputError
 from nodulesuite.files import digest, replacing, unused_name
-from nodulesuite.running.scans import ScanSpec
+from nodulesuite.running.scans import ScanSpec, Source
 
 TITLE = "Key from the ids in NoduleSuite's results to your files. Do not share it: paths can name patients."
 COLUMNS = ("patient", "scan", "mask_number", "image", "mask")
@@ -31,6 +31,11 @@ class KeyRow:
     mask_number: str
     image: str
     mask: str
+    """Blank for the points on the image."""
+
+    @property
+    def source(self) -> Source:
+        return Path(self.image), Path(self.mask) if self.mask else None
 
 
 def key_path(results: Path) -> Path:
@@ -50,9 +55,9 @@ def read_key(results: Path) -> list[KeyRow]:
     ]
 
 
-def known_ids(results: Path) -> dict[tuple[Path, Path], str]:
+def known_ids(results: Path) -> dict[Source, str]:
     """The ids that an earlier run made up, by image and mask."""
-    return {(Path(row.image), Path(row.mask)): row.scan for row in read_key(results) if is_made_up(row.scan)}
+    return {row.source: row.scan for row in read_key(results) if is_made_up(row.scan)}
 
 
 def write_key(results: Path, scans: Sequence[ScanSpec]) -> list[str]:
@@ -62,7 +67,7 @@ def write_key(results: Path, scans: Sequence[ScanSpec]) -> list[str]:
     """
     path, old = key_path(results), read_key(results)
     current = {
-        KeyRow(spec.patient, spec.scan, str(number), str(request.image), str(request.mask))
+        KeyRow(spec.patient, spec.scan, str(number), str(request.image), str(request.mask or ""))
         for spec in scans
         for number, request in zip(spec.mask_numbers, spec.requests, strict=True)
     }

@@ -24,7 +24,7 @@ def with_mask_values(sheet: Sheet) -> Sheet:
     """
     if "label" not in sheet.titles or "segment" in sheet or sheet.key_of("mask") == "label":
         return sheet
-    values = [_value(row["label"]) for row in sheet.rows]
+    values = [_value(row["label"]) if row["mask"] else "" for row in sheet.rows]
     numbers = [number for value in values if (number := parse_number(value)) is not None]
     if len(numbers) <= sum(map(bool, values)) / 2 or not all(one >= 1 and one.is_integer() for one in numbers):
         return sheet
@@ -51,7 +51,7 @@ def without_foreign_segments(sheet: Sheet) -> Sheet:
     """Without a guessed ``segment``, such as ``ROI name``, that only describes each mask and picks nothing in it."""
     if "segment" not in sheet.sources:
         return sheet
-    values = [row["segment"] for row in sheet.rows]
+    values = [row["segment"] if row["mask"] else "" for row in sheet.rows]
     row = _row_not_in_mask(sheet, values) if _has_one_value_a_mask(sheet, values) else None
     return sheet.without("segment", _lacking(row)) if row else sheet
 

@@ -1,6 +1,7 @@
 """Analysing every scan of a cohort that is not already stored."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -8,14 +9,15 @@ from functools import lru_cache
 from nodulesuite.cohorts.cohort import Cohort
 from nodulesuite.cohorts.sheet import Row
 from nodulesuite.core.analysis import Analyses, Analysis, check_ready, margin_of
-from nodulesuite.core.columns import Cells, Column
+from nodulesuite.core.columns import OUTLINE_MAP, Cells, Column
 from nodulesuite.core.results import AnalysedScan, NoduleResult
-from nodulesuite.errors import MissingPackageError
+from nodulesuite.errors import MissingPackageError, listed
 from nodulesuite.files import digest
 from nodulesuite.progress import Progress
 from nodulesuite.radiomics.cache import caching
 from nodulesuite.running.analysing import Draw, analyse_scan
 from nodulesuite.running.faults import unexpected_fault
+from nodulesuite.running.points import check_coordinates
 from nodulesuite.running.pool import Workers
 from nodulesuite.running.provenance import RunRecord
 from nodulesuite.running.scans import ScanSpec, failed_scan, load_scan
@@ -25,6 +27,8 @@ CRASHED = (
     "The process analysing this scan died twice. If memory ran out, run again with fewer --jobs; "
     "otherwise its files may be damaged."
 )
+# From this many points on, a cohort in the wrong coordinates is refused without waiting for its other scans.
+ENOUGH_POINTS = 30
 log = logging.getLogger(__name__)
 
 
@@ -75,6 +79,7 @@ class CohortRun:
         setup = digest(run)
         keys = [digest(setup, input_key(spec)) for spec in cohort.scans]
         due = [(spec, key) for spec, key in zip(cohort.scans, keys, strict=True) if not store.is_current(spec, key)]
+        due_keys = {key for _, key in due}
         over_time = [(str(cohort.dates.get(row.number)), row["earlier_nodule"]) for row in cohort.sheet.rows]
         version = digest(keys, cohort.places, over_time)
         before_work(version)
@@ -82,18 +87,47 @@ class CohortRun:
         if done or renewed:
             log.info("%d of %d scans are already done; %d changed or failed and are redone.", done, len(keys), renewed)
         store.keep_only(cohort.scans)
+        finished = [spec for spec, key in zip(cohort.scans, keys, strict=True) if spec.outliner and key not in due_keys]
+        fates = Counter(fate for spec in finished for fate in _fates(store.results(spec)))
         self.progress("Scans", 0, len(due))
         for done, (position, result) in enumerate(self.workers.run(task, [spec for spec, _ in due]), 1):
             spec, key = due[position]
             store.save(spec, key, result or analyse_scan(failed_scan(spec, CRASHED), {}))
+            fates.update(_fates(result.nodules if result else []))
+            if fates.total() >= ENOUGH_POINTS:
+                check_coordinates(fates)
             self.progress("Scans", done, len(due))
+        if fates:
+            check_coordinates(fates)
+            self._warn_about_points()
         return version
+
+    def _warn_about_points(self) -> None:
+        edited = {name for spec in self.cohort.scans if spec.outliner for name in self.store.edited_maps(spec)}
+        repeats, corrected = [], []
+        for row, result in self.results_by_row():
+            if result.repeats:
+                repeats.append(str(row.number))
+            elif result.row.get(OUTLINE_MAP.name) in edited:
+                corrected.append(str(row.number))
+        if repeats:
+            log.warning("These rows mark a nodule that another row has, which is counted once: %s.", listed(repeats))
+        if corrected:
+            log.warning(
+                "The saved outlines of these rows have been changed, but their numbers are still those of the "
+                "outliner's: %s. To use a corrected file, give it as its row's mask.",
+                listed(corrected),
+            )
 
     def results_by_row(self) -> Iterator[tuple[Row, NoduleResult]]:
         """In the order of the cohort file, holding only a few scans in memory."""
         results_of = lru_cache(8)(lambda scan: self.store.results(self.cohort.scans[scan]))
         for row, (scan, request) in zip(self.cohort.sheet.rows, self.cohort.places, strict=True):
             yield from ((row, result) for result in results_of(scan) if result.request == request)
+
+
+def _fates(results: Sequence[NoduleResult]) -> list[str]:
+    return [result.point_fate for result in results if result.point_fate]
 
 
 class CohortAnalysis(Analysis):

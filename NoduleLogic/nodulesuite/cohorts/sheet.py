@@ -25,6 +25,7 @@ from nodulesuite.cohorts.workbook import EPOCH_1900, MAX_BYTES, read_worksheets,
 from nodulesuite.errors import InputError, listed
 from nodulesuite.files import digest
 from nodulesuite.imaging.findings import FIELDS
+from nodulesuite.imaging.point import AXES
 from nodulesuite.radiomics.names import FEATURE_NAME
 
 HEADER_SEARCH_ROWS = 50
@@ -228,15 +229,19 @@ def read_sheet(source: SheetSource, is_header: Callable[[set[str]], bool], expec
 
 def read_labelled_sheet(source: SheetSource, label: str, named: Collection[str] = ()) -> Sheet:
     """A cohort, which has an ``image``, or else a plain table. `named` holds other headings that were asked for."""
-    sheet = read_sheet(
-        source, lambda keys: column_key(label) in keys or {"image", "mask"} <= keys, f"the column '{label}'"
-    )
+    sheet = read_sheet(source, lambda keys: column_key(label) in keys or gives_nodules(keys), f"the column '{label}'")
     sheet = sheet.understood([*FIELDS, "split"], kept=[label], doubted=named)
     # A table of features may well say which files they came from.
     if any(map(FEATURE_NAME.fullmatch, sheet.titles.values())):
         return sheet
     with_files = sheet.understood(["image", "mask"], kept=[label])
-    return with_files if "mask" in with_files else sheet
+    with_axes = with_files.understood(AXES, kept=[label])
+    return with_files if "mask" in with_files or all(axis in with_axes for axis in AXES) else sheet
+
+
+def gives_nodules(keys: set[str]) -> bool:
+    """Whether these are the columns of a cohort: an image, and a mask or a point."""
+    return "image" in keys and ("mask" in keys or keys.issuperset(AXES))
 
 
 def _keys(line: list[str]) -> set[str]:

@@ -1,6 +1,6 @@
 """What the analyses found in one scan."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from nodulesuite.imaging.formats.segnrrd import header_fields
 
 TABLE_FILE = "nodules.csv"
 # The stored form keeps these fields among the methods' details.
-_FACTS = ("centre_lps", "findings", "fingerprints", "nodules_in_scan")
+_FACTS = ("centre_lps", "findings", "fingerprints", "nodules_in_scan", "point_fate", "repeats")
 
 
 @dataclass
@@ -33,6 +33,9 @@ class NoduleResult:
     findings: Findings = field(default_factory=dict)
     fingerprints: list[str] = field(default_factory=list)
     nodules_in_scan: int = 0
+    point_fate: str = ""
+    repeats: Sequence[int | str] | None = None
+    """Both are as in its `Segment`."""
 
     def to_json(self) -> JsonObject:
         """The form in which batches and scenes store it."""

@@ -9,6 +9,7 @@ from nodulesuite.imaging.findings import Findings
 from nodulesuite.imaging.fingerprints import fingerprints
 from nodulesuite.imaging.formats.reading import Case
 from nodulesuite.imaging.nodule import Margin, Nodule
+from nodulesuite.imaging.outline import Outline
 
 OK, FAILED, SKIPPED = "ok", "failed", "skipped"
 EMPTY_MASK = "The mask is empty: it has 0 voxels marked, and a nodule needs 10. Check that the outline was saved."
@@ -31,6 +32,12 @@ class Segment:
     fingerprints: list[str] = field(default_factory=list)
     name_is_ours: bool = False
     source: str = ""
+    point_fate: str = ""
+    """If it was given by a point: what became of that, in the words of `running.points`."""
+    made: Outline | None = None
+    """The outline that was made from that point, to be saved for review."""
+    repeats: tuple[int, str] | None = None
+    """If the point marks a nodule that is already counted: that one's request and segment id."""
 
 
 @dataclass(frozen=True)
@@ -48,8 +55,8 @@ def cut_segments(case: Case, choices: Mapping[str, SegmentChoice], margin: Margi
     segments = []
     for outline in case.outlines:
         choice = choices.get(outline.id, SegmentChoice())
-        name = choice.name or outline.name
-        segment = Segment(name, outline.id, choice.request, name_is_ours=choice.name_is_ours, source=outline.source)
+        name, source = choice.name or outline.name, "" if outline.fault else outline.source
+        segment = Segment(name, outline.id, choice.request, name_is_ours=choice.name_is_ours, source=source)
         try:
             nodule = cut_nodule(case.scan, outline, margin, case.findings | choice.findings)
         except InputError as error:

@@ -62,7 +62,7 @@ def evaluate_model(
         data = labelled.data
         known = data.labelled(np.arange(len(data)))
         outside = reasons_sentence(labelled.outside, ignore_scope=ignore_scope)
-        _require_enough(labelled, known, outside)
+        _require_enough(labelled, known, " ".join([outside, *labelled.about_points]).strip())
         independence = Independence.of(model, labelled)
         seen = independence.seen[known]
         parts = {ALL: known} | _parts(labelled, known, seen)
@@ -80,6 +80,9 @@ def evaluate_model(
             "excluded": dict(labelled.excluded),
             "sets": {name: evaluated.metrics for name, evaluated in sets.items() if name != ALL},
         }
+        if labelled.points:
+            metrics["points"] = labelled.points.by_class
+        labelled.save_outlines(staged)
         write_json(staged / "metrics.json", metrics, indent=1)
         predictions = write_predictions(staged / "predictions.csv", labelled, {ALL: sets[ALL]}, [])
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from nodulesuite.errors import InputError
 from nodulesuite.learning.data.dataset import CROSS_VALIDATION, VALIDATION
 from nodulesuite.learning.data.labelled import LabelledCohort
 from nodulesuite.learning.data.loader import Loader, warn_of_failures
@@ -44,7 +45,10 @@ class Experiment:
     def prepare(self, work: Path, progress: Progress) -> tuple[LabelledCohort, SplitPlan]:
         labelled = self.recipe.load(Loader(self.source, work, self.workers, progress))
         warn_of_failures(labelled)
-        return labelled, make_plan(labelled.data, labelled.splits, folds=self.folds, seed=self.seed)
+        try:
+            return labelled, make_plan(labelled.data, labelled.splits, folds=self.folds, seed=self.seed)
+        except InputError as error:
+            raise InputError(" ".join([str(error), *labelled.about_points])) from error
 
     def versions(self) -> dict[str, str]:
         return library_versions((*LIBRARIES, *self.method.libraries))
@@ -70,7 +74,8 @@ class ExperimentReport:
         self.headline = self.sets[plan.headline_set]
 
     def metrics(self) -> ExperimentMetrics:
-        return {
+        points = self.labelled.points
+        metrics: ExperimentMetrics = {
             "format_version": FORMAT_VERSION,
             "model": self.validation.title,
             "set": self.plan.headline_set,
@@ -79,6 +84,9 @@ class ExperimentReport:
             "sets": {name: evaluated.metrics for name, evaluated in self.sets.items()},
             "excluded": dict(self.labelled.excluded),
         }
+        if points:
+            metrics["points"] = points.by_class
+        return metrics
 
     def set_sections(self) -> list[Section]:
         notes = {name: f"{NOTES.get(name, HELD_OUT_NOTE)} {self.withheld_note(name)}".strip() for name in self.sets}

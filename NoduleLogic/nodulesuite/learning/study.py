@@ -65,10 +65,11 @@ def run_study(experiment: Experiment, out: Path, progress: Progress) -> Assessme
             *report.closing_sections(learners[0].settings()),
         ]
         write_report(staged, f"Study of '{experiment.source.labelling.column}' ({kind})", sections)
+        labelled.save_outlines(staged)
         about_key = experiment.source.write_key(out)
         progress("Report", 1, 1)
     lines = [f"Figures for: {plan.headline_set}", *headline(learners[0].title, report.headline.metrics, {}), choice]
-    summary = Summary(lines, "\nThe report is in {}", failed=len(labelled.failures))
+    summary = Summary([*lines, *labelled.about_points], "\nThe report is in {}", failed=len(labelled.failures))
     return Assessment(summary, metrics, predictions, about_key, {"comparison": rows})
 
 

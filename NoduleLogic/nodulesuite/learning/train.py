@@ -17,7 +17,7 @@ from nodulesuite.core.folder import (
 )
 from nodulesuite.core.summary import Summary
 from nodulesuite.errors import InputError
-from nodulesuite.files import require_unused, write_json
+from nodulesuite.files import require_unused, unused_name, write_json
 from nodulesuite.imaging.volume import Array
 from nodulesuite.learning.evaluated_set import SIZE_BAND, Assessment, write_predictions
 from nodulesuite.learning.experiment import Experiment, ExperimentReport
@@ -26,7 +26,7 @@ from nodulesuite.learning.fitting.validation import validate
 from nodulesuite.learning.metrics.records import ComparedMetrics
 from nodulesuite.learning.report import card_section, headline, write_report
 from nodulesuite.progress import Progress
-from nodulesuite.running.claims import beside_result, workplace
+from nodulesuite.running.claims import beside_result, outlines_beside, workplace
 
 CHECKED_NODULES = 200
 TOLERANCE = 1e-3
@@ -45,7 +45,7 @@ class CardText:
 
 
 def train_model(experiment: Experiment, target: Path, progress: Progress, text: CardText) -> Assessment:
-    """Write the model, its metrics and its report to `target`, and its predictions beside that folder."""
+    """Write the model, its metrics and its report to `target`, and its predictions and any outlines beside it."""
     # The model folder is for sharing, so the one file that names patients stays outside it.
     predictions = target.absolute().with_name(f"{target.absolute().name}-predictions.csv")
     require_unused(predictions)
@@ -63,11 +63,15 @@ def train_model(experiment: Experiment, target: Path, progress: Progress, text: 
         metrics = {**report.metrics(), **own_metrics}
         write_json(staged / "metrics.json", metrics, indent=1)
         rows = write_predictions(beside_result(staged) / predictions.name, labelled, report.sets, plan.folds)
+        outlines = unused_name(outlines_beside(target))
+        labelled.save_outlines(beside_result(staged) / outlines.name)
         about_key = experiment.source.write_key(target)
+        if labelled.points:
+            about_key.append(f"The outlines are in {outlines}.")
     progress("Saving", 2, 2)
     lines, card = [f"Figures for: {plan.headline_set}"], folder.model.card
     lines += headline(learner.title, report.headline.metrics, report.headline.measured_subgroups)
-    lines += [f"{heading}: {card[heading]}" for heading in (UNFIT, "Scanners") if heading in card]
+    lines += [f"{heading}: {card[heading]}" for heading in (UNFIT, "Outlines", "Scanners") if heading in card]
     summary = Summary(lines, "\nThe model and its report are in {}", failed=len(labelled.failures))
     return Assessment(summary, metrics, rows, about_key)
 
@@ -173,6 +177,8 @@ def _card(report: ExperimentReport, training: TrainingRecord, text: CardText) ->
         "How it does": " ".join(performance),
         "What it is not": text.caveat or caveat,
     }
+    if points := report.labelled.points:
+        card["Outlines"] = points.sentence
     if scanner := training.get("only_scanner"):
         card["Scanners"] = f"Trained on one scanner, '{scanner}'. It has no correction for any other."
     return card

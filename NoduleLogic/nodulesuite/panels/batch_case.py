@@ -15,6 +15,7 @@ from nodulesuite.imaging.formats.reading import Case, read_case
 from nodulesuite.imaging.stacks import without_interpolation
 from nodulesuite.imaging.volume import Volume
 from nodulesuite.panels.same_case import has_same_nodules, matching_segments
+from nodulesuite.running.scans import Source
 from nodulesuite.scene import marks
 from nodulesuite.scene.choices import ScanChoices
 from nodulesuite.scene.dicom_source import take_header_unless_analysed
@@ -79,9 +80,9 @@ def open_batch_case(scene: Any, out: Path, row: dict[str, str]) -> OpenedCase:
     return OpenedCase(volume, segmentation, caveat, images[source].segment_ids, stored.changed)
 
 
-def _read_images(stored: ReopenedScan, needed: tuple[Path, Path]) -> dict[tuple[Path, Path], _Image]:
+def _read_images(stored: ReopenedScan, needed: Source) -> dict[Source, _Image]:
     """The image of each pair of files. Like the batch, this passes over another nodule's unreadable files."""
-    images: dict[tuple[Path, Path], _Image] = {}
+    images: dict[Source, _Image] = {}
     by_content: dict[str, _Image] = {}
     last: dict[Path, Case] = {}
     for number, source in enumerate(dict.fromkeys(stored.sources), 1):

@@ -11,7 +11,7 @@ import numpy as np
 
 from nodulesuite.core.analysis import Analyses
 from nodulesuite.core.columns import FIRST_COLUMNS, Cells, Column, shown
-from nodulesuite.core.display import outline_fault
+from nodulesuite.core.display import outline_fault, outline_source
 from nodulesuite.core.results import AnalysedScan, NoduleResult
 from nodulesuite.core.segments import FAILED, OK, SKIPPED
 from nodulesuite.core.summary import Summary
@@ -29,12 +29,15 @@ class Tally:
     columns: Sequence[Column]
     statuses: Counter[str] = field(default_factory=Counter)
     outside_scope: Counter[str] = field(default_factory=Counter)
+    sources: Counter[str] = field(default_factory=Counter)
     values: dict[str, "array[float]"] = field(default_factory=lambda: defaultdict(lambda: array("d")))
     problems: list[Cells] = field(default_factory=list)
     faulty_outlines: list[Cells] = field(default_factory=list)
 
     def add(self, row: Cells) -> Cells:
         self.statuses[str(row["status"])] += 1
+        if row.get("outline_source"):
+            self.sources[outline_source(row)] += 1
         named = {column.name: row[column.name] for column in FIRST_COLUMNS}
         if row["status"] != OK:
             self.problems.append(named)
@@ -56,15 +59,20 @@ class Tally:
     def summary(self) -> Summary:
         ok, failed, skipped = (self.statuses[status] for status in (OK, FAILED, SKIPPED))
         shown = [row for row in self.problems if row["status"] == FAILED or not ok + failed][:LISTED_FAILURES]
-        lines = [f"{row['status']}: {row['scan']}, nodule '{row['nodule']}': {row['message']}" for row in shown]
+        lines = [_line(str(row["status"]), row) for row in shown]
         for row in self.faulty_outlines[:LISTED_FAILURES]:
-            lines.append(f"check: {row['scan']}, nodule '{row['nodule']}': {row['message']}")
+            lines.append(_line("check", row))
         if self.faulty_outlines:
             lines.append(f"Outlines that do not fit the image: {len(self.faulty_outlines)}.")
         if not ok + failed:
             lines.append("The input holds no nodule. Outline each nodule as a segment of its own.")
         lines.append(f"Nodules: {ok} ok, {failed} failed, {skipped} skipped.")
         return Summary(lines, " Results are in {}", failed=failed, empty=not ok + failed)
+
+
+def _line(kind: str, row: Cells) -> str:
+    scan = f"{row['scan']}, " if row["scan"] else ""
+    return f"{kind}: {scan}nodule '{row['nodule']}': {row['message']}"
 
 
 def overview(columns: Sequence[Column], rows: Sequence[Cells], *, for_notebook: bool = False) -> Table:

@@ -39,7 +39,8 @@ class _Draft:
         self.maps: dict[str, Map] = {}
         result.row |= asdict(measure(nodule))
         result.centre_lps, result.findings = nodule.centre_lps.tolist(), nodule.findings
-        result.row |= {column.name: mm for column, mm in zip(CENTRE, result.centre_lps, strict=True)}
+        # File formats store a scan's origin with different precision, and must all give the same row.
+        result.row |= {column.name: round(mm, 3) + 0 for column, mm in zip(CENTRE, result.centre_lps, strict=True)}
         self._write_message()
 
     def add(self, name: str, analysis: Analysis, outcome: Outcome | Failure) -> None:

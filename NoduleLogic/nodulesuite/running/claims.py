@@ -23,6 +23,7 @@ STATE_FOLDER = ".nodulesuite"
 OWNER_FILE, LOCK_FILE = "owner.json", "lock"
 # In a workplace: the folder whose files go beside the target.
 BESIDE_FOLDER = "beside"
+OUTLINES_ENDING = "-outlines"
 
 
 class InMemory(Protocol):
@@ -158,6 +159,12 @@ def workplace(target: Path, command: str, source: Path | InMemory) -> Iterator[t
 
 def beside_result(staged: Path) -> Path:
     return staged.with_name(BESIDE_FOLDER)
+
+
+def outlines_beside(target: Path) -> Path:
+    """The folder for the outlines of a job whose output has no place for them: a table, or a model to be shared."""
+    target = target.absolute()
+    return target.with_name(f"{target.name}{OUTLINES_ENDING}")
 
 
 def _drop_checkpoints_of_other_code(state: Path) -> None:

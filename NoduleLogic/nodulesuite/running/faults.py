@@ -12,14 +12,14 @@ HARMLESS_NAME = re.compile(r"\d{1,3}|.|ct|dicom|seg|rtstruct|(image|mask|scan|sl
 log = logging.getLogger(__name__)
 
 
-def reading_fault(error: InputError | OSError, image: Path, mask: Path) -> str:
+def reading_fault(error: InputError | OSError, image: Path, mask: Path | None) -> str:
     """Why a scan's files cannot be read. The terminal gets the whole message, with its names."""
     log.warning("%s: %s", image, error)
     if isinstance(error, OSError):
         return f"The image or the mask cannot be opened ({error.strerror}). Check the files and their permissions."
     text = str(error)
     for role, path in (("image", image), ("mask", mask)):
-        text = _without_names(text, role, path)
+        text = _without_names(text, role, path) if path else text
     if error.__cause__:
         # A library's own reason quotes header values, and parts of paths.
         text = re.sub(r" \(.*\)(?=\. )", "", text, flags=re.DOTALL)

@@ -8,7 +8,7 @@ from typing import TypedDict
 
 import nodulesuite
 from nodulesuite.core.analysis import Analyses
-from nodulesuite.core.folder import ModelSummary
+from nodulesuite.core.folder import ModelFolder, ModelSummary
 from nodulesuite.files import digest
 
 FORMAT_VERSION = 1
@@ -20,7 +20,7 @@ LIBRARIES = (
 
 
 class RunRecord(TypedDict):
-    """The contents of ``run.json``. `models`, and most of `settings`, are keyed by the name of a method."""
+    """The contents of ``run.json``. `models`, and most of `settings`, are keyed by a method's name or ``outliner``."""
 
     format_version: int
     command: str
@@ -46,11 +46,16 @@ def code_fingerprint() -> str:
     return digest(*(file.read_bytes() for file in sorted(Path(nodulesuite.__file__).parent.rglob("*.py"))))
 
 
-def describe_run(command: str, analyses: Analyses, **settings: object) -> RunRecord:
+def describe_run(
+    command: str, analyses: Analyses, outliner: ModelFolder | None = None, **settings: object
+) -> RunRecord:
+    models = {name: model for name, one in analyses.items() if (model := one.model_summary())}
+    if outliner:
+        models[outliner.model.kind] = outliner.summary()
     return {
         "format_version": FORMAT_VERSION,
         "command": command,
         "versions": library_versions() | {"code": code_fingerprint()},
         "settings": settings | {name: own for name, one in analyses.items() if (own := one.settings())},
-        "models": {name: model for name, one in analyses.items() if (model := one.model_summary())},
+        "models": models,
     }

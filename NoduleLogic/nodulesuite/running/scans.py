@@ -1,20 +1,25 @@
 """A scan as a cohort's rows ask for it, and reading it from its files."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from nodulesuite.core.folder import ModelFolder
 from nodulesuite.core.scan import Scan
-from nodulesuite.core.segments import EMPTY_MASK, FAILED, Segment, SegmentChoice, cut_segments
+from nodulesuite.core.segments import EMPTY_MASK, FAILED, SKIPPED, Segment, SegmentChoice, cut_segments
 from nodulesuite.errors import InputError, listed
 from nodulesuite.imaging.findings import Findings, is_of_scan
 from nodulesuite.imaging.formats.reading import Case, read_case
 from nodulesuite.imaging.nodule import Margin
 from nodulesuite.imaging.outline import find_whole
+from nodulesuite.imaging.point import Point
 from nodulesuite.imaging.registration import coarse
 from nodulesuite.running.faults import reading_fault, unexpected_fault
+from nodulesuite.running.points import FOUND, outline_point, repeats_among
 
+# An image and its mask, or None for the points on it.
+Source = tuple[Path, Path | None]
 # In the column earlier_nodule, these say that the nodule has no partner.
 NEW_WORDS = ("new", "none")
 
@@ -23,21 +28,27 @@ NEW_WORDS = ("new", "none")
 class Request:
     """What one row asks for. A blank `segment` means every segment; a blank `nodule`, the segment's own name.
 
+    A row has a `point` if it has no `mask`.
+
     `earlier_nodule` confirms a pair. It matters only to a scan with an earlier one, so it is not in the `repr` that
     results are stored under.
     """
 
     image: Path
-    mask: Path
+    mask: Path | None
     segment: str = ""
     nodule: str = ""
     findings: Findings = field(default_factory=dict)
     earlier_nodule: str = field(default="", repr=False)
+    point: Point | None = None
 
 
 @dataclass(frozen=True)
 class ScanSpec:
-    """The rows of one scan. `earlier` is the scan to compare it with, which is the one just before if `consecutive`."""
+    """The rows of one scan. `earlier` is the scan to compare it with, which is the one just before if `consecutive`.
+
+    Only a scan with points has an `outliner`.
+    """
 
     patient: str
     scan: str
@@ -46,15 +57,16 @@ class ScanSpec:
     earlier: "ScanSpec | None" = None
     interval_days: int | None = None
     consecutive: bool = True
+    outliner: ModelFolder | None = None
 
     @property
-    def sources(self) -> list[tuple[Path, Path]]:
+    def sources(self) -> list[Source]:
         return [(request.image, request.mask) for request in self.requests]
 
     @property
     def mask_numbers(self) -> list[int]:
         """For each request, the number by which results refer to its image and mask, whatever the order of rows."""
-        in_order = sorted(set(self.sources))
+        in_order = sorted(set(self.sources), key=lambda source: (source[0], source[1] or Path()))
         return [in_order.index(source) + 1 for source in self.sources]
 
 
@@ -80,7 +92,7 @@ def failed_scan(spec: ScanSpec, message: str) -> Scan:
 
 
 def _read(spec: ScanSpec, margin: Margin, *, with_overview: bool) -> Scan:
-    by_files: dict[tuple[Path, Path], dict[int, Request]] = defaultdict(dict)
+    by_files: dict[Source, dict[int, Request]] = defaultdict(dict)
     for index, request in enumerate(spec.requests):
         by_files[request.image, request.mask][index] = request
     numbers = dict(zip(spec.sources, spec.mask_numbers, strict=True))
@@ -88,7 +100,9 @@ def _read(spec: ScanSpec, margin: Margin, *, with_overview: bool) -> Scan:
     by_mask: dict[int, list[Segment]] = {}
     case: Case | None = None
     last_image = overview = None
-    for (image, mask), requests in by_files.items():
+    on_image: dict[Path, list[list[Segment]]] = defaultdict(list)
+    # Points come last, since one may mark a nodule that a mask has.
+    for (image, mask), requests in sorted(by_files.items(), key=lambda item: item[0][1] is None):
         try:
             same_scan: Case | None = case if image == last_image else None
             case = read_case(image, mask, split_pieces=spec.split_pieces, same_scan_as=same_scan)
@@ -99,11 +113,64 @@ def _read(spec: ScanSpec, margin: Margin, *, with_overview: bool) -> Scan:
             continue
         if with_overview and has_one_image and overview is None:
             overview = coarse(case.scan)
-        choices, failures = _choices(case, requests)
         of_scan = {name: value for one in requests.values() for name, value in one.findings.items() if is_of_scan(name)}
         with_findings = replace(case, findings=case.findings | of_scan)
-        by_mask[numbers[image, mask]] = cut_segments(with_findings, choices, margin) + failures
+        if mask:
+            choices, failures = _choices(case, requests)
+            by_mask[numbers[image, mask]] = cut_segments(with_findings, choices, margin) + failures
+            on_image[image].append(by_mask[numbers[image, mask]])
+        else:
+            by_mask[numbers[image, mask]] = _at_points(with_findings, requests, on_image[image], spec.outliner, margin)
     return Scan(_told_apart(by_mask, spec), overview, spec.scan, spec.patient)
+
+
+def _at_points(
+    case: Case,
+    requests: Mapping[int, Request],
+    of_masks: Sequence[list[Segment]],
+    outliner: ModelFolder | None,
+    margin: Margin,
+) -> list[Segment]:
+    """A segment for each request with a point, such that no nodule is counted twice.
+
+    `of_masks` holds the segments of each mask on this image. One that no row asks for is removed from its list if a
+    point marks it.
+    """
+    points = [outline_point(case.scan, one.point, n + 1, outliner) for n, one in requests.items() if one.point]
+    choices = {
+        point.outline.id: SegmentChoice(index, request.nodule, request.findings)
+        for point, (index, request) in zip(points, requests.items(), strict=True)
+    }
+    segments = cut_segments(replace(case, outlines=[point.outline for point in points]), choices, margin)
+    asked = [segment for of_mask in of_masks for segment in of_mask if segment.request is not None]
+    counted = {
+        position: segment
+        for position, point in enumerate(points)
+        for segment in asked
+        if segment.nodule and point.marks(segment.nodule.mask)
+    }
+    for position, first in repeats_among(points).items():
+        counted.setdefault(position, counted.get(first, segments[first]))
+    own = [point for position, point in enumerate(points) if position not in counted and segments[position].nodule]
+    for of_mask in of_masks:
+        of_mask[:] = [one for one in of_mask if not (one.nodule and any(point.marks(one.nodule.mask) for point in own))]
+    return [
+        _repeat(segment, counted[position]) if position in counted else point.added_to(segment, case.scan)
+        for position, (point, segment) in enumerate(zip(points, segments, strict=True))
+    ]
+
+
+def _repeat(segment: Segment, counted: Segment) -> Segment:
+    assert counted.request is not None
+    return Segment(
+        segment.name,
+        segment.segment_id,
+        segment.request,
+        status=SKIPPED,
+        message=f"Its point marks the same nodule as '{counted.name}', which is counted once.",
+        point_fate=FOUND,
+        repeats=(counted.request, counted.segment_id),
+    )
 
 
 def _told_apart(by_mask: Mapping[int, list[Segment]], spec: ScanSpec) -> list[Segment]:

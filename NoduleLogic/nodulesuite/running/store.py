@@ -1,5 +1,6 @@
 """A run's finished scans on disk, from which it resumes."""
 
+import itertools
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -20,7 +21,7 @@ from nodulesuite.files import (
 )
 from nodulesuite.imaging.formats.reading import files_of, read_image
 from nodulesuite.running.outputs import Earlier, content_of, put_in_place, staging
-from nodulesuite.running.scans import ScanSpec
+from nodulesuite.running.scans import ScanSpec, Source
 
 
 def input_key(spec: ScanSpec) -> str:
@@ -29,10 +30,10 @@ def input_key(spec: ScanSpec) -> str:
     return digest(repr(spec), files_stamp(spec.sources), compared)
 
 
-def files_stamp(sources: Iterable[tuple[Path, Path]]) -> str:
+def files_stamp(sources: Iterable[Source]) -> str:
     """From sizes and times, since reading 5,000 scans to hash them would take an hour."""
     stamps = []
-    for path in dict.fromkeys(path for source in sources for path in source):
+    for path in dict.fromkeys(path for source in sources for path in source if path):
         try:
             stats = [(str(file), file.stat()) for file in files_of(path)]
             stamps.append([(name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for name, stat in stats])
@@ -60,10 +61,12 @@ class Store:
     """One JSON file for each scan in `state`, with no path of the user's; the maps that records name go under `root`.
 
     Where the user can edit the maps, `earlier` takes those that are out of date or in the way, and none is deleted.
+    An outline that the user has corrected, and now gives as a mask, stays where it is.
     """
 
     def __init__(self, root: Path, state: Path, earlier: Earlier | None = None) -> None:
         self.root, self.state, self.earlier = root, state, earlier
+        self._masks: set[Path] = set()
 
     def is_current(self, spec: ScanSpec, key: str) -> bool:
         """Failures are never kept: their cause may have been the machine."""
@@ -84,6 +87,11 @@ class Store:
         except InputError:
             return False
         return True
+
+    def edited_maps(self, spec: ScanSpec) -> set[str]:
+        """The scan's maps that are no longer as we wrote them."""
+        written = self.stored(spec.patient, spec.scan)["maps"]
+        return {name for name, content in written.items() if content_of(self.root / name) != content}
 
     def has(self, spec: ScanSpec) -> bool:
         return self._path(spec.patient, spec.scan).exists()
@@ -110,7 +118,8 @@ class Store:
             self._clear(old.keys() - maps.keys())
             for name, content in maps.items():
                 present = content_of(self.root / name)
-                if content not in (present, old.get(name)) or not self._is_sound(name, content):
+                is_due = content not in (present, old.get(name)) or not self._is_sound(name, content)
+                if is_due and not self._is_mask(name):
                     self._clear([name])
                     put_in_place(folder / name, self.root / name)
         stored = StoredScan(
@@ -127,6 +136,7 @@ class Store:
 
     def keep_only(self, specs: list[ScanSpec]) -> None:
         """Remove the scans that have left the cohort, and what a kill left half written."""
+        self._masks = {mask.resolve() for spec in specs for _, mask in spec.sources if mask}
         for folder in (self.root, *self.root.glob("*/*/"), self.state, self.state / "scans"):
             for path in filter(is_partial, list(folder.glob(f"{PARTIAL_PREFIX}*"))):
                 path.unlink()
@@ -146,8 +156,11 @@ class Store:
             write_json(path, {"maps": maps})
         return maps
 
+    def _is_mask(self, name: str) -> bool:
+        return (self.root / name).resolve() in self._masks
+
     def _clear(self, names: Iterable[str]) -> None:
-        for name in names:
+        for name in itertools.filterfalse(self._is_mask, names):
             if self.earlier:
                 self.earlier.keep(name)
             else:

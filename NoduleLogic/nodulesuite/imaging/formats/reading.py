@@ -35,9 +35,16 @@ class Case:
 
 
 def read_case(
-    image: Path | sitk.Image, mask: Path | sitk.Image, *, split_pieces: bool = False, same_scan_as: Case | None = None
+    image: Path | sitk.Image,
+    mask: Path | sitk.Image | None,
+    *,
+    split_pieces: bool = False,
+    same_scan_as: Case | None = None,
 ) -> Case:
-    """`same_scan_as` is a case already read from `image`, which saves reading it again for another mask."""
+    """Without a mask, the case has no outlines.
+
+    `same_scan_as` is a case already read from `image`, which saves reading it again for another mask.
+    """
     for path in (image, mask):
         if isinstance(path, Path) and not path.exists():
             raise InputError(f"{path} does not exist. Check the path.")
@@ -58,6 +65,8 @@ def read_case(
         scan_file = _opened(image, "The image")
         scan, findings, readings = _scan_in(scan_file), {}, scan_file.other_readings
     check_scan_grid(scan)
+    if mask is None:
+        return Case(scan, [], findings, readings)
     if drawings and readings.are_as_likely:
         raise two_places("scan")
     if drawings and readings.is_tilt_corrected:
@@ -96,9 +105,9 @@ def files_of(path: Path) -> list[Path]:
     return sorted({path, TextHeader.read(path).data_file})
 
 
-def series_drawn_on(image: Path, mask: Path) -> frozenset[str]:
+def series_drawn_on(image: Path, mask: Path | None) -> frozenset[str]:
     """Which series of a DICOM folder a SEG or RTSTRUCT picks; empty for any other case."""
-    if not (image.is_dir() and mask.exists() and _is_dicom(mask)):
+    if not (image.is_dir() and mask and mask.exists() and _is_dicom(mask)):
         return frozenset()
     from nodulesuite.imaging.formats.dicom.headers import read_headers, referenced_series
 
@@ -126,7 +135,7 @@ def stem_of(path: Path) -> str:
     return path.name[: len(path.name) - len(suffix)]
 
 
-def _is_dicom(path: Path | sitk.Image) -> TypeGuard[Path]:
+def _is_dicom(path: Path | sitk.Image | None) -> TypeGuard[Path]:
     return isinstance(path, Path) and (path.is_dir() or not path.name.lower().endswith(IMAGE_SUFFIXES))
 
 

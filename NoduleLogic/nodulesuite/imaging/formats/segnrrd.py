@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import SimpleITK as sitk
 
 from nodulesuite.errors import InputError
 from nodulesuite.imaging.formats.image_file import ImageFile
-from nodulesuite.imaging.formats.itk import write_image
+from nodulesuite.imaging.formats.itk import to_sitk, write_image
 from nodulesuite.imaging.outline import Outline, masks_by_label
-from nodulesuite.imaging.volume import Volume, marked_ijk
+from nodulesuite.imaging.volume import Array, Volume, marked_ijk
 
 OUTLINE_COLOURS = ((0.90, 0.62, 0.0), (0.80, 0.47, 0.65), (0.34, 0.71, 0.91), (0.0, 0.62, 0.45))
 
@@ -74,26 +75,38 @@ def header_fields(labels: Volume, styles: Mapping[int, SegmentStyle]) -> dict[st
     return fields
 
 
-def as_labels(outlines: Sequence[Outline], grid: Volume) -> tuple[Volume, dict[int, SegmentStyle]]:
-    """The outlines as one label map on `grid`, whose voxels theirs must be.
+@dataclass(frozen=True)
+class Segmentation:
+    """Outlines whose voxels are all those of one grid, and that grid. The label map is only made when it is needed."""
 
-    If any of them overlap, the map has several layers along a fourth axis, so that each keeps all its voxels.
-    """
-    shape_zyx, kind = grid.array_zyx.shape, np.min_scalar_type(len(outlines))
-    layers, styles = [np.zeros(shape_zyx, kind)], {}
-    for value, outline in enumerate(outlines, 1):
-        ijk = grid.to_ijk(outline.mask.to_lps(marked_ijk(outline.mask.array_zyx)))
-        voxels = tuple(np.rint(ijk).astype(int).T[::-1])
-        layer = next((number for number, labels in enumerate(layers) if not labels[voxels].any()), len(layers))
-        if layer == len(layers):
-            layers.append(np.zeros(shape_zyx, kind))
-        layers[layer][voxels] = value
-        colour = OUTLINE_COLOURS[(value - 1) % len(OUTLINE_COLOURS)]
-        # A line break in a name would end the header's field.
-        styles[value] = SegmentStyle(" ".join(outline.name.split()), colour, outline.tags, outline.id, layer)
-    return Volume(np.stack(layers, axis=-1) if len(layers) > 1 else layers[0], grid.ijk_to_lps), styles
+    outlines: Sequence[Outline]
+    shape_zyx: tuple[int, ...]
+    ijk_to_lps: Array
 
+    @classmethod
+    def on(cls, grid: Volume, outlines: Sequence[Outline]) -> "Segmentation":
+        return cls(outlines, grid.array_zyx.shape, grid.ijk_to_lps)
 
-def write_segments(path: Path, outlines: Sequence[Outline], grid: Volume) -> None:
-    labels, styles = as_labels(outlines, grid)
-    write_image(path, labels, header_fields(labels, styles))
+    def labels(self) -> tuple[Volume, dict[int, SegmentStyle]]:
+        """If any outlines overlap, the map has several layers along a fourth axis, so that each keeps its voxels."""
+        first = Volume(np.zeros(self.shape_zyx, np.min_scalar_type(len(self.outlines))), self.ijk_to_lps)
+        layers, styles = [first.array_zyx], {}
+        for value, outline in enumerate(self.outlines, 1):
+            ijk = first.to_ijk(outline.mask.to_lps(marked_ijk(outline.mask.array_zyx)))
+            voxels = tuple(np.rint(ijk).astype(int).T[::-1])
+            layer = next((number for number, labels in enumerate(layers) if not labels[voxels].any()), len(layers))
+            if layer == len(layers):
+                layers.append(np.zeros_like(first.array_zyx))
+            layers[layer][voxels] = value
+            colour = OUTLINE_COLOURS[(value - 1) % len(OUTLINE_COLOURS)]
+            # A line break in a name would end the header's field.
+            styles[value] = SegmentStyle(" ".join(outline.name.split()), colour, outline.tags, outline.id, layer)
+        return first if len(layers) == 1 else replace(first, array_zyx=np.stack(layers, axis=-1)), styles
+
+    def to_sitk(self) -> sitk.Image:
+        labels, styles = self.labels()
+        return to_sitk(labels, header_fields(labels, styles))
+
+    def write(self, path: Path) -> None:
+        labels, styles = self.labels()
+        write_image(path, labels, header_fields(labels, styles))

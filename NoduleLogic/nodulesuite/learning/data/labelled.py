@@ -17,6 +17,7 @@ from nodulesuite.files import digest
 from nodulesuite.imaging.findings import Findings
 from nodulesuite.imaging.volume import Array
 from nodulesuite.learning.data.dataset import Dataset
+from nodulesuite.learning.data.points import PointTally
 
 
 @dataclass(kw_only=True)
@@ -80,6 +81,8 @@ class LabelledCohort:
     failures: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     hashed_columns: list[str] = field(default_factory=list)
+    points: PointTally | None = None
+    """None unless the cohort gives nodules by points."""
 
     @classmethod
     def of(cls, samples: Sequence[Sample], classes: list[str], feature_names: Sequence[str]) -> "LabelledCohort":
@@ -109,6 +112,15 @@ class LabelledCohort:
     @property
     def splits(self) -> Array:
         return np.array([record.split for record in self.records])
+
+    def save_outlines(self, folder: Path) -> None:
+        if self.points:
+            self.points.save(folder)
+
+    @property
+    def about_points(self) -> list[str]:
+        """For the terminal."""
+        return [self.points.sentence] if self.points else []
 
     def fingerprints(self, index: Array) -> set[str]:
         """The hashes by which the nodules in `index` can be recognised in another cohort."""

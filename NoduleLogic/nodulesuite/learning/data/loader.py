@@ -11,13 +11,14 @@ import numpy as np
 from nodulesuite.cohorts.cohort import Cohort
 from nodulesuite.cohorts.labels import UNLABELLED
 from nodulesuite.cohorts.runner import CohortRun, ScanTask
-from nodulesuite.cohorts.sheet import Row
+from nodulesuite.cohorts.sheet import Problems, Row
 from nodulesuite.core.analysis import Analysis
 from nodulesuite.core.columns import Cell
 from nodulesuite.core.results import NoduleResult
 from nodulesuite.core.segments import FAILED, OK
 from nodulesuite.errors import InputError
 from nodulesuite.learning.data.labelled import LabelledCohort, NoduleRecord, Sample
+from nodulesuite.learning.data.points import PointTally, labelling_rows
 from nodulesuite.learning.data.scope_reasons import reasons_of, reasons_sentence
 from nodulesuite.learning.data.source import CohortSource, split_of
 from nodulesuite.progress import Progress
@@ -29,6 +30,7 @@ MEASURED = ("volume_mm3", "long_axis_mm", "diameter_3d_mm", "mean_hu", "slice_mm
 DAYS = "days_before_surgery"
 PREPARE = "prepare"
 LISTED_FAILURES = 20
+REPEATED = "Same nodule as another row"
 log = logging.getLogger(__name__)
 
 
@@ -77,14 +79,18 @@ class Loader:
         outside: Counter[str] = Counter()
         # A nodule that is left out still tells whether its patient was trained on.
         hashes_left_out: dict[str, list[str]] = defaultdict(list)
+        problems = Problems(cohort.sheet.path)
+        points = PointTally(cohort.outliner.model.name, store.root, classes) if cohort.outliner else None
         for scan, spec in enumerate(cohort.scans):
             rows, results = [rows_at[scan, n] for n in range(len(spec.requests))], store.results(spec)
             patient = min(map(source.patient, rows))
             self._check_one_nodule_a_label(results, rows, classes)
-            for result in results:
-                row, cells = None if result.request is None else rows[result.request], result.row
-                label = source.labelling.label(row, classes) if row else UNLABELLED
-                features = features_of(cells) if cells["status"] == OK else str(cells["status"]).capitalize()
+            for result, row in zip(results, labelling_rows(results, rows, source, classes, problems), strict=True):
+                cells, label = result.row, source.labelling.label(row, classes) if row else UNLABELLED
+                if points and result.request is not None and spec.requests[result.request].point:
+                    points.add(rows[result.request], label, result)
+                status = REPEATED if result.repeats else str(cells["status"]).capitalize()
+                features = features_of(cells) if cells["status"] == OK else status
                 if row and cells["status"] == FAILED:
                     failures.append(f"row {row.number}, nodule '{cells['nodule']}': {cells['message']}")
                 if label != UNLABELLED:
@@ -110,6 +116,7 @@ class Loader:
                     overlaps=graph.get("overlaps", ()),
                 )
                 samples.append(sample)
+        problems.check()
         if not samples:
             reasons = ", ".join(f"{reason.lower()}: {count}" for reason, count in (+excluded).items())
             details = " ".join([reasons_sentence(outside), *failures[:3]]).strip()
@@ -117,6 +124,8 @@ class Loader:
 
         labelled = LabelledCohort.of(samples, classes, feature_names)
         labelled.excluded, labelled.outside, labelled.failures = +excluded, outside, failures
+        labelled.points = points
+        labelled.remarks += labelled.about_points
         for record, patient in zip(labelled.records, labelled.data.patients, strict=True):
             record.fingerprints += hashes_left_out.pop(patient, [])
         if doubted := int(labelled.data.columns["outline_doubted"].sum()):

@@ -26,6 +26,7 @@ class CohortSource:
     ratings: str = ""
     scans_are_patients: bool = False
     split_pieces: bool = False
+    outliner: Path | None = None
 
     @property
     def roles(self) -> dict[str, str]:
@@ -49,6 +50,7 @@ class CohortSource:
         cohort = read_cohort(
             self.sheet,
             split_pieces=self.split_pieces,
+            outliner=self.outliner,
             fields=fields,
             roles=self.roles,
             also_check=lambda sheet, problems: classes.extend(

@@ -68,6 +68,8 @@ class MetricsFile(SetMetrics):
     classes: list[str]
     sets: dict[str, SetMetrics]
     excluded: dict[str, int]
+    points: NotRequired[dict[str, dict[str, int]]]
+    """By class, how many points were ``given``, and at how many a nodule was ``not_found``."""
 
 
 class ExperimentMetrics(MetricsFile):

@@ -125,6 +125,8 @@ COLOUR_TABLE_NAMES = frozenset(
         "kales",
     ]
 )
+# Slicer labels the points of a list that was not renamed F-1, F-2, and those of the next F_1-1.
+MARKUPS_LABEL = re.compile(r"^(f|markupsfiducial)(_\d+)?-\d+$")
 # A lobe, a side or a part of the lung.
 PLACE = re.compile(
     r"[rl][uml]l|[rl]s|right|left|upper|middle|lower|lingula|apex|apical|basal|hilar|anterior|posterior|superior"
@@ -135,8 +137,8 @@ PLACE = re.compile(
 def is_default_name(name: str) -> bool:
     """Whether a name holds nothing but numbers and words that fit any outline.
 
-    >>> [is_default_name(name) for name in ("Segment_1", "3", "GTV-1", "Nodule 2", "RUL apical", "Nodule A")]
-    [True, True, True, True, False, False]
+    >>> [is_default_name(name) for name in ("Segment_1", "3", "GTV-1", "Nodule 2", "F-1", "RUL apical", "Nodule A")]
+    [True, True, True, True, True, False, False]
     """
     return not _own_words(name)
 
@@ -158,7 +160,7 @@ def stands_alone(name: str) -> bool:
 
 def _own_words(name: str) -> list[str]:
     """The words that do not fit just any outline."""
-    text = _folded(name)
+    text = MARKUPS_LABEL.sub("", _folded(name))
     # The LIDC's SEG files end each label in a random id.
     words = re.findall(r"[^\W\d_]+", re.sub(r"\bannotation\b.*|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "", text))
     generic = GENERIC_WORDS | COLOUR_TABLE_NAMES

@@ -18,7 +18,7 @@ from nodulesuite.methods.habitat.combat import MIN_SCANNER_PATIENTS
 from nodulesuite.methods.habitat.mapping import region_set
 from nodulesuite.methods.habitat.predictor import HabitatPredictor, scanner_card
 from nodulesuite.progress import Progress
-from nodulesuite.running.claims import workplace
+from nodulesuite.running.claims import beside_result, outlines_beside, workplace
 from nodulesuite.running.pool import Workers
 
 # A scale found on one class would be a guess for the others.
@@ -69,7 +69,8 @@ def harmonise(folder: ModelFolder, source: CohortSource, target: Path, workers: 
             training=model.training | {"fingerprints": sorted(hashes)},
         )
         save_model(staged, model, {name: folder.read_file(name) for name in model.files})
-    lines = [f"Added {listed(added)}, compared with the training data class by class."]
+        labelled.save_outlines(beside_result(staged) / outlines_beside(target).name)
+    lines = [*labelled.about_points, f"Added {listed(added)}, compared with the training data class by class."]
     return Summary(lines, "\nThe new model is in {}", failed=len(labelled.failures))
 
 

@@ -57,9 +57,11 @@ def read_other_outlines(path: Path, cohort: Cohort) -> dict[int, ScanSpec]:
             problems.add(row, f"mask '{row['mask']}' does not exist. Paths start at this file's folder.")
         else:
             own_row, own = matches[0]
-            requests.setdefault(own_row.number, [own]).append(replace(own, mask=mask, segment=row["segment"]))
+            requests.setdefault(own_row.number, [own]).append(
+                replace(own, mask=mask, segment=row["segment"], point=None)
+            )
     problems.check()
-    return {number: ScanSpec("", "", tuple(found)) for number, found in requests.items()}
+    return {number: ScanSpec("", "", tuple(found), outliner=cohort.outliner) for number, found in requests.items()}
 
 
 def _names(row: Row, sheet: Sheet) -> tuple[str, ...]:
@@ -74,8 +76,11 @@ class OtherViews:
 
     def __call__(self, spec: ScanSpec) -> list[Array]:
         segments = load_scan(spec, self.preparation.margin).segments
-        own = [segment.nodule for segment in segments if segment.request == 0 and segment.nodule]
         others = [segment.nodule for segment in segments if segment.request and segment.nodule]
+        if spec.requests[0].point:
+            # Beside the masks, the point would only count as a repeat of one of them.
+            segments = load_scan(replace(spec, requests=spec.requests[:1]), self.preparation.margin).segments
+        own = [segment.nodule for segment in segments if segment.request == 0 and segment.nodule]
         with caching():
             made = [
                 attempt(lambda other: make_views(other, self.preparation.preprocessing, FEW_VIEWS), other)
