@@ -12,11 +12,13 @@ from slicer.i18n import tr as _
 from nodulesuite.api.results import ScanResults
 from nodulesuite.core.display import WITHHELD, ShownRow
 from nodulesuite.errors import listed
-from nodulesuite.methods.growth.columns import shown_change
+from nodulesuite.methods.growth.columns import growth_rank, narrow_change, shown_change
 from nodulesuite.methods.growth.pairing import UNCONFIRMED
 from nodulesuite.panels import tables
+from nodulesuite.panels.carry_box import CarryBox
 from nodulesuite.panels.job_box import JobSection
-from nodulesuite.panels.logic import NodeComparison, export_results
+from nodulesuite.panels.logic import NodeComparison, export_results, fingerprint_of
+from nodulesuite.panels.renewal import Renewal
 from nodulesuite.panels.selection import selection
 from nodulesuite.panels.side_by_side import side_by_side
 from nodulesuite.panels.watcher import watcher
@@ -44,7 +46,11 @@ class FollowUpSection(JobSection):
         self._type_over = TypeOver(self.ui.interval_days)
         self._rows: Sequence[ShownRow] = []
         self._buttons_for: object = None
+        self._is_stale = False
         self.notice = add_notice(self.ui.table)
+        self.carry = CarryBox(catch_up)
+        self.ui.jobArea.layout().insertWidget(0, self.carry.widget)
+        self.renewal = Renewal(self.job, self._inputs_to_renew, self._renew)
         tables.on_row_chosen(self.ui.table, self._select)
         self.ui.sideBySide.connect("clicked()", self.job.guarded(self._toggle_side_by_side))
         self.ui.export.connect("clicked()", self.job.guarded(self._export))
@@ -57,6 +63,8 @@ class FollowUpSection(JobSection):
         self.ui.segmentation.enabled = earlier[0] is not None
         self.ui.sideBySide.enabled, self.ui.sideBySide.checked = earlier[0] is not None, side_by_side().is_on
         self._show_interval()
+        self.carry.job.guarded(self.carry.refresh)()
+        self.renewal.refresh()
         table = marks.find_table(slicer.mrmlScene, marks.FOLLOW_UP, *choices.nodes)
         compared = table is not None and marks.earlier_of(table) == earlier
         if not compared or table is not self.node:
@@ -64,13 +72,15 @@ class FollowUpSection(JobSection):
         if not compared:
             return
         stored = comparison_of(table)
-        stale = (
+        self._is_stale = stale = (
             results.is_stale(table)
             or stored.interval_days != choices.interval_days
             or stored.given != Pairing(choices.nodes, earlier).given
+            or self.carry.proposals.have_changed_since(stored.rows)
         )
-        warning = _("Out of date: a contour, a pair or the interval has changed. Compare again.")
-        show_text(self.ui.stale, warning if stale else "")
+        warning = _("Out of date: a contour, a pair or the interval has changed.")
+        remedy = _("Updating...") if self.job.worker else _("Compare again.")
+        show_text(self.ui.stale, f"{warning} {remedy}" if stale else "")
         self.ui.export.enabled = not stale
         if table.GetAttribute(RESULTS) != self._stored:
             self._stored = table.GetAttribute(RESULTS)
@@ -88,17 +98,43 @@ class FollowUpSection(JobSection):
     def run(self, corrections: dict[str, str] | None = None) -> None:
         """The reader's earlier corrections stay, as far as their segments still exist."""
         self.catch_up()
-        choices = self.settings.current
-        with slicer.util.WaitCursor():
-            pairing = Pairing(choices.nodes, choices.earlier.nodes)
-            comparison = NodeComparison(pairing, choices.interval_days, corrections or {})
+        comparison = self._comparison(corrections or {})
 
         def finished(found: ScanResults) -> None:
             comparison.publish(found)
-            if self.widget.visible and self.settings.inputs == pairing.now:
+            if self.widget.visible and self.settings.inputs == comparison.pairing.now:
                 self._show_both(self.settings.current.selected)
 
-        self.job.start(comparison.call, comparison.needs, finished)
+        self.job.start(comparison.call, comparison.needs, finished, comparison.worker)
+
+    def forget_case(self) -> None:
+        super().forget_case()
+        self.carry.job.clear()
+
+    def _comparison(self, corrections: dict[str, str]) -> NodeComparison:
+        choices = self.settings.current
+        with slicer.util.WaitCursor():
+            return NodeComparison(Pairing(choices.nodes, choices.earlier.nodes), choices.interval_days, corrections)
+
+    def _inputs_to_renew(self) -> object:
+        """The comparison renews itself once there is one, or once the reader has answered for a carried nodule."""
+        choices, proposals = self.settings.current, self.carry.proposals
+        cases = (choices.nodes, choices.earlier.nodes)
+        has_answer = proposals.were_made and (marks.segments_of(choices.segmentation) or not proposals.awaited())
+        is_due = self.widget.visible and (self._is_stale if self.node else has_answer)
+        fingerprint = fingerprint_of(cases) if is_due else None
+        if fingerprint is None:
+            return None
+        return cases, fingerprint, choices.interval_days, Pairing(*cases).given, proposals.awaited()
+
+    def _renew(self) -> None:
+        comparison = self._comparison({})
+
+        def finished(found: ScanResults) -> None:
+            if comparison.pairing.now[0].GetScene():
+                comparison.publish(found)
+
+        self.job.start(comparison.call, comparison.needs, finished, comparison.worker, background=True)
 
     def _show_both(self, segment_id: str, earlier_segment_id: str = "") -> None:
         if self.settings.current.earlier.volume:
@@ -160,9 +196,9 @@ class FollowUpSection(JobSection):
         self.job.guarded(self.refresh)()
 
     def _fill(self, rows: Sequence[ShownRow]) -> None:
-        self._rows = rows
+        self._rows = rows = sorted(rows, key=growth_rank, reverse=True)
         cells = [shown_change(row) for row in rows]
-        tables.fill(self.ui.table, cells, [row["note"] for row in rows])
+        tables.fill(self.ui.table, [narrow_change(row) for row in rows], [row["note"] for row in rows])
         partners = {row["earlier_segment_id"]: row["earlier_nodule"] for row in rows if row.get("earlier_segment_id")}
         for position, row in enumerate(rows):
             if row.get("against_position") or WITHHELD in cells[position].values():
@@ -193,11 +229,17 @@ class FollowUpSection(JobSection):
             self.job.say(advice, error=True)
         else:
             self._choices.choose_earlier(scan)
-            self.job.say("")
+            self.forget_case()
+            self._carry_soon()
 
     def _choose_segmentation(self, node: Any) -> None:
         self.job.say("")
         self.job.guarded(lambda: self._choices.earlier.choose_segmentation(node))()
+        self._carry_soon()
+
+    def _carry_soon(self) -> None:
+        """Not while the list of nodes is still reporting the choice."""
+        qt.QTimer.singleShot(0, self.carry.job.guarded(self.carry.run_if_new))
 
     def _export(self) -> None:
         title = _("Export the follow-up")

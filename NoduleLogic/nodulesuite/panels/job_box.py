@@ -27,7 +27,8 @@ T = TypeVar("T")
 # A warm worker answers within tenths of a second, and the reader is waiting.
 POLL_MILLISECONDS, WARM_POLL_MILLISECONDS = 100, 10
 MESSAGE_LINES = 14
-ERROR_STYLE = "border: none; border-left: 3px solid #d55e00; padding: 4px;"
+# It names both of its colours, since a label with a style sheet does not follow a change of theme.
+ERROR_STYLE = "background: #fbe3d6; color: black; border: none; border-left: 3px solid #d55e00; padding: 4px;"
 
 
 class JobBox:
@@ -66,10 +67,15 @@ class JobBox:
 
     def quietly(self, action: Callable[[], str | None]) -> None:
         """Take a step that the reader did not ask for. What it says replaces only what the last such step said."""
+
+        def step() -> None:
+            if text := action():
+                self.say(text)
+
         if self._background_message:
             self.take_back(self._background_message)
         before = self.ui.message.text
-        self.guarded(lambda: (text := action()) and self.say(text))()
+        self.guarded(step)()
         self._background_message = "" if self.ui.message.text == before else self.ui.message.text
 
     def start(

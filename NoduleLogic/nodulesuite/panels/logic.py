@@ -1,7 +1,7 @@
 """One analysis of nodes: cut the nodules here, analyse them in a worker, and put the results in the scene."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -25,12 +25,13 @@ from nodulesuite.methods.growth.columns import FOLLOW_UP
 from nodulesuite.methods.registry import METHODS, analysis_options
 from nodulesuite.panels import worker_calls, workers
 from nodulesuite.panels.overviews import overview_of
+from nodulesuite.panels.proposals import Proposals
 from nodulesuite.running.process import Job, Python
 from nodulesuite.running.provenance import RunRecord
 from nodulesuite.scene import maps, marks, results
 from nodulesuite.scene.cuts import Cutter
 from nodulesuite.scene.dicom_source import take_header, take_header_unless_analysed, why_header_is_missing
-from nodulesuite.scene.pairing import Pairing
+from nodulesuite.scene.pairing import Pairing, with_corrections
 from nodulesuite.scene.reading import forget_layers, input_fingerprint, read_nodes
 from nodulesuite.scene.stored import StoredAnalysis, StoredComparison, analysis_of, comparison_of
 
@@ -121,6 +122,7 @@ class NodeComparison:
         cases = [read_nodes(*pairing.now), read_nodes(*pairing.earlier)]
         self.fingerprint = "".join(map(input_fingerprint, cases))
         now, before = (Scan(cut_segments(case, {}, Margin())) for case in cases)
+        self._given_before = pairing.given
         self.given = {
             key: partner
             for key, partner in pairing.corrected(corrections).items()
@@ -133,8 +135,11 @@ class NodeComparison:
     def keep_pairs(self, found: ScanResults) -> StoredComparison:
         """Keep the pairs with the two scans, where Follow-up and Over time both find them."""
         _require_present([*self.pairing.now, *self.pairing.earlier])
-        rows = found.analysed.tables.get(FOLLOW_UP.name, [])
-        self.pairing.keep(self.given, rows, self.fingerprint)
+        proposals = Proposals(self.pairing.now[0], self.pairing.earlier)
+        rows = proposals.with_doubts(found.analysed.tables.get(FOLLOW_UP.name, []))
+        # A pair that the reader has confirmed in the meantime stays, and makes these results stale.
+        since = {key: other for key, other in self.pairing.given.items() if self._given_before.get(key) != other}
+        self.pairing.keep(with_corrections(self.given, since), rows, self.fingerprint)
         columns = [column.name for column in FOLLOW_UP.columns]
         return StoredComparison(columns=columns, rows=rows, interval_days=self.interval_days, given=self.given)
 
@@ -154,6 +159,19 @@ def results_from(job: Job[T]) -> T:
     for warning in found.warnings if isinstance(found, Results) else ():
         log.warning(warning)
     return found
+
+
+def fingerprint_of(cases: Iterable[Sequence[Any]]) -> str | None:
+    """Of volume and segmentation nodes as they are now; None if any cannot be read."""
+    try:
+        return "".join(input_fingerprint(read_nodes(*nodes)) for nodes in cases)
+    except InputError:
+        return None
+
+
+def drop_results(table: Any) -> None:
+    maps.publish_maps(table, [])
+    table.GetScene().RemoveNode(table)
 
 
 def scene_name(option: Option) -> str:

@@ -57,7 +57,7 @@ class OverTimeSection(JobSection):
             comparison.keep_pairs(found)
             self.run()
 
-        self.job.start(comparison.call, comparison.needs, finished)
+        self.job.start(comparison.call, comparison.needs, finished, comparison.worker)
         self.job.widget.visible = True
 
     def _show_scans(self, lines: list[list[str]], ticked: list[Any]) -> None:

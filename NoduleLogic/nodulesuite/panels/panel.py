@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
@@ -17,31 +17,36 @@ from nodulesuite.core.results import NoduleResult
 from nodulesuite.core.segments import FAILED, SKIPPED
 from nodulesuite.errors import InputError, listed
 from nodulesuite.imaging.findings import FIELDS, Field
-from nodulesuite.panels import views
+from nodulesuite.imaging.outline_source import READER
+from nodulesuite.panels.add_bar import AddBar
 from nodulesuite.panels.batch_section import BatchSection
+from nodulesuite.panels.correction_box import CorrectionBox
 from nodulesuite.panels.explanation import show_explanation
 from nodulesuite.panels.inputs import NOT_STARTED, InputsSection
 from nodulesuite.panels.job_box import JobBox, JobSection
 from nodulesuite.panels.listing import ListCell, listed_nodules, suspicion_scores
-from nodulesuite.panels.logic import NodeAnalysis
-from nodulesuite.panels.lung_view import lung_view
+from nodulesuite.panels.logic import NodeAnalysis, drop_results, fingerprint_of
 from nodulesuite.panels.model_section import ModelSection
 from nodulesuite.panels.nodule_card import NoduleCard
 from nodulesuite.panels.nodule_list import NoduleList
 from nodulesuite.panels.options import OptionControls
-from nodulesuite.panels.picking import Picker
+from nodulesuite.panels.renewal import Renewal
 from nodulesuite.panels.results import ResultsSection
 from nodulesuite.panels.selection import selection
 from nodulesuite.panels.side_by_side import side_by_side
 from nodulesuite.panels.train_section import Trainings, TrainSection
+from nodulesuite.panels.view_keeper import ViewKeeper
 from nodulesuite.panels.watcher import watcher
 from nodulesuite.panels.widgets import Form, HeightKeeper, load_ui, visible_height
 from nodulesuite.running.provenance import RunRecord
-from nodulesuite.scene import maps, marks, results
+from nodulesuite.scene import marks, results
+from nodulesuite.scene.cuts import Cutter
 from nodulesuite.scene.stored import analysis_of, store_results
 
 # The list leaves this many lines of text to what must be seen with it: the inputs, and the selected nodule's card.
 LINES_BESIDE_LIST = 20
+# Slicer widens its panel to whatever a module asks for. Ours asks for this many heights of a line, whatever it shows.
+WIDTH_IN_LINES = 25
 
 
 class Tool(Protocol):
@@ -56,6 +61,14 @@ class Tool(Protocol):
         """Give the views back, since the module is being left."""
 
 
+@dataclass(frozen=True)
+class _Arrival:
+    """New results. A CT's first ones lead to its most worrying nodule; later ones leave the reader's pick alone."""
+
+    table: Any
+    are_first: bool
+
+
 class Panel(ABC):
     """`own_form` holds the widgets with which the module shows one nodule's details."""
 
@@ -68,6 +81,7 @@ class Panel(ABC):
 
     def __init__(self, own_form: Path) -> None:
         self.widget, self.ui = load_ui("panel")
+        self.widget.setMinimumWidth(WIDTH_IN_LINES * self.widget.fontMetrics().height())
         self._height_keeper = HeightKeeper(self.widget)
         details, self.own = load_ui(own_form)
         self.job = JobBox(_("Apply"), self.apply)
@@ -75,7 +89,7 @@ class Panel(ABC):
         self.nodules = NoduleList(self.ui.nodules, self.inputs.tick)
         self.card = NoduleCard()
         self.results = ResultsSection(self.job, self._show_nodule)
-        self.picker = Picker()
+        self.views = ViewKeeper(self.show_maps, converts_maps=self.converts_maps)
         self.chosen = ModelSection(self.module, self.ui, self.no_model, self.findings_of)
         self.options = OptionControls(self.module, self.ui.optionSection, self.ui.modelSection)
         self.batch = BatchSection(self.module, self.settings, lambda: self.model, self.summarise, self.catch_up)
@@ -87,10 +101,13 @@ class Panel(ABC):
         )
         self.sections: list[JobSection] = []
         self.tools: list[Tool] = []
-        # The scene, the inputs and the maps at the last refresh.
+        self.add_bar, self.correction = AddBar(self.job, lambda: self.is_open), CorrectionBox(self.job)
+        self.renewal = Renewal(self.job, self._inputs_to_renew, self.renew)
+        self._cutter = Cutter()
+        # The scene and the inputs at the last refresh.
         self._scene = watcher().scenes
         self._case: tuple[Any, Any] = (None, None)
-        self._maps_of: object = None
+        self._arrived: _Arrival | None = None
         self._entering = False
 
         self.results.ui.detailArea.layout().addWidget(details)
@@ -105,6 +122,8 @@ class Panel(ABC):
             area.layout().addWidget(widget)
         for section in (self.batch, self.train):
             self.add_section(section, self.ui.cohortSections)
+        self.add_tool(self.add_bar, self.ui.addArea)
+        self.add_tool(self.correction, self.ui.correctionArea)
         self.widget.layout().addStretch(1)
         self.ui.install.connect("clicked()", self.job.guarded(self._install_for_model))
         self.ui.save.connect("clicked()", self.job.guarded(self._add_to_cohort))
@@ -141,6 +160,10 @@ class Panel(ABC):
         return self.chosen.folder
 
     @property
+    def is_open(self) -> bool:
+        return self.refresh in watcher().listeners
+
+    @property
     def jobs(self) -> list[JobBox]:
         return [self.job, *(section.job for section in self.sections)]
 
@@ -154,7 +177,7 @@ class Panel(ABC):
         area.layout().addWidget(tool.widget)
 
     def enter(self) -> None:
-        if self.refresh not in watcher().listeners:
+        if not self.is_open:
             watcher().listeners.append(self.refresh)
         self.chosen.show_python()
         self._entering = True
@@ -164,12 +187,9 @@ class Panel(ABC):
         self._commit_typing()
         for tool in self.tools:
             tool.leave()
-        if self.refresh in watcher().listeners:
+        if self.is_open:
             watcher().listeners.remove(self.refresh)
-            self.picker.stop()
-            lung_view().hide()
-            selection().forget_drawing()
-            maps.put_converted_aside(slicer.mrmlScene, aside=False)
+            self.views.leave()
 
     def close(self) -> None:
         self.leave()
@@ -203,12 +223,13 @@ class Panel(ABC):
         if self.results.node:
             self.job.guarded(self.results.show_nodule)()
         # A control of a panel that is not open can change too, but only the open panel may touch the views.
-        if self.refresh in watcher().listeners:
-            self.job.guarded(lambda: self._show_in_views(entering=entering))()
+        if self.is_open:
+            self.job.guarded(lambda: self.views.refresh(self.results.node))()
         for tool in self.tools:
             self.job.guarded(tool.refresh)()
         for section in self.sections:
             section.job.guarded(section.refresh)()
+        self.renewal.refresh()
 
     def take_in_inputs(self) -> None:
         """Before any work: take in what is still being typed, and a CT that has only just come on show.
@@ -230,11 +251,14 @@ class Panel(ABC):
         self._analyse(by_reader=True)
 
     def renew(self) -> None:
-        """As `apply`, but the selection, the views and what is being typed stay as they are."""
-        self._analyse(by_reader=False)
+        """As `apply`, but the reader's selection, the views and what is being typed stay as they are."""
+        if selection().drawing.segments:
+            self._analyse(by_reader=False)
+        else:
+            drop_results(self.results.node)
 
     def correct_outline(self) -> None:
-        self.inputs.edit()
+        self.correction.touch_up.begin()
 
     def explain(self) -> None:
         """Analyse the chosen nodule again, with SHAP values, and keep those with the results."""
@@ -254,7 +278,7 @@ class Panel(ABC):
                 explained.details = found.analysed.nodules[0].details
             store_results(table, stored)
 
-        self.job.start(analysis.call, analysis.needs, finished)
+        self.job.start(analysis.call, analysis.needs, finished, analysis.worker)
 
     def show_model(self) -> None:
         """Show the chosen model's card, and the options that go with it."""
@@ -262,30 +286,39 @@ class Panel(ABC):
         self.options.show_for_model(self.model.model.kind if self.model else "")
 
     def _analyse(self, *, by_reader: bool) -> None:
-        analysis, scene = self._cut(self.settings(), self.inputs.segment_ids()), watcher().scenes
-        analysed_before = any(marks.inputs_of(one) == analysis.nodes for one in marks.result_tables(slicer.mrmlScene))
+        analysis = self._cut(self.settings(), self.inputs.segment_ids(), None if by_reader else self._cutter)
+        scene, self._cutter = watcher().scenes, analysis.cutter
+        are_first = not any(marks.inputs_of(one) == analysis.nodes for one in marks.result_tables(slicer.mrmlScene))
 
         def finished(found: ScanResults) -> str:
             if watcher().scenes != scene and not analysis.nodes[0].GetScene():
                 return ""
             table = analysis.publish(found)
+            if by_reader or (are_first and selection().is_suggested):
+                self._arrived = _Arrival(table, are_first and not self.batch.has_row_on_show)
             watcher().check()
-            if table is not self.results.node:
+            if analysis.nodes != self.inputs.settings.inputs:
                 ready: str = _("The results for '{}' are ready. Choose that CT to see them.")
                 return ready.format(analysis.nodes[0].GetName())
-            if not by_reader:
-                return ""
-            # Once the reader has seen any results, a nodule that they have picked stays selected.
-            if selection().is_suggested or not (analysed_before or self.batch.has_row_on_show):
-                selection().suggest(self.nodules.most_worrying)
-            selection().show()
-            return _name_rows_without_results(found)
+            return _name_rows_without_results(found) if by_reader else ""
 
-        self.job.start(analysis.call, analysis.needs, finished, background=not by_reader)
+        self.job.start(analysis.call, analysis.needs, finished, analysis.worker, background=not by_reader)
 
-    def _cut(self, settings: Settings, segment_ids: list[str]) -> NodeAnalysis:
+    def _inputs_to_renew(self) -> object:
+        """Results renew themselves once there are any, or as soon as the outliner has made a nodule."""
+        if not self.is_open or self.inputs.complaints:
+            return None
+        table, segments, ticked = self.results.node, selection().drawing.segments, self.inputs.segment_ids()
+        if table:
+            is_due = results.is_stale(table) and (ticked or not segments)
+        else:
+            is_due = ticked and any(one.outline and one.outline.source != READER for one in segments.values())
+        fingerprint = fingerprint_of([self._case, *marks.rest_of_scan(self._case[1])]) if is_due else None
+        return (self._case, fingerprint, ticked) if fingerprint else None
+
+    def _cut(self, settings: Settings, segment_ids: list[str], cutter: Cutter | None = None) -> NodeAnalysis:
         with slicer.util.WaitCursor():
-            return NodeAnalysis(*self.inputs.settings.inputs, settings, segment_ids)
+            return NodeAnalysis(*self.inputs.settings.inputs, settings, segment_ids, cutter)
 
     def _commit_typing(self) -> None:
         self.inputs.commit_typing()
@@ -321,39 +354,18 @@ class Panel(ABC):
         self.nodules.limit_height(visible_height(self.widget) - LINES_BESIDE_LIST * self.widget.fontMetrics().height())
         self.nodules.show(nodules, stale=bool(self.results.node and results.is_stale(self.results.node)))
         self.ui.hint.visible = not nodules
-        self._keep_a_nodule_on_show(entering=entering)
+        if self.is_open:
+            self._show_new_results()
+            selection().keep_on_show([nodule.segment_id for nodule in nodules], entering=entering)
         self.nodules.show_selection(selection().segment_id)
 
-    def _keep_a_nodule_on_show(self, *, entering: bool) -> None:
-        """Bring the selected nodule into view, unless the reader has moved the views from it in this module."""
-        chosen, shares = selection(), selection().shares()
-        must_show = entering or not chosen.is_settled
-        if chosen.segment is None and self.nodules.rows:
-            # A nodule that a view already shows, as after a click on it, is the one that the reader is looking at.
-            in_view = [row.segment_id for row in self.nodules.rows if shares.get(row.segment_id) == 1]
-            chosen.suggest(in_view[0] if in_view else self.nodules.most_worrying)
-        if must_show and shares.get(chosen.segment_id, 1) != 1:
-            chosen.show()
-        chosen.settle()
-
-    def _show_in_views(self, *, entering: bool) -> None:
-        volume, table, selected = self._case[0], self.results.node, selection().segment_id
-        if volume:
-            views.prefer_lung_window(volume)
-        side_by_side().link_at(selected)
-        lung_view().show(volume, selection().drawing, selected)
-        self.picker.watch_views()
-        # A map of an outline that has changed would lie wrongly on the nodule.
-        own = table if table and not results.is_stale(table) else None
-        maps_of = (own, own and own.GetAttribute(results.INPUTS), list(maps.outputs_of(own)) if own else [], selected)
-        if entering or maps_of != self._maps_of:
-            self._maps_of = maps_of
-            maps.put_converted_aside(slicer.mrmlScene, aside=not self.converts_maps)
-            for other in marks.result_tables(slicer.mrmlScene):
-                if other is not own:
-                    maps.withdraw_maps(other)
-            if own:
-                self.show_maps(own, selected)
+    def _show_new_results(self) -> None:
+        """This waits for as long as the reader is in another module, or at another CT."""
+        if self._arrived and self._arrived.table is self.results.node and self.nodules.rows:
+            arrived, self._arrived = self._arrived, None
+            if arrived.are_first or selection().is_suggested:
+                selection().suggest(self.nodules.most_worrying)
+            selection().show()
 
     def _show_nodule(self, nodule: NoduleResult) -> None:
         show_explanation(self.results.ui, nodule.details.get(self.module, {}).get("explanation"))

@@ -51,6 +51,16 @@ def prefer_lung_window(volume_node: Any) -> None:
         set_lung_window(volume_node)
 
 
+def show_nodules_clearly(volume_node: Any) -> None:
+    """For outlining, a window from the DICOM header gives way to the lung window too. The reader's own stays."""
+    prefer_lung_window(volume_node)
+    if display := volume_node.GetDisplayNode():
+        presets = range(display.GetNumberOfWindowLevelPresets())
+        window = (display.GetWindow(), display.GetLevel())
+        if any(window == (display.GetWindowPreset(n), display.GetLevelPreset(n)) for n in presets):
+            set_lung_window(volume_node)
+
+
 def show_heat(node: Any) -> None:
     slicer.util.setSliceViewerLayers(foreground=node, foregroundOpacity=OVERLAY_OPACITY)
     showing.remove_stray_maps(slicer.mrmlScene)
@@ -63,10 +73,11 @@ def show_overlay(label_node: Any) -> None:
         view.SetUseLabelOutline(False)
 
 
-def zoom_to(view: Any, centre_lps: Array, diameter_mm: float) -> None:
+def zoom_to(view: Any, centre_lps: Array, diameter_mm: float, tallness: float = 1.0) -> None:
+    """It goes by the view's height, which Slicer keeps when a change of layout resizes the view."""
     width, height = view.GetDimensions()[:2]
-    scale = max(MIN_VIEW_MM, 3 * diameter_mm) / max(1, min(width, height))
-    view.SetFieldOfView(width * scale, height * scale, view.GetFieldOfView()[2])
+    height_mm = max(MIN_VIEW_MM, 3 * diameter_mm) * tallness
+    view.SetFieldOfView(height_mm * width / max(height, 1), height_mm, view.GetFieldOfView()[2])
     _centre(view, centre_lps)
 
 

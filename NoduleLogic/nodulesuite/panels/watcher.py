@@ -57,6 +57,10 @@ class Watcher:
         self._edited = True
         self._settled()
 
+    def note_edit(self) -> None:
+        """The next redraw compares all results with their inputs."""
+        self._on_edit()
+
     def redraw(self) -> None:
         """Let the open panel show a change that is no edit, such as another selection."""
         self._settled()

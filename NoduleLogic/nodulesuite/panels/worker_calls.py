@@ -3,7 +3,6 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -21,11 +20,9 @@ from nodulesuite.imaging.registration import coarse, locate
 from nodulesuite.imaging.volume import Array, Volume
 from nodulesuite.methods.growth.pairing import MIN_AGREEMENT
 from nodulesuite.methods.registry import modules
+from nodulesuite.outlining.click import Click
 from nodulesuite.progress import Progress, silent
 from nodulesuite.running.process import receive, send
-
-if TYPE_CHECKING:
-    from nodulesuite.outlining.click import Click
 
 
 @dataclass(frozen=True)
@@ -46,7 +43,7 @@ class Overview:
         return overview
 
 
-def outline(region: Volume, click: "Click", *, progress: Progress = silent) -> Volume | None:
+def outline(region: Volume, click: Click, *, progress: Progress = silent) -> Volume | None:
     """The nodule's mask; None if there is no nodule."""
     from nodulesuite.outlining.outliner import NoNoduleError, outline_at
 
@@ -81,8 +78,6 @@ def carry(points_lps: list[Array], earlier: Overview, now: Overview, *, progress
 
 
 def warm_up_outlining(*, progress: Progress = silent) -> None:
-    from nodulesuite.outlining.click import Click
-
     outline(_ball_in_lung().scan, Click(lps=(24.0, 24.0, 24.0)))
 
 

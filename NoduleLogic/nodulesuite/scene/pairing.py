@@ -7,6 +7,12 @@ from nodulesuite.core.columns import Cells
 from nodulesuite.scene.notes import Note
 
 
+def with_corrections(given: dict[str, str], corrections: dict[str, str]) -> dict[str, str]:
+    """`given` with these pairs, which take their partners from any other nodule."""
+    kept = {key: other for key, other in given.items() if not other or other not in corrections.values()}
+    return kept | corrections
+
+
 class Pairing:
     """`now` and `earlier` are each a volume node and its segmentation node."""
 
@@ -25,10 +31,13 @@ class Pairing:
         """The reader's own pairs, by segment id. An empty partner means that there is none."""
         return dict(self._note.get("given", {}))
 
+    @property
+    def last_rows(self) -> list[Cells]:
+        """The rows of the last comparison, whatever has changed since."""
+        return list(self._note.get("rows", []))
+
     def corrected(self, corrections: dict[str, str]) -> dict[str, str]:
-        """`given` with these pairs, which take their partners from any other nodule."""
-        kept = {key: other for key, other in self.given.items() if not other or other not in corrections.values()}
-        return kept | corrections
+        return with_corrections(self.given, corrections)
 
     def confirm(self, segment_id: str, earlier_segment_id: str) -> None:
         self._note.set("given", self.corrected({segment_id: earlier_segment_id}))

@@ -1,0 +1,148 @@
+"""The part of Follow-up that carries the earlier nodules to this CT, and asks the reader about each."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from nodulesuite.panels.job_box import JobBox
+from nodulesuite.panels.outline_queue import Request, outline_queue
+from nodulesuite.panels.proposals import NodeCarrying, Proposal, Proposals, State
+from nodulesuite.panels.selection import selection
+from nodulesuite.panels.side_by_side import side_by_side
+from nodulesuite.panels.watcher import watcher
+from nodulesuite.panels.widgets import show_text
+from nodulesuite.scene import marks, segments
+
+WORDS: dict[State, str] = {
+    "waiting": _("being outlined..."),
+    "proposed": _("proposed"),
+    "not found": _("not found"),
+    "rejected": _("outline rejected"),
+    "out of reach": _("beyond this CT"),
+}
+ADVICE = _("Look at each, then answer. A yellow outline is not measured until you confirm it.")
+ADVICE_IF_MISSED = _("If a nodule is there but has no outline, use Add nodule.")
+
+
+class CarryBox:
+    def __init__(self, catch_up: Callable[[], None]) -> None:
+        self.catch_up = catch_up
+        self.job = JobBox(_("Find the earlier nodules on this CT"), self.run)
+        self.widget, self.advice, self.rows = qt.QWidget(), qt.QLabel(), qt.QWidget()
+        self.advice.wordWrap = True
+        layout = qt.QVBoxLayout(self.widget)
+        layout.setContentsMargins(0, 0, 0, 0)
+        for part in (self.job.widget, self.advice, self.rows):
+            layout.addWidget(part)
+        self._shown: object = None
+
+    @property
+    def proposals(self) -> Proposals:
+        current = selection().settings.current
+        return Proposals(current.volume, current.earlier.nodes)
+
+    def run(self) -> None:
+        self.catch_up()
+        outline_queue().prepare()
+        with slicer.util.WaitCursor():
+            carrying = NodeCarrying(self.proposals)
+        # Comparing needs one, even if every nodule has gone.
+        if selection().settings.current.segmentation is None:
+            segments.segmentation_for_nodules(carrying.proposals.volume)
+        self.job.start(carrying.call, carrying.needs, carrying.publish, carrying.worker)
+
+    def run_if_new(self) -> None:
+        """A CT with no nodule yet gets the earlier one's as soon as that is chosen."""
+        proposals = self.proposals
+        if all(proposals.earlier) and not proposals.were_made and not segments.nodules_on(proposals.volume):
+            self.job.cancel()
+            if proposals.uncarried():
+                self.run()
+
+    def refresh(self) -> None:
+        proposals = self.proposals
+        proposals.draw()
+        unsettled = proposals.unsettled()
+        self.widget.visible = bool(marks.segments_of(proposals.earlier[1]))
+        queued = [request.topic for request in outline_queue().requests]
+        for proposal in unsettled:
+            topic = (proposals.volume, *proposals.earlier, proposal.earlier_id)
+            if proposal.state == "waiting" and topic not in queued:
+                outline_queue().add(Request(proposals.volume, proposals.outline(proposal.earlier_id), self.job, topic))
+        shown = (proposals.volume, proposals.earlier, unsettled, side_by_side().earlier_only)
+        if shown != self._shown:
+            self._shown = shown
+            self._fill(proposals, unsettled)
+
+    def look_at(self, proposals: Proposals, earlier_id: str) -> None:
+        side_by_side().show("", earlier_id, proposals.place(earlier_id))
+        selection().settle()
+        watcher().redraw()
+
+    def _fill(self, proposals: Proposals, unsettled: list[Proposal]) -> None:
+        is_any_missed = any(one.state in ("not found", "rejected") for one in unsettled)
+        advice = f"{ADVICE} {ADVICE_IF_MISSED}" if is_any_missed else ADVICE
+        show_text(self.advice, advice if unsettled else "")
+        old, self.rows = self.rows, qt.QWidget()
+        old.hide()
+        old.deleteLater()
+        self.widget.layout().addWidget(self.rows)
+        grid = qt.QGridLayout(self.rows)
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.setColumnStretch(0, 1)
+        for row, proposal in enumerate(unsettled):
+            label = qt.QLabel()
+            label.wordWrap = True
+            label.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Preferred)
+            grid.addWidget(label, row, 0)
+            show_text(label, f"{proposal.name}: {WORDS[proposal.state]}")
+            label.styleSheet = "font-weight: bold;" if proposal.earlier_id == side_by_side().earlier_only else ""
+            for column, button in enumerate(self._buttons(proposals, proposal), 1):
+                grid.addWidget(button, row, column)
+
+    def _buttons(self, proposals: Proposals, proposal: Proposal) -> list[Any]:
+        """An answer can be given only for the nodule that the views show."""
+        key = proposal.earlier_id
+        look = (_("Look"), partial(self.look_at, proposals, key))
+        close = partial(self._answer, proposals, key, "closed")
+        choices: dict[State, list[tuple[str, Callable[[], None]]]] = {
+            "waiting": [],
+            "proposed": [
+                look,
+                (_("Confirm"), partial(self._confirm, proposals, key)),
+                (_("Reject"), partial(self._answer, proposals, key, "rejected")),
+            ],
+            "not found": [look, (_("It is gone"), close)],
+            "rejected": [look, (_("It is gone"), close)],
+            "out of reach": [look, (_("Dismiss"), close)],
+        }
+        buttons = []
+        for choice in choices[proposal.state]:
+            buttons.append(button := qt.QToolButton())
+            button.text, button.objectName = choice[0], f"{choice[0]} {key}"
+            button.setSizePolicy(qt.QSizePolicy.Minimum, qt.QSizePolicy.Fixed)
+            button.enabled = choice is look or key == side_by_side().earlier_only
+            button.connect("clicked()", self.job.guarded(choice[1]))
+        return buttons
+
+    def _confirm(self, proposals: Proposals, earlier_id: str) -> None:
+        segment_id = proposals.confirm(earlier_id)
+        watcher().note_edit()
+        selection().forget_drawing()
+        selection().choose(segment_id, zoom=False)
+        self._go_on(proposals)
+
+    def _answer(self, proposals: Proposals, earlier_id: str, state: State) -> None:
+        proposals.settle(earlier_id, state)
+        if state == "closed":
+            self._go_on(proposals)
+        watcher().redraw()
+
+    def _go_on(self, proposals: Proposals) -> None:
+        """Show the next nodule that awaits an answer."""
+        if following := [one for one in proposals.unsettled() if one.state != "waiting"]:
+            self.look_at(proposals, following[0].earlier_id)

@@ -1,0 +1,81 @@
+"""Correcting the selected nodule's outline: Tighter, Looser, Diameter, Touch up and Remove."""
+
+from functools import partial
+from typing import Any
+
+from slicer.i18n import tr as _
+
+from nodulesuite.errors import InputError
+from nodulesuite.imaging.volume import Array
+from nodulesuite.panels.job_box import JobBox
+from nodulesuite.panels.mouse_mode import mouse_mode
+from nodulesuite.panels.outline_queue import Request, outline_queue
+from nodulesuite.panels.outline_steps import change_looseness, outline_across, remove
+from nodulesuite.panels.pointer import Pointer
+from nodulesuite.panels.selection import selection
+from nodulesuite.panels.touch_up import TouchUp
+from nodulesuite.panels.widgets import load_ui
+from nodulesuite.scene.clicks import NodeClick
+
+DRAGGING = _("In a slice view, drag across the nodule where it is widest, from edge to edge.")
+
+
+class CorrectionBox:
+    def __init__(self, job: JobBox) -> None:
+        self.widget, self.ui = load_ui("correction")
+        self.job = job
+        self.touch_up = TouchUp(self.ui, job)
+        self._pointer = Pointer(lambda scan, points_lps: job.guarded(lambda: self._pointed(scan, points_lps))())
+        for button, action in (
+            (self.ui.tighter, partial(self.change_looseness, -1)),
+            (self.ui.looser, partial(self.change_looseness, 1)),
+            (self.ui.diameter, self._toggle_diameter),
+            (self.ui.touchUp, self.touch_up.toggle),
+            (self.ui.remove, self.remove),
+        ):
+            button.connect("clicked()", job.guarded(action))
+
+    def refresh(self) -> None:
+        segment = selection().segment
+        is_nodule = segment is not None and segment.may_be_nodule
+        # An empty segment can be painted or removed. Anatomy is not ours to change.
+        is_anatomy = segment is not None and segment.place is not None and not is_nodule
+        self.ui.tighter.enabled = self.ui.looser.enabled = self.ui.diameter.enabled = is_nodule
+        self.ui.remove.enabled = segment is not None and not is_anatomy
+        self.touch_up.refresh()
+
+    def leave(self) -> None:
+        mouse_mode().end()
+
+    def change_looseness(self, steps: int) -> None:
+        outline_queue().prepare()
+        volume = selection().settings.current.volume
+        self.job.say("")
+        outline_queue().add(Request(volume, change_looseness(volume, selection().segment_id, steps), self.job))
+
+    def remove(self) -> None:
+        volume, segmentation = selection().settings.inputs
+        outline_queue().add(Request(volume, remove(segmentation, selection().segment_id), self.job))
+
+    def _toggle_diameter(self) -> None:
+        self.ui.diameter.checked = False
+        if self._pointer.is_on:
+            mouse_mode().end()
+            return
+        outline_queue().prepare()
+        mouse_mode().begin(self._end_diameter)
+        self._pointer.start()
+        self.ui.diameter.checked = True
+        self.job.say(DRAGGING)
+
+    def _end_diameter(self) -> None:
+        self._pointer.stop()
+        self.ui.diameter.checked = False
+        self.job.take_back(DRAGGING)
+
+    def _pointed(self, scan: Any, points_lps: Array) -> None:
+        if scan is None or len(points_lps) == 1:
+            raise InputError(DRAGGING)
+        click = NodeClick.at(scan, points_lps)
+        mouse_mode().end()
+        outline_queue().add(Request(scan, outline_across(scan, click), self.job))

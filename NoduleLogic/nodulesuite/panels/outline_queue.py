@@ -1,0 +1,121 @@
+"""Taking the reader's clicks and corrections in turn, while the window stays live. The three modules share this."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+import qt
+from slicer.i18n import tr as _
+
+from nodulesuite.api.needs import Needs
+from nodulesuite.errors import InputError
+from nodulesuite.imaging.volume import Volume
+from nodulesuite.panels import application, workers
+from nodulesuite.panels.job_box import WARM_POLL_MILLISECONDS, JobBox
+from nodulesuite.panels.logic import results_from
+from nodulesuite.panels.outline_steps import Outcome, Steps
+from nodulesuite.panels.selection import selection
+from nodulesuite.panels.watcher import watcher
+from nodulesuite.running.process import Job
+
+NEEDS = Needs(["core"], radiomics=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """`box` shows what comes of it. One with a `topic` is not the reader's own, and lets theirs go first."""
+
+    volume_node: Any
+    steps: Steps[Outcome]
+    box: JobBox
+    topic: object = None
+
+
+class OutlineQueue:
+    def __init__(self) -> None:
+        self._waiting: list[Request] = []
+        self._current: Request | None = None
+        self._job: Job[Volume | None] | None = None
+        self._has_packages = False
+        self._timer = qt.QTimer()
+        self._timer.setInterval(WARM_POLL_MILLISECONDS)
+        self._timer.connect("timeout()", self._poll)
+
+    @property
+    def requests(self) -> list[Request]:
+        return [self._current, *self._waiting] if self._current else self._waiting
+
+    def prepare(self) -> None:
+        """Offer any package that the outliner lacks, and have the workers ready."""
+        if not self._has_packages:
+            application.ensure_packages(NEEDS)
+            self._has_packages = not application.other_python()
+        warm_up()
+
+    def add(self, request: Request) -> None:
+        self._waiting = sorted([*self._waiting, request], key=lambda one: one.topic is not None)
+        self._timer.start()
+        self._poll()
+
+    def _poll(self) -> None:
+        if self._current and self._job and not self._job.is_running:
+            with closing(self._job) as job:
+                self._advance(self._current, partial(_resume, self._current.steps, job))
+        while self._current is None and self._waiting:
+            request = self._waiting.pop(0)
+            self._advance(request, partial(next, request.steps))
+        if self._current is None:
+            self._timer.stop()
+
+    def _advance(self, request: Request, step: Callable[[], Callable[..., Volume | None]]) -> None:
+        """A request ends with its CT, so that nothing of it reaches the next scene."""
+
+        def advance() -> None:
+            try:
+                self._job = workers.OUTLINING.submit(application.worker_python(), step())
+            except StopIteration as end:
+                _show(request, end.value)
+            else:
+                self._current = request
+
+        self._current = self._job = None
+        if request.volume_node.GetScene():
+            request.box.guarded(advance)()
+
+
+def _resume(steps: Steps[Outcome], job: Job[Volume | None]) -> Callable[..., Volume | None]:
+    try:
+        mask = results_from(job)
+    except InputError as error:
+        return steps.throw(error)
+    return steps.send(mask)
+
+
+def _show(request: Request, outcome: Outcome) -> None:
+    watcher().note_edit()
+    message, is_current = outcome.message, request.volume_node is selection().settings.current.volume
+    if outcome.segment_id and is_current:
+        selection().forget_drawing()
+        selection().choose(outcome.segment_id, zoom=False)
+    else:
+        watcher().check()
+    if request.topic is None and not is_current:
+        message = _("On the CT '{}': {}").format(request.volume_node.GetName(), message or _("the outline is ready."))
+    if message:
+        request.box.say(message)
+
+
+def warm_up() -> None:
+    """Start the workers for a click, if they are not running. A Python that cannot be started is named at the click."""
+    try:
+        for worker in (workers.OUTLINING, workers.SCORING):
+            worker.prepare(application.worker_python())
+    except InputError:
+        return
+
+
+@cache
+def outline_queue() -> OutlineQueue:
+    return OutlineQueue()

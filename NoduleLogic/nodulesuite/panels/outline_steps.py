@@ -1,0 +1,196 @@
+"""What a click, a dragged diameter, Tighter, Looser, Remove and Undo do to the scene.
+
+Each is a generator that yields calls for the outliner's worker, is sent their results, and returns an `Outcome`. It
+reads the scene when its turn comes and again after each call, and keeps to the CT on which it was asked for.
+"""
+
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy import ndimage
+
+from nodulesuite.errors import InputError, listed
+from nodulesuite.imaging import admission
+from nodulesuite.imaging.cutting import cut_nodule
+from nodulesuite.imaging.measurements import measure
+from nodulesuite.imaging.nodule import Margin
+from nodulesuite.imaging.outline import Outline, tight_mask
+from nodulesuite.imaging.outline_source import MODEL
+from nodulesuite.imaging.tissue import SOFT_TISSUE_HU, USUAL_LUNG_HU, Levels, levels_of
+from nodulesuite.imaging.variations import IN_PLANE_NEIGHBOURS
+from nodulesuite.imaging.volume import Array, Volume, moved
+from nodulesuite.outlining.repeats import same_nodule
+from nodulesuite.panels import worker_calls
+from nodulesuite.scene import marks, segments
+from nodulesuite.scene.choices import ScanChoices
+from nodulesuite.scene.clicks import NodeClick, Region, click_behind, loosened, mark_as_models
+from nodulesuite.scene.history import history_of
+from nodulesuite.scene.reading import read_scan
+from nodulesuite.scene.settings import SceneSettings
+
+T = TypeVar("T")
+Steps = Generator[Callable[..., Volume | None], Volume | None, T]
+NOT_FOUND = "No nodule found here. If there is one, drag across it from edge to edge."
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What to tell the reader, and the segment to select, if any."""
+
+    message: str = ""
+    segment_id: str = ""
+
+
+def outline_for(volume_node: Any, click: NodeClick) -> Steps[Volume | None]:
+    """The outliner's mask in the world; None if it finds no nodule."""
+    region = Region(volume_node, click)
+    mask = yield partial(worker_calls.outline, region.image, region.click)
+    return None if mask is None else region.in_world(mask)
+
+
+def add_at_point(volume_node: Any, click: NodeClick) -> Steps[Outcome]:
+    known = nodule_at(volume_node, click.points_lps(volume_node))
+    if known is None:
+        mask = yield from outline_for(volume_node, click)
+        if mask is None:
+            return Outcome(NOT_FOUND)
+        known = nodule_like(volume_node, mask)
+        if known is None:
+            return Outcome(segment_id=add_nodule(volume_node, mask, click))
+    return Outcome(f"'{known.name}' is already outlined. To outline it anew, drag across it.", known.id)
+
+
+def outline_across(volume_node: Any, click: NodeClick) -> Steps[Outcome]:
+    """A diameter replaces the outline of the nodule that it crosses, or else adds one."""
+    mask = yield from outline_for(volume_node, click)
+    if mask is None:
+        return Outcome("Nothing could be outlined along that line. Drag from one edge of the nodule to the other.")
+    # The ends may stray into a neighbour.
+    start_lps, end_lps = click.points_lps(volume_node)
+    middle_lps = np.linspace(start_lps, end_lps, 21)[7:14]
+    known = nodule_like(volume_node, mask) or nodule_at(volume_node, middle_lps)
+    if known is None:
+        return Outcome(segment_id=add_nodule(volume_node, mask, click))
+    _replace(volume_node, known, mask, click)
+    if known.source == MODEL:
+        return Outcome(segment_id=known.id)
+    return Outcome(f"This replaces what was drawn by hand in '{known.name}'. Undo brings that back.", known.id)
+
+
+def change_looseness(volume_node: Any, segment_id: str, steps: int) -> Steps[Outcome]:
+    """The outliner makes its own outline again. Any other would lose the reader's work, so its edge is moved."""
+    outline, word = _nodule(volume_node, segment_id), "looser" if steps > 0 else "tighter"
+    click = click_behind(volume_node, marks.segments_of(ScanChoices(volume_node).segmentation)[segment_id], outline)
+    if click is None:
+        _replace(volume_node, outline, _by_one_pixel(outline, steps), None)
+        return Outcome(f"'{outline.name}' is one pixel {word} on each slice, and keeps its shape.")
+    changed = loosened(click, steps)
+    mask = None if changed is None else (yield from outline_for(volume_node, changed))
+    if mask is None:
+        return Outcome(f"'{outline.name}' can be no {word}. Drag a diameter across it, or touch it up.")
+    if _nodule(volume_node, segment_id).source != MODEL:
+        return Outcome(f"'{outline.name}' was edited in the meantime, so it is left as it is.")
+    _replace(volume_node, outline, mask, changed)
+    return Outcome()
+
+
+def remove(segmentation_node: Any, segment_id: str) -> Steps[Outcome]:
+    yield from ()
+    segment = marks.segments_of(segmentation_node).get(segment_id)
+    if segment is None:
+        return Outcome()
+    history = history_of(segmentation_node)
+    segmentation_node.GetSegmentation().RemoveSegment(segment_id)
+    history.take_in()
+    return Outcome(f"'{segment.GetName()}' is removed. Undo brings it back.")
+
+
+def revert(segmentation_nodes: Callable[[], Sequence[Any]], *, backwards: bool) -> Steps[Outcome]:
+    """Undo or redo the latest step of these segmentations."""
+    yield from ()
+    latest = {}
+    for history in map(history_of, segmentation_nodes()):
+        if steps := history.done if backwards else history.undone:
+            latest[steps[-1].time] = history
+    if not latest:
+        return Outcome()
+    history = latest[max(latest)]
+    names = history.undo() if backwards else history.redo()
+    quoted = listed([f"'{name}'" for name in names.values()])
+    is_current = history.node is SceneSettings(history.node.GetScene()).current.segmentation
+    present = [key for key in names if is_current and key in marks.segments_of(history.node)]
+    return Outcome(f"{'Undone' if backwards else 'Redone'}: the last change to {quoted}.", next(iter(present), ""))
+
+
+def paintable_segmentation(volume_node: Any) -> Any:
+    """The CT's segmentation, made ready for Segment Editor's brushes."""
+    node = segments.segmentation_as_label_map(volume_node)
+    history = history_of(node)
+    segments.make_room_for_brush(node, volume_node)
+    history.accept_geometry()
+    return node
+
+
+def paintable_from_hu(volume_node: Any, segment_id: str) -> float:
+    """The density of a nodule's edge. Ground glass is hardly denser than the lung, so for that it is lower."""
+    try:
+        nodule = cut_nodule(read_scan(volume_node), _nodule(volume_node, segment_id), Margin())
+    except InputError:
+        return Levels(USUAL_LUNG_HU, SOFT_TISSUE_HU).plain_below_hu
+    levels = levels_of(nodule)
+    return levels.edge_hu if measure(nodule).nodule_type == "solid" else levels.plain_below_hu
+
+
+def add_nodule(volume_node: Any, mask: Volume, click: NodeClick, name: str = "") -> str:
+    """Add the outliner's mask to the CT's segmentation, as one step of its history, and return the segment's id."""
+    node = segments.segmentation_for_nodules(volume_node)
+    history = history_of(node)
+    segment_id = segments.add_segment(node, segments.on_grid_of(node, mask), name)
+    mark_as_models(volume_node, node, segment_id, click)
+    history.take_in()
+    return segment_id
+
+
+def nodule_at(volume_node: Any, points_lps: Array) -> Outline | None:
+    """The outlined nodule that holds most of the points; of two that hold as many, the smaller."""
+    holding = [one for one in segments.nodules_on(volume_node) if one.mask.nearest(points_lps).any()]
+    return max(holding, key=lambda one: (one.mask.nearest(points_lps).sum(), -one.mask.array_zyx.sum()), default=None)
+
+
+def nodule_like(volume_node: Any, mask: Volume) -> Outline | None:
+    """The outlined nodule that this mask shows too; of several, the one that holds its centre."""
+    alike = [one for one in segments.nodules_on(volume_node) if same_nodule(one.mask, mask)]
+    centre_lps = mask.to_lps((mask.size_ijk[None] - 1) / 2)
+    return max(alike, key=lambda one: bool(one.mask.nearest(centre_lps)[0]), default=None)
+
+
+def _nodule(volume_node: Any, segment_id: str) -> Outline:
+    found = next((one for one in segments.nodules_on(volume_node) if one.id == segment_id), None)
+    if found is None:
+        raise InputError("The selected segment is empty, or is no nodule. Select a nodule in the list.")
+    return found
+
+
+def _replace(volume_node: Any, outline: Outline, mask: Volume, click: NodeClick | None) -> None:
+    """With no click, the mask is not the outliner's."""
+    # A segment that holds several nodules would lose all but one.
+    admission.check_kind(outline)
+    node = segments.segmentation_for_nodules(volume_node)
+    history = history_of(node)
+    segments.replace_mask(node, outline.id, segments.on_grid_of(node, mask))
+    if click:
+        mark_as_models(volume_node, node, outline.id, click)
+    history.take_in()
+
+
+def _by_one_pixel(outline: Outline, steps: int) -> Volume:
+    mask = outline.mask.turned_to_lps()
+    padded_zyx = np.pad(mask.array_zyx, 1)
+    move = ndimage.binary_dilation if steps > 0 else ndimage.binary_erosion
+    changed_zyx = move(padded_zyx, IN_PLANE_NEIGHBOURS)
+    if changed_zyx.sum() < admission.MIN_VOXELS:
+        raise InputError(f"'{outline.name}' is too small to be a pixel tighter. Touch it up instead.")
+    return tight_mask(replace(mask, array_zyx=changed_zyx, ijk_to_lps=moved(mask.ijk_to_lps, -np.ones(3))), True)

@@ -1,0 +1,47 @@
+"""Starting a job by itself when its results are out of date."""
+
+from collections.abc import Callable
+
+import qt
+
+from nodulesuite.errors import MissingPackageError
+from nodulesuite.panels.job_box import JobBox
+from nodulesuite.panels.watcher import watcher
+
+
+class Renewal:
+    """`due` gives None if there is nothing to do, and else a value that changes with the job's inputs.
+
+    `run` is called once for each such value, so a job that fails or is cancelled waits for the next edit.
+    """
+
+    def __init__(self, job: JobBox, due: Callable[[], object], run: Callable[[], None]) -> None:
+        self.job, self.due, self.run = job, due, run
+        self.is_on = True
+        self._tried: object = None
+        self._lacks_packages = False
+        self._timer = qt.QTimer(job.widget)
+        self._timer.setSingleShot(True)
+        self._timer.connect("timeout()", job.guarded(self._renew))
+
+    def refresh(self) -> None:
+        """The job starts once the panel is drawn."""
+        self._timer.start(0)
+
+    def _renew(self) -> None:
+        if self.job.worker:
+            # Only a press of the job's button asks for packages a second time, and this one has got them.
+            self._lacks_packages = False
+        elif self.is_on and not self._lacks_packages:
+            inputs = self.due()
+            is_new, self._tried = inputs != self._tried, inputs
+            if inputs is not None and is_new:
+                self.job.quietly(self._run)
+                watcher().redraw()
+
+    def _run(self) -> None:
+        try:
+            self.run()
+        except MissingPackageError:
+            self._lacks_packages = True
+            raise

@@ -1,0 +1,134 @@
+"""Undo and redo for the outlines of a segmentation.
+
+Changes are found by comparing, so a brush stroke in any module is a step like ours, and an undo never skips over it.
+"""
+
+import itertools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nodulesuite.imaging.outline_source import SOURCE_TAGS
+from nodulesuite.imaging.volume import Volume
+from nodulesuite.scene import marks
+from nodulesuite.scene.clicks import CLICK_TAG
+from nodulesuite.scene.reading import get_tag, mask_of
+from nodulesuite.scene.segments import bring_back, geometry_of, replace_mask, set_tags
+
+MAX_STEPS = 100
+# Each state of a lung would take tens of megabytes.
+MAX_BOX_VOXELS = 8_000_000
+# Names and findings are not undone.
+OUTLINE_TAGS = (*SOURCE_TAGS, CLICK_TAG)
+
+_clock = itertools.count(1)
+_histories: dict[Any, "History"] = {}
+
+
+@dataclass(frozen=True)
+class State:
+    """One segment at one time. `segment` is the live object, which keeps its name and findings after removal."""
+
+    segment: Any
+    position: int
+    mask: Volume | None
+    tags: dict[str, str]
+
+    @property
+    def is_large(self) -> bool:
+        return self.mask is not None and self.mask.array_zyx.size > MAX_BOX_VOXELS
+
+    def has_outline_of(self, other: "State") -> bool:
+        if self.mask is None or other.mask is None:
+            return self.mask is other.mask
+        return (
+            self.tags == other.tags
+            and np.allclose(self.mask.ijk_to_lps, other.mask.ijk_to_lps, rtol=0, atol=1e-3)
+            and np.array_equal(self.mask.array_zyx, other.mask.array_zyx)
+        )
+
+
+@dataclass(frozen=True)
+class Step:
+    """What the segments that changed were before it, by id; None for one that was added."""
+
+    before: dict[str, State | None]
+    time: int
+
+
+class History:
+    def __init__(self, node: Any) -> None:
+        self.node = node
+        self._known, self._geometry = self._states(), geometry_of(node)
+        self.done: list[Step] = []
+        self.undone: list[Step] = []
+
+    def take_in(self) -> None:
+        """Make one step of whatever has changed since the last look."""
+        before, self._known = self._known, self._states()
+        if geometry_of(self.node) != self._geometry:
+            # A transform was hardened, or the voxels were resampled, so the old masks would no longer fit.
+            self._geometry, self.done, self.undone = geometry_of(self.node), [], []
+            return
+        changed = {
+            key: before.get(key)
+            for key in before | self._known
+            if not any(state and state.is_large for state in (before.get(key), self._known.get(key)))
+            and _differ(before.get(key), self._known.get(key))
+        }
+        if changed:
+            self.done, self.undone = [*self.done[1 - MAX_STEPS :], Step(changed, next(_clock))], []
+
+    def accept_geometry(self) -> None:
+        """Keep the steps across a change of the reference geometry that has moved no voxel."""
+        self._geometry = geometry_of(self.node)
+
+    def undo(self) -> dict[str, str]:
+        """Take the last step back, and return the names of its segments by id."""
+        self.take_in()
+        return self._revert(self.done, self.undone)
+
+    def redo(self) -> dict[str, str]:
+        self.take_in()
+        return self._revert(self.undone, self.done)
+
+    def _revert(self, source: list[Step], target: list[Step]) -> dict[str, str]:
+        if not source:
+            return {}
+        step, names = source.pop(), {}
+        target.append(Step({key: self._known.get(key) for key in step.before}, next(_clock)))
+        for key, state in step.before.items():
+            present = self._known.get(key)
+            if state is None:
+                self.node.GetSegmentation().RemoveSegment(key)
+            else:
+                if present:
+                    replace_mask(self.node, key, state.mask)
+                else:
+                    bring_back(self.node, key, state.segment, state.mask, state.position)
+                set_tags(self.node, key, state.tags)
+            if named := present or state:
+                names[key] = named.segment.GetName()
+        self._known = self._states()
+        return names
+
+    def _states(self) -> dict[str, State]:
+        return {
+            key: State(segment, position, mask_of(segment), {tag: get_tag(segment, tag) for tag in OUTLINE_TAGS})
+            for position, (key, segment) in enumerate(marks.segments_of(self.node).items())
+        }
+
+
+def history_of(node: Any) -> History:
+    """The segmentation's history, up to now. It begins when it is first asked for, and ends with the node."""
+    for gone in [other for other in _histories if other.GetScene() is None]:
+        del _histories[gone]
+    if node not in _histories:
+        _histories[node] = History(node)
+    _histories[node].take_in()
+    return _histories[node]
+
+
+def _differ(one: State | None, other: State | None) -> bool:
+    return not one.has_outline_of(other) if one and other else one is not other
