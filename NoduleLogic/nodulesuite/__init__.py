@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from nodulesuite.api.many_scans import batch, draft_cohort, features
     from nodulesuite.api.models import evaluate, harmonise, study, train
     from nodulesuite.api.one_scan import analyze, demo
+    from nodulesuite.api.outliner_training import train_outliner
     from nodulesuite.api.outlines import OutlineResults, outline
     from nodulesuite.api.results import ModelResults, Results, ScanResults, StoredResults
 
@@ -40,6 +41,7 @@ __all__ = [
     "outline",
     "study",
     "train",
+    "train_outliner",
 ]
 
 # Without a handler, Python would print the library's warnings unasked.
@@ -51,7 +53,7 @@ if not TYPE_CHECKING:
         """Import the API on first use, since NumPy, SciPy and SimpleITK take half a second."""
         if name not in __all__:
             raise AttributeError(f"module 'nodulesuite' has no attribute '{name}'")
-        parts = ("one_scan", "results", "outlines", "many_scans", "models")
+        parts = ("one_scan", "results", "outlines", "many_scans", "models", "outliner_training")
         modules = (importlib.import_module(f"nodulesuite.api.{part}") for part in parts)
         return next(getattr(module, name) for module in modules if hasattr(module, name))
 

@@ -6,6 +6,7 @@ import shutil
 
 import pandas
 import pytest
+from crops import write_crops
 from support import ROOT, make_cohort, read_csv, write_csv
 
 import nodulesuite
@@ -21,6 +22,7 @@ def inputs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("examples")
     for file, name in zip(write_phantom(folder), ("ct.nrrd", "nodules.seg.nrrd"), strict=True):
         file.rename(folder / name)
+    write_crops(folder / "crops")
     rows = read_csv(make_cohort(folder, 24, classes=CLASSES))
     for column, ending in (("image", ""), ("mask", "_mask")):
         for number, old in enumerate(dict.fromkeys(row[column] for row in rows)):

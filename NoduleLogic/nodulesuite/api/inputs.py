@@ -1,6 +1,7 @@
 """What the public functions accept, and turning that into what the library works with."""
 
 import datetime
+import numbers
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -96,3 +97,10 @@ def _cell_text(column: str, value: object) -> str:
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
     return str(value)
+
+
+def as_whole_number(flag: str, value: object, *, least: int) -> int:
+    """NumPy's integers count too, and become Python's, which JSON can hold."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+        raise InputError(f"{flag} is {value!r}. Give a whole number of {least} or more.")
+    return int(value)

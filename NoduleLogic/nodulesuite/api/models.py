@@ -1,13 +1,12 @@
 """Training models, repeating the papers' studies, and judging models on labelled cohorts."""
 
-import numbers
 from collections.abc import Iterable, Mapping
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from nodulesuite.api.calls import public
 from nodulesuite.api.destination import Destination
-from nodulesuite.api.inputs import PathLike, TableLike, as_path, as_sheet
+from nodulesuite.api.inputs import PathLike, TableLike, as_path, as_sheet, as_whole_number
 from nodulesuite.api.results import ModelResults, Rows, StoredResults
 from nodulesuite.api.settings import open_known_model
 from nodulesuite.cohorts.labels import Labelling
@@ -229,7 +228,7 @@ def _experiment(
     workers: Workers,
 ) -> "Experiment":
     method = _trainable(kind)
-    folds, seed = _whole_number("--folds", folds, least=2), _whole_number("--seed", seed, least=0)
+    folds, seed = as_whole_number("--folds", folds, least=2), as_whole_number("--seed", seed, least=0)
     checked = checked_options(options, method.options_for(command))
     for extra in ("evaluation", method.extra):
         require(extra, f"'{command}'")
@@ -238,13 +237,6 @@ def _experiment(
     recipe = method.new_recipe(command, **checked)
     source = recipe.adapted(source)
     return Experiment(method=method, recipe=recipe, source=source, folds=folds, seed=seed, workers=workers)
-
-
-def _whole_number(flag: str, value: object, *, least: int) -> int:
-    """NumPy's integers count too, and become Python's, which JSON can hold."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
-        raise InputError(f"{flag} is {value!r}. Give a whole number of {least} or more.")
-    return int(value)
 
 
 def _results(assessment: "Assessment", destination: Destination) -> ModelResults:

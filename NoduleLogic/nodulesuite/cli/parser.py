@@ -40,7 +40,7 @@ def parse_call(words: Sequence[str]) -> "partial[Any]":
         given["pairs"] = dict(given["pairs"])
     if command in ("batch", "features"):
         given["keep_rows"] = False
-    return partial(getattr(nodulesuite, "draft_cohort" if command == "cohort" else command), **given)
+    return partial(getattr(nodulesuite, "draft_cohort" if command == "cohort" else command.replace("-", "_")), **given)
 
 
 def parse_more_options(words: Sequence[str], command: str, kind: str = "") -> dict[str, object]:
@@ -152,6 +152,15 @@ def _harmonise(parser: Parser) -> None:
     labels = parser.add_argument_group("labels")
     labels.add_argument("--label", metavar="COLUMN", help="the column with each nodule's class (default: the model's)")
     _classes(labels)
+
+
+def _train_outliner(parser: Parser) -> None:
+    parser.add_argument("sheets", nargs="+", metavar="SHEET", help="crops, with the columns patient, image and mask")
+    _output(parser, "OUTLINER", "a new folder")
+    parser.add_argument("--steps", type=int, metavar="N", help="of training (default 20000, which takes hours)")
+    parser.add_argument("--seed", type=int, metavar="N", help="of the training (default 0)")
+    parser.add_argument("--name", help="the outliner's name (default: its folder's)")
+    parser.add_argument("--about", metavar="TEXT", help="where the images and outlines come from, for the card")
 
 
 def _experiment(command: str, parser: Parser) -> None:
@@ -276,4 +285,5 @@ COMMANDS: dict[str, tuple[str, Callable[[Parser], None]]] = {
     "harmonise": ("teach a model new scanners from labelled scans", _harmonise),
     "train": ("train a model on a labelled cohort", partial(_experiment, "train")),
     "study": ("repeat a paper's comparisons", partial(_experiment, "study")),
+    "train-outliner": ("train the network that outlines a nodule at a point", _train_outliner),
 }

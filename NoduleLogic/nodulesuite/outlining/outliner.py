@@ -1,6 +1,6 @@
 """Outlining the nodule at a click with a trained network."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from nodulesuite.imaging.hounsfield import check_hounsfield
 from nodulesuite.imaging.volume import Array, Volume, grown
 from nodulesuite.outlining.click import Click, region_round
 from nodulesuite.outlining.drawing import distance_to, drawn
-from nodulesuite.outlining.search import Network, settled_opinion
+from nodulesuite.outlining.search import Network, Opinion, settled_opinion
 from nodulesuite.outlining.view import SIDE
 
 KIND = "outliner"
@@ -34,8 +34,8 @@ class NoNoduleError(InputError):
 class Cuts:
     """The probability from which a voxel is marked, and the log-odds from which a nodule counts as found."""
 
-    voxel: float = 0.5
-    nodule: float = 0.0
+    voxel: float
+    nodule: float
 
 
 def open_outliner(path: Path | None = None) -> ModelFolder:
@@ -54,6 +54,10 @@ def _shipped() -> ModelFolder:
     return open_model(SHIPPED)
 
 
+def cuts_of(outliner: ModelFolder) -> Cuts:
+    return Cuts(**outliner.model.parameters["cuts"])
+
+
 def network_in(outliner: ModelFolder) -> Network:
     def network(views: Array) -> tuple[Array, Array]:
         shapes = [(len(views), SIDE, SIDE, SIDE), (len(views),)]
@@ -68,22 +72,18 @@ def outline_at(scan: Volume, click: Click, outliner: ModelFolder | None = None) 
     outliner = outliner or open_outliner()
     region = region_round(scan, click)
     _check_image(region, click)
-    cuts = Cuts(**outliner.model.parameters["cuts"])
-    mask, nodule_log_odds = candidate_at(region, click, network_in(outliner), cuts.voxel)
-    if mask is None or nodule_log_odds < cuts.nodule:
+    mask = accepted(region, click, settled_opinion(region, click, network_in(outliner)), cuts_of(outliner))
+    if mask is None:
         raise NoNoduleError("No nodule found here. Point nearer to the nodule's centre, or draw a diameter across it.")
     return mask
 
 
-def candidate_at(region: Volume, click: Click, network: Network, cut: float) -> tuple[Volume | None, float]:
-    """What the network marks at a click, and the log-odds that this is a nodule."""
-    opinion = settled_opinion(region, click, network)
-    mask = drawn(region, opinion, cut, 0)
-    if mask is None or (not click.to_lps and _is_missed(mask, click)):
-        return None, -np.inf
-    if click.looseness:
-        mask = drawn(region, opinion, cut, click.looseness)
-    return mask, np.inf if click.to_lps else opinion.nodule_log_odds
+def accepted(region: Volume, click: Click, opinion: Opinion, cuts: Cuts) -> Volume | None:
+    """The outline, unless the network takes it for no nodule or has strayed from the click. A diameter is believed."""
+    mask = drawn(region, replace(click, looseness=0), opinion, cuts.voxel)
+    if mask is None or (not click.to_lps and (opinion.nodule_log_odds < cuts.nodule or _is_missed(mask, click))):
+        return None
+    return drawn(region, click, opinion, cuts.voxel) if click.looseness else mask
 
 
 def _is_missed(mask: Volume, click: Click) -> bool:

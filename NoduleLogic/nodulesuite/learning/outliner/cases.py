@@ -8,16 +8,19 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
+from nodulesuite.cohorts.sheet import Problems, read_sheet
 from nodulesuite.errors import InputError
 from nodulesuite.imaging.formats.reading import read_image
+from nodulesuite.imaging.hounsfield import check_hounsfield
 from nodulesuite.imaging.volume import Array, Volume, bounding_box, marked_ijk
 from nodulesuite.progress import Progress
 
 TRAINING, TUNING, TEST = "training", "tuning", "test"
 # A nodule is enclosed if its image reaches this far beyond it on every side.
 ENCLOSED_MM = 8.0
+# All images are held in memory, and a whole scan would have nodules that its one mask does not mark.
+MAX_CROP_MM = 130.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,27 +53,65 @@ class Case:
 
 def read_cases(sheets: Sequence[Path], progress: Progress) -> list[Case]:
     """Rows that name the same mask file are one case. A sheet without masks lists images without a nodule."""
-    rows_by_file = defaultdict(list)
+    listed: dict[Path, list[_Entry]] = defaultdict(list)
     for sheet in sheets:
-        table = pd.read_csv(sheet, dtype=str, keep_default_na=False)
-        if not {"patient", "image"} <= set(table):
-            raise InputError(f"{sheet.name} needs the columns patient and image, and mask unless it shows no nodules.")
-        masks = next((column for column in ("consensus", "mask") if column in table), None)
-        for row in table.to_dict("records"):
-            if masks is None or row[masks]:
-                file = (sheet.parent / row[masks or "image"]).resolve()
-                rows_by_file[file, masks is not None].append(row | {"image": sheet.parent / row["image"]})
-    cases = []
-    for (file, has_nodule), rows in rows_by_file.items():
-        progress("Reading", len(cases), len(rows_by_file))
-        images = sorted((_read(row["image"]) for row in rows), key=lambda image: -image.size_ijk[:2].prod())
-        first = rows[0]
-        case = Case(first["patient"], first.get("nodule") or file.name, images[0], _mask(file) if has_nodule else None)
-        cases.append(replace(case, finer=images[1] if len(images) > 1 else None))
-        if first.get("texture_mean"):
-            cases[-1] = replace(cases[-1], texture=float(first["texture_mean"]))
-    textures = {(case.patient, case.name): case.texture for case in cases if case.texture}
-    return [replace(case, texture=textures.get((case.patient, case.name))) for case in cases]
+        for entry in _entries(sheet):
+            listed[entry.mask or entry.image].append(entry)
+    textures = {(one.patient, one.name): one.texture for same in listed.values() for one in same if one.texture}
+    cases: list[Case] = []
+    for entries in listed.values():
+        progress("Reading", len(cases), len(listed))
+        first = entries[0]
+        widest, *others = sorted((_read(one.image) for one in entries), key=lambda image: -image.size_ijk[:2].prod())
+        mask, texture = _mask(first.mask) if first.mask else None, textures.get((first.patient, first.name))
+        case = Case(first.patient, first.name, widest, mask, others[0] if others else None, texture)
+        _check(case, first.image)
+        cases.append(case)
+    return cases
+
+
+@dataclass(frozen=True)
+class _Entry:
+    patient: str
+    name: str
+    image: Path
+    mask: Path | None
+    texture: float | None
+
+
+def _entries(path: Path) -> list[_Entry]:
+    """A column ``consensus`` stands in for ``mask``. Rows in which that is blank are left out."""
+    sheet = read_sheet(path, lambda keys: {"patient", "image"} <= keys, "the columns patient and image")
+    masks = next((column for column in ("consensus", "mask") if column in sheet), None)
+    entries, problems = [], Problems(path)
+    for row in sheet.rows:
+        if masks and not row[masks]:
+            continue
+        image, mask = (path.parent / row["image"]).resolve(), (path.parent / row[masks]).resolve() if masks else None
+        if not row["patient"]:
+            problems.add(row, "it names no patient")
+        for file in (image, mask):
+            if file and not file.is_file():
+                problems.add(row, f"'{file}' is not a file")
+        try:
+            texture = float(row["texture_mean"]) if row["texture_mean"] else None
+        except ValueError:
+            problems.add(row, f"texture_mean is '{row['texture_mean']}'. Give a number from 1 to 5, or leave it blank")
+        else:
+            entries.append(_Entry(row["patient"], row["nodule"] or (mask or image).name, image, mask, texture))
+    problems.check()
+    return entries
+
+
+def _check(case: Case, file: Path) -> None:
+    if not case.hu.is_rectangular or (case.hu.size_ijk * case.hu.spacing_mm).max() > MAX_CROP_MM:
+        raise InputError(f"{file.name} is tilted, or over {MAX_CROP_MM:g} mm across. Give an upright crop of it.")
+    if case.finer and not np.allclose(case.finer.ijk_to_lps[:3, :3], case.hu.ijk_to_lps[:3, :3], atol=0.01):
+        raise InputError(f"{file.name} shares its mask with an image of other voxels. Give each its own mask file.")
+    if case.mask:
+        if not case.hu.contains(case.hu.to_ijk(case.points_lps)).mean() > 0.9:
+            raise InputError(f"The mask of {file.name} lies outside it. Check that the two belong together.")
+        check_hounsfield(case.hu.array_zyx, case.mask.sampled_on(case.hu), case.hu.array_zyx)
 
 
 def _read(file: Path) -> Volume:
@@ -79,8 +120,8 @@ def _read(file: Path) -> Volume:
 
 def _mask(file: Path) -> Volume:
     mask = _read(file)
-    if not mask.array_zyx.any():
-        raise InputError(f"{file.name} is empty. Remove its row.")
+    if len(np.unique(mask.array_zyx[mask.array_zyx > 0])) != 1:
+        raise InputError(f"{file.name} is empty, or has several labels. Give each nodule a mask of its own.")
     return replace(mask, array_zyx=mask.array_zyx > 0).crop(bounding_box(mask.array_zyx))
 
 

@@ -136,7 +136,7 @@ class Examples:
 def _one_of(sources: Sequence[Source], random: np.random.Generator, *, enclosed_weight: float) -> Source:
     """Images with real tissue all round are scarce, as are subsolid and large nodules, so they are drawn more often."""
     while True:
-        source = sources[random.integers(len(sources))]
+        source = sources[int(random.integers(len(sources)))]
         is_scarce = (source.case.texture or 5) < 4 or source.case.extent_mm > 22
         weight = enclosed_weight if source.case.is_enclosed else 1.7 if is_scarce else 1
         if random.random() * enclosed_weight < weight:

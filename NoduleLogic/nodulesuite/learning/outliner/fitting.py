@@ -1,5 +1,6 @@
 """Fitting the outliner's network, and writing it as ONNX."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -15,22 +16,24 @@ from nodulesuite.outlining.view import CHANNELS, SIDE
 from nodulesuite.progress import Progress
 
 NODULES_PER_STEP, DECOYS_PER_STEP, HARD_PER_STEP = 8, 6, 2
-# The very hardest decoys are passed over, as some are nodules that nobody outlined.
-TRIED_DECOYS, HARD_RANKS = 400, slice(4, 60)
+TRIED_PER_STEP = 4
+# The hard decoys, as shares of those tried. The very hardest are left out, as some are nodules that nobody outlined.
+HARD_FROM, HARD_UP_TO = 0.01, 0.15
 STEPS_PER_EPOCH = 100
 LEARNING_RATE = 3e-3
 # Against the Dice loss, which has the weight 1.
 VOXEL_WEIGHT, NODULE_WEIGHT = 3.0, 0.3
 
 
-def fit(examples: Examples, *, epochs: int, seed: int, checkpoint: Path, progress: Progress) -> bytes:
+def fit(examples: Examples, *, steps: int, seed: int, checkpoint: Path, progress: Progress) -> bytes:
     """Every step draws new examples. Returns the ONNX file."""
+    epochs = math.ceil(steps / STEPS_PER_EPOCH)
     with loop.own_torch_state():
         loop.seed_torch(seed)
         network = OutlinerNetwork().to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
         loop.train(
             network,
-            lambda random: _decoy_sites(network, examples, random),
+            lambda random: _decoy_sites(network, examples, math.ceil(steps / epochs), random),
             lambda sites, random: _loss(network, examples, sites, random),
             schedule=loop.Schedule(epochs=epochs, learning_rate=LEARNING_RATE),
             seed=seed,
@@ -46,9 +49,11 @@ def exported(network: OutlinerNetwork) -> bytes:
     return to_onnx(plain, {"views": views}, ["voxels", "nodule"], {"views": [0]})
 
 
-def _decoy_sites(network: OutlinerNetwork, examples: Examples, random: np.random.Generator) -> list[list[Site]]:
+def _decoy_sites(
+    network: OutlinerNetwork, examples: Examples, steps: int, random: np.random.Generator
+) -> list[list[Site]]:
     """For each step of an epoch. Some are drawn from the sites that now fool the network most."""
-    tried = [examples.decoy_site(random) for _ in range(TRIED_DECOYS)]
+    tried = [examples.decoy_site(random) for _ in range(TRIED_PER_STEP * steps)]
     log_odds = []
     network.eval()
     with torch.no_grad(), _fastest_precision():
@@ -56,13 +61,14 @@ def _decoy_sites(network: OutlinerNetwork, examples: Examples, random: np.random
             views = _views([examples.decoy(site, random) for site in tried[start : start + 16]])
             log_odds += network.recognise(network.encode(views)).tolist()
     network.train()
-    hard = [tried[rank] for rank in np.argsort(log_odds, kind="stable")[::-1][HARD_RANKS]]
+    first, last = int(HARD_FROM * len(tried)), math.ceil(HARD_UP_TO * len(tried))
+    hard = [tried[rank] for rank in np.argsort(log_odds, kind="stable")[::-1][first:last]]
     return [
         [
             hard[random.integers(len(hard))] if number < HARD_PER_STEP else examples.decoy_site(random)
             for number in range(DECOYS_PER_STEP)
         ]
-        for _ in range(STEPS_PER_EPOCH)
+        for _ in range(steps)
     ]
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 from scipy import ndimage
@@ -56,18 +57,18 @@ def prepare(cases: Sequence[Case], progress: Progress) -> list[Source]:
         progress("Preparing", number, len(cases))
         random = np.random.default_rng(number)
         hu = case.hu if case.is_enclosed else deepened(case, random)
-        clear_mm = _distance_from(case.hu, np.concatenate(nodules_lps[case.patient]))
+        clear_mm = distance_from(case.hu, np.concatenate(nodules_lps[case.patient]))
         if case.is_enclosed:
             # The first and last slices have no tissue beyond them.
             outer = len(clear_mm) // 6
             clear_mm[:outer] = clear_mm[len(clear_mm) - outer :] = 0
         bed = _bed(case.hu, clear_mm, random) if case.is_enclosed else None
-        decoys = _decoys(case.hu, clear_mm > CLEAR_MM, random)
+        decoys = decoy_points(case.hu, clear_mm > CLEAR_MM, random)
         sources.append(Source(case, hu, *decoys, _graft(case, hu) if case.mask else None, bed))
     return sources
 
 
-def _distance_from(image: Volume, lps: Array) -> Array:
+def distance_from(image: Volume, lps: Array) -> Array:
     ijk = np.rint(image.to_ijk(lps)).astype(int)
     ijk = ijk[image.contains(ijk)]
     if not len(ijk):
@@ -87,12 +88,12 @@ def _drawn_points(image: Volume, weights: Array, count: int, random: np.random.G
     return image.to_lps(random.choice(marked_ijk(inner), count, p=inner[inner > 0] / inner.sum()))
 
 
-def _decoys(image: Volume, clear: Array, random: np.random.Generator) -> tuple[Array, Array]:
+def decoy_points(image: Volume, clear: Array, random: np.random.Generator) -> tuple[Array, Array]:
     """Spots are what stands out within a slice, as vessels do; the more so, the more often one is drawn."""
     hu = image.array_zyx.clip(-1000, 100).astype(np.float32)
     blurred = [ndimage.gaussian_filter(hu, mm / image.spacing_mm[0], axes=(1, 2)) for mm in (1.0, 2.5, 6.0)]
     weights = np.zeros(hu.shape)
-    for finer, coarser in zip(blurred, blurred[1:], strict=False):
+    for finer, coarser in pairwise(blurred):
         response = finer - coarser
         weights += (response == ndimage.maximum_filter(response, 3, axes=(1, 2))) * response.clip(0) ** 2
     spots = _drawn_points(image, weights * clear, DECOYS_PER_IMAGE, random)
@@ -117,7 +118,7 @@ def _graft(case: Case, image: Volume) -> Graft | None:
     corners = np.rint(image.to_ijk(case.points_lps)).astype(int)
     box = tuple(slice(int(axis.min()), int(axis.max()) + 1) for axis in corners.T[::-1])
     near = image.crop(grown(box, np.ceil(4 / image.spacing_mm), image.array_zyx.shape))
-    distance_mm = _distance_from(near, case.points_lps)
+    distance_mm = distance_from(near, case.points_lps)
     around = near.array_zyx[(distance_mm > 1.8) & (distance_mm < 4)]
     if not around.size or np.mean(around > SOLID_FROM_HU) > 0.06:
         return None
