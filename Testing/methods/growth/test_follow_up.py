@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
-from support import cut, make_scan, read_csv, run, save, write_csv
+from support import DATA, cut, make_scan, read_csv, run, save, write_csv
 
 from nodulesuite.core.scan import Scan
 from nodulesuite.core.segments import Segment
@@ -20,6 +20,15 @@ from nodulesuite.methods.growth.pairing import LocatedNodule, pair_nodules
 # By label, how many times its volume grows.
 GROWTH = {4: 2.0, 9: 1.5}
 VANISHES, APPEARS = 1, 10
+OFFSET_MM = np.array([25, -30, 45])
+
+
+def on_earlier_scan(points, centre):
+    points = (points - centre - OFFSET_MM) @ Rotation.from_euler("zx", [4, 2], degrees=True).as_matrix()
+    # Each shear keeps volumes as they are.
+    points[:, 2] += 12 * np.sin(points[:, 1] / 90)
+    points[:, 0] += 4 * np.sin(points[:, 2] / 70)
+    return points + centre
 
 
 def deformed(scan, labels):
@@ -27,17 +36,11 @@ def deformed(scan, labels):
     step = np.array([1.0, 1.0, 1.5])
     centre = scan.to_lps(scan.size_ijk / 2)
     shape = tuple((scan.size_ijk * scan.spacing_mm / step * (0.85, 0.7, 0.95)).astype(int)[::-1])
-    offset = np.array([25, -30, 45])
-    grid = Volume(np.empty(shape), affine(np.diag(step), centre + offset - np.array(shape[::-1]) * step / 2))
+    grid = Volume(np.empty(shape), affine(np.diag(step), centre + OFFSET_MM - np.array(shape[::-1]) * step / 2))
     nodules = {n: labels.to_lps(np.argwhere(labels.array_zyx == n)[:, ::-1].mean(axis=0)) for n in GROWTH}
-    turn = Rotation.from_euler("zx", [4, 2], degrees=True).as_matrix()
     hu, marks = np.empty(shape, np.int16), np.empty(shape, np.uint8)
     for k in range(shape[0]):
-        points = (grid.to_lps(all_ijk((1, *shape[1:])) + np.array([0, 0, k])) - centre - offset) @ turn
-        # Each shear keeps volumes as they are.
-        points[:, 2] += 12 * np.sin(points[:, 1] / 90)
-        points[:, 0] += 4 * np.sin(points[:, 2] / 70)
-        points += centre
+        points = on_earlier_scan(grid.to_lps(all_ijk((1, *shape[1:])) + np.array([0, 0, k])), centre)
         for label, middle in nodules.items():
             distance = np.linalg.norm(points - middle, axis=1, keepdims=True)
             points -= (points - middle) * (1 - GROWTH[label] ** (-1 / 3)) * np.interp(distance, [12, 20], [1, 0])
@@ -73,6 +76,26 @@ def test_nodules_are_paired_and_their_known_growth_is_found(scans, tmp_path):
         assert float(row["gap_mm"]) < 3
     assert float(paired[4]["doubling_time_days"]) == pytest.approx(200, rel=0.05)
     assert "measurement error" in paired[2]["note"]
+    assert_shifts_lead_to_the_same_place(rows, now)
+
+
+def assert_shifts_lead_to_the_same_place(rows, now):
+    """The new nodule is on the earlier image too, without an outline."""
+    original = read_image(DATA / "lidc-0012" / "nodules.nii.gz").layers[0]
+    later = read_image(now[1]).layers[0]
+
+    def centre(labels, label):
+        return labels.to_lps(np.argwhere(labels.array_zyx == label)[:, ::-1].mean(axis=0))
+
+    shifts = {row["nodule"]: np.array([float(row[f"shift_{axis}_mm"]) for axis in "xyz"]) for row in rows}
+    vanished = shifts.pop("")
+    for name, shift in shifts.items():
+        assert np.linalg.norm(centre(later, int(name)) + shift - centre(original, 30 - int(name))) < 3
+    place = centre(original, VANISHES)
+    assert (
+        np.linalg.norm(on_earlier_scan(np.array([place - vanished]), original.to_lps(original.size_ijk / 2)) - place)
+        < 3
+    )
 
 
 def test_in_a_cohort_dates_give_the_interval_and_a_name_holds_where_registration_agrees(scans, tmp_path):

@@ -1,8 +1,11 @@
 """The follow-up table's columns, and how they are shown."""
 
+import math
+
 from nodulesuite.core.analysis import ExtraTable
 from nodulesuite.core.columns import Column
 from nodulesuite.core.display import MISSING, WITHHELD, ShownRow, between, number, outline_fault
+from nodulesuite.methods.growth.pairing import REPEATABILITY
 
 
 def _change(row: ShownRow) -> str:
@@ -33,7 +36,7 @@ def _volume(row: ShownRow, prefix: str) -> str:
 
 
 def shown_change(row: ShownRow) -> dict[str, str]:
-    """A row of the follow-up table, by heading. What has changed comes first, where no panel is too narrow."""
+    """A row of the follow-up table, by heading."""
     return {
         "Nodule": row.get("nodule") or MISSING,
         "Earlier": row.get("earlier_nodule") or MISSING,
@@ -42,6 +45,25 @@ def shown_change(row: ShownRow) -> dict[str, str]:
         "mm³ then": _volume(row, "earlier_"),
         "mm³ now": _volume(row, ""),
     }
+
+
+def narrow_change(row: ShownRow) -> dict[str, str]:
+    """As `shown_change`, in four columns of up to two lines, which fit a panel."""
+    cells, days = shown_change(row), row.get("doubling_time_days")
+    doubling = f"\ndoubles in {number(days)} d" if days and days > 0 else ""
+    return {
+        "Nodule": cells["Nodule"],
+        "Earlier": cells["Earlier"],
+        "Change": cells["Change"] + doubling,
+        "mm³": f"then {cells['mm³ then']}\nnow {cells['mm³ now']}",
+    }
+
+
+def growth_rank(row: ShownRow) -> float:
+    """Higher for more growth. A nodule that is new, or whose growth is not known, stands above the stable ones."""
+    if not row.get("segment_id"):
+        return -math.inf
+    return REPEATABILITY if row.get("volume_change") is None else float(row["volume_change"])
 
 
 COLUMNS = (
@@ -63,6 +85,14 @@ COLUMNS = (
     Column("outline_check", "The check of the current outline."),
     Column("earlier_outline_check", "The check of the earlier outline."),
     Column("against_position", "`yes` if you confirmed a pair that registration does not bear out."),
+    Column(
+        "shift_x_mm",
+        "Add it to `x` on the current scan for the same place on the earlier one, as registration finds it at this "
+        "nodule. It is blank if the scans do not align.",
+        unit="mm",
+    ),
+    Column("shift_y_mm", "The same for `y`.", unit="mm"),
+    Column("shift_z_mm", "The same for `z`.", unit="mm"),
 )
 FOLLOW_UP = ExtraTable("follow_up", COLUMNS)
 COHORT_COLUMNS = (

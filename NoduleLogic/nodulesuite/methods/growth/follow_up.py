@@ -45,10 +45,17 @@ def _compare(now: Scan, before: Scan) -> list[Cells]:
         aligned = alignment.agreement >= pairing.MIN_AGREEMENT
         reach = replace(now.overview, ijk_to_lps=alignment.whole @ now.overview.ijk_to_lps)
         current = [
-            replace(one, position_lps=at, covered=_holds(before.overview, at))
+            replace(one, position_lps=at, covered=_holds(before.overview, at), shift_lps=at - one.position_lps)
             for one, at in zip(current, alignment.located, strict=True)
         ]
-        earlier = [replace(one, covered=_holds(reach, one.position_lps)) for one in earlier]
+        earlier = [
+            replace(
+                one,
+                covered=_holds(reach, one.position_lps),
+                shift_lps=one.position_lps - now.overview.to_lps(reach.to_ijk(one.position_lps)),
+            )
+            for one in earlier
+        ]
     doubt = "" if aligned else "The scans could not be aligned; pair the nodules yourself."
     rows = []
     for link in pairing.pair_nodules(current, earlier, now.confirmed, aligned=aligned):
@@ -97,6 +104,9 @@ def _row(link: Link, interval_days: float | None, doubt: str, *, aligned: bool |
         if one:
             row |= {f"{prefix}nodule": one.name, f"{prefix}segment_id": one.key, f"{prefix}volume_mm3": one.volume_mm3}
             row[f"{prefix}outline_check"] = one.outline_fault or OK
+    located = link.now or link.before
+    if aligned and located and located.shift_lps is not None:
+        row |= {f"shift_{axis}_mm": float(shift) for axis, shift in zip("xyz", located.shift_lps, strict=True)}
     return row | {
         "gap_mm": link.gap_mm if aligned else None,
         "volume_change": link.change,

@@ -33,7 +33,8 @@ class LocatedNodule:
     """A nodule on one scan. `position_lps` is on the earlier scan; `covered` says if the other scan reaches it.
 
     `identity` stands for its typed name, if it has one. `outline_fault` is what is wrong with its outline, if anything.
-    `edge_volume_mm3` is its volume at the lesion's edge in the image.
+    `edge_volume_mm3` is its volume at the lesion's edge in the image. `shift_lps` leads from the current scan to the
+    earlier one at its place.
     """
 
     key: str
@@ -44,6 +45,7 @@ class LocatedNodule:
     identity: str = ""
     outline_fault: str = ""
     edge_volume_mm3: float | None = None
+    shift_lps: Array | None = None
 
     @property
     def fill(self) -> float:
