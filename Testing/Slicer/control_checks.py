@@ -9,7 +9,7 @@ import slicer
 
 # Slicer does not put a script's folder on the path.
 sys.path.insert(0, str(Path(__file__).parent))
-from driving import FOLDER, finish, open_panel, pause, press, run_checks
+from driving import FOLDER, finish, open_panel, pause, press, run_checks, stop_renewal, untick
 
 from nodulesuite.panels import application
 from nodulesuite.panels.sample import load_phantom
@@ -114,11 +114,12 @@ def check_no_other_map_takes_the_place_of_one_that_is_removed():
     press(panel.job)
     moran = [node for key, node in maps.outputs_of(panel.results.node).items() if key.startswith("moran_map")]
     slicer.util.setSliceViewerLayers(foreground=moran[0], foregroundOpacity=0.5)
-    panel.inputs.ui.segments.item(0, 0).setCheckState(0)
+    untick(panel, "Segment_1")
     press(panel.job)
     assert [bool(slicer.mrmlScene.IsNodePresent(node)) for node in moran] == [False, True, True]
     for layers in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"):
         assert not layers.GetForegroundVolumeID()
 
 
+stop_renewal()
 sys.exit(run_checks(globals()))

@@ -10,7 +10,7 @@ from DICOMLib import DICOMUtils
 
 # Slicer does not put a script's folder on the path.
 sys.path.insert(0, str(Path(__file__).parent))
-from driving import CASE, FOLDER, open_panel, pause, press, read_csv, row_of, run_checks, type_in
+from driving import CASE, FOLDER, open_panel, pause, press, read_csv, row_of, run_checks, stop_renewal, type_in
 
 from nodulesuite.imaging.formats.reading import read_case
 from nodulesuite.scene.header import HEADER
@@ -96,7 +96,7 @@ def check_results_from_before_the_header_are_marked_and_stay_whole():
     type_in(panel.inputs.of_scan["slice_mm"], "")
     panel.inputs.settings.inputs[0].RemoveAttribute(HEADER)
     press(panel.job)
-    assert "not in the DICOM database" in panel.inputs.ui.header.text
+    assert "not in the DICOM database" in panel.inputs.ui.headerWarning.text
     slicer.dicomDatabase.openDatabase(str(next((FOLDER / "database").rglob("ctkDICOM.sql"))))
     panel.refresh()
     assert ("without the CT's DICOM header" in panel.results.ui.stale.text, panel.results.ui.export.enabled) == (
@@ -107,4 +107,5 @@ def check_results_from_before_the_header_are_marked_and_stay_whole():
     assert (panel.results.ui.stale.text, row_of(panel)["slice_mm_source"]) == ("", "stated")
 
 
+stop_renewal()
 sys.exit(run_checks(globals()))

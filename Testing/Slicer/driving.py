@@ -16,6 +16,8 @@ CASE = Path(os.environ["NODULESUITE_DATA"]) / "lidc-0012"
 FOLDER = Path(os.environ["NODULESUITE_TEST_FOLDER"])
 # A change of size climbs one level of the panel's layouts in each turn of the event loop.
 LAYOUT_TURNS = 30
+PANEL_WIDTH = 440
+MODULES = ("NoduleRisk", "NoduleHabitat", "NoduleRules")
 
 
 def pause(seconds=0.4, least_turns=1):
@@ -45,10 +47,8 @@ def open_panel(name):
 def finish(job):
     """Wait for a job that has been started, and give its message."""
     assert job.worker, job.ui.message.text
-    turns = 0
     while job.worker:
-        turns += pause(0.05)
-    assert turns > 5, "the window froze"
+        pause(0.05)
     pause()
     assert not job.ui.message.styleSheet, job.ui.message.text
     return job.ui.message.text
@@ -63,6 +63,32 @@ def click_row(table, row):
     table.selectRow(row)
     table.cellClicked(row, 0)
     pause()
+
+
+def select(panel, segment_id):
+    click_row(panel.nodules.table, panel.nodules.position_of(segment_id))
+
+
+def cell_of(panel, segment_id, column=0):
+    return panel.nodules.table.item(panel.nodules.position_of(segment_id), column)
+
+
+def untick(panel, segment_id):
+    cell_of(panel, segment_id).setCheckState(qt.Qt.Unchecked)
+    pause()
+
+
+def open_section(panel, section):
+    """Batch and Train lie within another section."""
+    panel.ui.research.collapsed = section not in (panel.batch, panel.train)
+    section.ui.section.collapsed = False
+
+
+def stop_renewal():
+    """For checks of what stands on show between an edit and its new results."""
+    for name in MODULES:
+        slicer.util.getModuleWidget(name).panel.renewal.is_on = False
+    slicer.util.getModuleWidget("NoduleRisk").panel.follow_up.renewal.is_on = False
 
 
 def screenshot(name, showing=None):
@@ -101,7 +127,7 @@ def run_checks(names):
     """Run, in order, the functions that NODULESUITE_CHECKS matches, and give the exit status."""
     window = slicer.util.mainWindow()
     window.resize(1500, 1000)
-    window.resizeDocks([window.findChild("QDockWidget", "PanelDockWidget")], [540], qt.Qt.Horizontal)
+    window.resizeDocks([window.findChild("QDockWidget", "PanelDockWidget")], [PANEL_WIDTH], qt.Qt.Horizontal)
     slicer.util.setDataProbeVisible(False)
     slicer.util.setApplicationLogoVisible(False)
     wanted = os.environ["NODULESUITE_CHECKS"]

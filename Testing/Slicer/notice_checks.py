@@ -4,12 +4,28 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import qt
 import slicer
 
 # Slicer does not put a script's folder on the path.
 sys.path.insert(0, str(Path(__file__).parent))
-from driving import FOLDER, click_row, load_case, open_panel, pause, press, row_of, run_checks, screenshot, type_in
+from driving import (
+    FOLDER,
+    cell_of,
+    click_row,
+    load_case,
+    open_panel,
+    open_section,
+    pause,
+    press,
+    row_of,
+    run_checks,
+    screenshot,
+    select,
+    stop_renewal,
+    type_in,
+    untick,
+    wait_until,
+)
 
 from nodulesuite.panels.sample import load_phantom
 from nodulesuite.scene.reading import get_finding
@@ -50,7 +66,7 @@ def check_a_rejected_entry_stops_every_job_until_it_is_mended():
     assert "'mid 50s'" in open_panel("NoduleRules").inputs.complaint.text
     open_panel("NoduleRisk")
     type_in(age, "55")
-    assert [job.ui.message.text for job in panel.jobs] == [""] * 4
+    wait_until(lambda: [job.ui.message.text for job in panel.jobs] == [""] * 4)
 
     type_without_enter(date, "01/06/2021")
     load_phantom()
@@ -78,7 +94,7 @@ def check_a_batch_row_goes_with_the_readers_own_case_its_views_and_its_edits():
     panel = open_panel("NoduleRisk")
     study, batch = FOLDER / "study", panel.batch
     panel.inputs.save_case(study / "cohort.csv", "P01")
-    batch.ui.section.collapsed = False
+    open_section(panel, batch)
     batch.ui.cohort.currentPath, batch.ui.output.currentPath = str(study / "cohort.csv"), str(study / "out")
     press(batch.job)
     batch.ui.table.selectRow(4)
@@ -108,24 +124,29 @@ def check_the_selection_follows_from_and_to_skipped_unticked_and_out_of_date_nod
     panel = open_panel("NoduleRisk")
     (volume, segmentation), results = panel.inputs.settings.inputs, panel.results
     slicer.app.layoutManager().setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutOneUpRedSliceView)
-    panel.inputs.ui.segments.item(6, 0).setCheckState(qt.Qt.Unchecked)
-    assert press(panel.job).startswith("1 of 7 segments skipped.")
-    click_row(results.ui.table, 4)
+    untick(panel, "Segment_9")
+    assert press(panel.job).startswith("Not taken for a nodule: 'Segment_6'.")
+    select(panel, "Segment_6")
     assert (row_of(panel, 4)["status"], results.ui.correct.visible) == ("skipped", True)
     for segment_id in ("Segment_4", "Segment_6"):
         scroll_red_to(segmentation, segment_id)
-        assert (results.ui.title.text, results.notice.visible) == (segment_id, False)
+        assert (panel.card.ui.title.text, results.notice.visible) == (segment_id, False)
     scroll_red_to(segmentation, "Segment_9")
-    assert (results.ui.table.selectedItems(), results.ui.detailArea.visible) == ((), False)
+    assert (cell_of(panel, "Segment_9", 1).text(), results.ui.detailArea.visible) == ("left out", False)
     assert results.notice.text.startswith("'Segment_9' has no results")
 
-    click_row(results.ui.table, 0)
+    select(panel, "Segment_1")
     widen(volume, segmentation, "Segment_1", 1)
     scroll_red_to(segmentation, "Segment_4")
-    assert (results.ui.stale.visible, results.ui.title.text, results.ui.detailArea.visible) == (True, "Segment_4", True)
+    assert (results.ui.stale.visible, panel.card.ui.title.text, results.ui.detailArea.visible) == (
+        True,
+        "Segment_4",
+        True,
+    )
     slicer.app.layoutManager().sliceWidget("Red").mrmlSliceNode().SetSliceOffset(10000)
     pause(1)
     assert results.notice.text.startswith("The views are not on 'Segment_4'")
 
 
+stop_renewal()
 sys.exit(run_checks(globals()))

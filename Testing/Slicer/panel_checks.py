@@ -13,17 +13,21 @@ sys.path.insert(0, str(Path(__file__).parent))
 from driving import (
     CASE,
     FOLDER,
-    click_row,
+    cell_of,
     finish,
     load_case,
     open_panel,
+    open_section,
     pause,
     press,
     read_csv,
     row_of,
     run_checks,
     screenshot,
+    select,
+    stop_renewal,
     type_in,
+    untick,
     wait_until,
 )
 
@@ -47,7 +51,7 @@ def check_each_panel_equals_the_command_line():
     ):
         panel = open_panel(name)
         press(panel.job)
-        assert panel.results.ui.table.rowCount == 8
+        assert panel.nodules.table.rowCount == 8
         panel.results.export(FOLDER / f"{name}.csv")
         exported = read_csv(FOLDER / f"{name}.csv")
         assert column in exported[0]
@@ -64,7 +68,7 @@ def check_each_panel_equals_the_command_line():
 
 def check_a_row_centres_its_nodule_in_a_lung_window_under_the_overlay():
     panel = open_panel("NoduleHabitat")
-    click_row(panel.results.ui.table, 6)
+    select(panel, "Segment_9")
     volume, segmentation = panel.inputs.settings.inputs
     view = slicer.app.layoutManager().sliceWidget("Red")
     centre = slicer.util.arrayFromVTKMatrix(view.mrmlSliceNode().GetSliceToRAS())[:3, 3]
@@ -82,7 +86,8 @@ def check_findings_and_contours_make_results_stale_until_applied_again():
     panel = open_panel("NoduleRules")
     table, count = panel.results.node, slicer.mrmlScene.GetNumberOfNodes()
     assert not panel.results.ui.stale.visible
-    panel.inputs.ui.segments.cellWidget(3, 2).currentText = "yes"
+    select(panel, "Segment_4")
+    panel.card.editors["spiculation"].widget.currentText = "yes"
     wait_until(lambda: panel.results.ui.stale.visible)
     assert table.GetName().endswith("(out of date)")
     assert not panel.own.rules.visible
@@ -106,7 +111,7 @@ def check_a_saved_scene_keeps_settings_and_results():
     panel = open_panel("NoduleHabitat")
     radius = panel.options.controls["habitat_radius"]
     radius.value = 2.5
-    panel.inputs.ui.segments.item(0, 0).setCheckState(qt.Qt.Unchecked)
+    untick(panel, "Segment_1")
     panel.inputs.settings.inputs[1].GetSegmentation().GetSegment("Segment_2").SetName("<b>=1+1</b>")
     press(panel.job)
     before = analysis_of(panel.results.node)
@@ -118,9 +123,9 @@ def check_a_saved_scene_keeps_settings_and_results():
     pause(1)
     assert radius.value == 2.5
     assert (analysis_of(panel.results.node), panel.results.ui.stale.visible) == (before, False)
-    assert (panel.results.ui.table.rowCount, panel.results.ui.table.item(0, 0).text()) == (7, "<b>=1+1</b>")
-    assert panel.inputs.ui.segments.item(0, 0).checkState() == qt.Qt.Unchecked
-    assert open_panel("NoduleRules").inputs.ui.segments.cellWidget(3, 2).currentText == "yes"
+    assert (len(panel.results.rows), cell_of(panel, "Segment_2").text()) == (7, "<b>=1+1</b>\nby reader")
+    assert cell_of(panel, "Segment_1").checkState() == qt.Qt.Unchecked
+    assert open_panel("NoduleRules").card.editors["spiculation"].widget.currentText == "yes"
 
 
 def check_cancel_stops_the_worker_and_errors_are_plain():
@@ -141,7 +146,7 @@ def check_cancel_stops_the_worker_and_errors_are_plain():
 def check_a_batch_runs_and_a_row_opens_its_case():
     panel = open_panel("NoduleRules")
     batch = panel.batch
-    batch.ui.section.collapsed = False
+    open_section(panel, batch)
     batch.ui.cohort.currentPath, batch.ui.output.currentPath = str(FOLDER / "cohort.csv"), str(FOLDER / "batch")
     assert "32 ok" in press(batch.job)
     batch.ui.table.selectRow(1)
@@ -158,7 +163,7 @@ def check_a_batch_runs_and_a_row_opens_its_case():
 
 def train(panel, method, more, name, label="label"):
     section = panel.train
-    section.ui.section.collapsed = False
+    open_section(panel, section)
     section.ui.cohort.currentPath, section.ui.output.currentPath = str(FOLDER / "cohort.csv"), str(FOLDER / name)
     section.ui.label.currentText, section.ui.method.currentText, section.ui.more.text = (
         label,
@@ -225,14 +230,17 @@ def check_follow_up_pairs_nodules_and_takes_a_correction():
     section.ui.section.collapsed = True
 
 
-def check_with_training_explain_shows_a_plot():
+def check_with_training_explain_shows_the_features_in_words():
     load_case()
     panel = open_panel("NoduleRisk")
     press(panel.job)
-    click_row(panel.results.ui.table, 3)
+    select(panel, "Segment_4")
     panel.results.ui.explain.click()
     finish(panel.job)
-    assert panel.results.ui.plot.visible
+    features = [panel.results.ui.effects.item(row, 0).text() for row in range(11)]
+    assert panel.results.ui.effects.visible
+    assert any("diameter" in words for words in features)
+    assert not any("glcm" in words or "_" in words for words in features)
     screenshot("Explain", panel.results.ui.explain)
 
 
@@ -268,8 +276,7 @@ def check_with_training_mined_rules_are_made_and_applied():
     train(panel, "Mine and fuse new rules", "--max-rules 5 --predictors halo", "rule-model", "sign")
     load_cohort_case(1)
     pause()
-    assert panel.inputs.ui.segments.horizontalHeaderItem(5).text() == "Halo"
-    panel.inputs.ui.segments.cellWidget(0, 5).currentText = "yes"
+    panel.card.editors["halo"].widget.currentText = "yes"
     press(panel.job)
     assert row_of(panel)["rule_probability_low"] == row_of(panel)["rule_probability_high"] > 0.5
     screenshot("Train", panel.train.ui.report)
@@ -336,4 +343,5 @@ def check_the_logic_classes_and_self_tests():
         test().runTest()
 
 
+stop_renewal()
 sys.exit(run_checks(globals()))

@@ -12,17 +12,22 @@ sys.path.insert(0, str(Path(__file__).parent))
 from driving import (
     FOLDER,
     LAYOUT_TURNS,
+    cell_of,
     click_row,
     finish,
     load_case,
     open_panel,
+    open_section,
     pause,
     press,
     read_csv,
     row_of,
     run_checks,
     screenshot,
+    select,
+    stop_renewal,
     type_in,
+    untick,
 )
 
 from nodulesuite.imaging.phantom import write_phantom
@@ -60,13 +65,13 @@ def assert_showing(panel, segment_id):
     """The selected row, its details and the views are all of this segment."""
     volume, segmentation = panel.inputs.settings.inputs
     name = segmentation.GetSegmentation().GetSegment(segment_id).GetName()
-    assert panel.results.ui.table.selectedItems()[0].text() == panel.results.ui.title.text == name
+    assert panel.nodules.table.selectedItems()[0].text().split("\n")[0] == panel.card.ui.title.text == name
     assert red().mrmlSliceCompositeNode().GetBackgroundVolumeID() == volume.GetID()
     assert_centred(segmentation, segment_id)
 
 
-def assert_centred(segmentation, segment_id):
-    centre = slicer.util.arrayFromVTKMatrix(red().mrmlSliceNode().GetSliceToRAS())[:3, 3]
+def assert_centred(segmentation, segment_id, view=None):
+    centre = slicer.util.arrayFromVTKMatrix((view or red()).mrmlSliceNode().GetSliceToRAS())[:3, 3]
     assert np.allclose(centre, segmentation.GetSegmentCenterRAS(segment_id), atol=2.6), (segment_id, centre)
 
 
@@ -79,24 +84,28 @@ def cells(table, column):
     return [table.item(row, column).text() for row in range(table.rowCount)]
 
 
+def change_of(section, name):
+    return cells(section.ui.table, 2)[cells(section.ui.table, 0).index(name)].split("\n")[0]
+
+
 def check_the_arrow_keys_and_the_three_modules_keep_numbers_and_image_together():
     segmentation = load_case()[1]
     for name in ("NoduleHabitat", "NoduleRules", "NoduleRisk"):
         panel = open_panel(name)
         press(panel.job)
-    click_row(panel.results.ui.table, 2)
-    press_key(panel.results.ui.table, qt.Qt.Key_Down)
+    click_row(panel.nodules.table, 1)
+    press_key(panel.nodules.table, qt.Qt.Key_Up)
     assert_showing(panel, "Segment_4")
     for name in ("NoduleRules", "NoduleHabitat"):
         panel = open_panel(name)
         assert_showing(panel, "Segment_4")
-    press_key(panel.results.ui.table, qt.Qt.Key_Up)
-    assert_showing(open_panel("NoduleRisk"), "Segment_3")
+    press_key(panel.nodules.table, qt.Qt.Key_Down)
+    assert_showing(open_panel("NoduleRisk"), panel.nodules.rows[1].segment_id)
 
     slicer.util.resetSliceViews()
     red().mrmlSliceNode().JumpSliceByOffsetting(*segmentation.GetSegmentCenterRAS("Segment_4"))
     pause(1)
-    assert open_panel("NoduleRisk").results.ui.title.text == "Segment_4"
+    assert open_panel("NoduleRisk").card.ui.title.text == "Segment_4"
 
     slicer.util.selectModule("Data")
     slicer.vtkMRMLSliceNode.JumpAllSlices(slicer.mrmlScene, *segmentation.GetSegmentCenterRAS("Segment_9"), 0)
@@ -109,7 +118,7 @@ def check_the_arrow_keys_and_the_three_modules_keep_numbers_and_image_together()
 def check_a_second_patient_brings_nothing_of_the_first_and_the_first_loses_nothing():
     panel = open_panel("NoduleHabitat")
     first, age = panel.inputs.settings.inputs, panel.inputs.of_scan["age"].widget
-    panel.inputs.ui.segments.item(0, 0).setCheckState(qt.Qt.Unchecked)
+    untick(panel, "Segment_1")
     for digit in "61":
         press_key(age, qt.Qt.Key_0 + int(digit), digit)
     second = slicer.util.loadVolume(str(PHANTOM[0]))
@@ -132,9 +141,11 @@ def check_a_second_patient_brings_nothing_of_the_first_and_the_first_loses_nothi
     # With no pause, in which the job could end before it is waited for.
     panel.inputs.ui.volume.setCurrentNode(first[0])
     assert "are ready" in finish(panel.job)
-    assert (panel.inputs.settings.inputs, age.text, panel.results.ui.table.rowCount) == (first, "61", 8)
-    assert panel.inputs.ui.segments.item(0, 0).checkState() == qt.Qt.Unchecked
+    assert (panel.inputs.settings.inputs, age.text, panel.nodules.table.rowCount) == (first, "61", 8)
+    assert cell_of(panel, "Segment_1").checkState() == qt.Qt.Unchecked
     assert [node.GetDisplayNode().GetVisibility() for node in (first[1], outlines)] == [True, False]
+    assert (panel.results.ui.stale.visible, red().mrmlSliceCompositeNode().GetLabelVolumeID()) == (True, None)
+    press(panel.job)
     assert red().mrmlSliceCompositeNode().GetLabelVolumeID() == maps.outputs_of(panel.results.node)["overlay"].GetID()
     assert_showing(panel, "Segment_9")
 
@@ -142,7 +153,7 @@ def check_a_second_patient_brings_nothing_of_the_first_and_the_first_loses_nothi
     slicer.util.setSliceViewerLayers(background=second)
     pause()
     assert (red().mrmlSliceCompositeNode().GetLabelVolumeID(), outlines.GetDisplayNode().GetVisibility()) == (None, 1)
-    assert open_panel("NoduleHabitat").results.ui.table.rowCount == 3
+    assert open_panel("NoduleHabitat").nodules.table.rowCount == 3
     slicer.mrmlScene.RemoveNode(outlines)
     pause()
     assert panel.inputs.settings.inputs == (second, None)
@@ -202,9 +213,9 @@ def check_a_name_that_its_place_contradicts_gives_nothing_until_confirmed():
         for key in segmentation.GetSegmentIDs():
             segmentation.GetSegment(key).SetName("Apical" if key == segment_id else key)
     press(section.job)
-    assert cells(section.ui.table, 2)[1] == "unconfirmed"
+    assert change_of(section, "Apical") == "unconfirmed"
     screenshot("Unconfirmed", section.ui.export)
-    click_row(section.ui.table, 0)
+    click_row(section.ui.table, cells(section.ui.table, 0).index("Segment_1"))
     assert (panel.inputs.settings.current.selected, button_of(section).text[:4]) == ("Segment_1", "Show")
     button_of(section).click()
     pause()
@@ -218,9 +229,9 @@ def check_a_name_that_its_place_contradicts_gives_nothing_until_confirmed():
         choose(habitat, slicer.util.getNode(name))
         press(habitat.job)
     over_time.ui.scans.item(cells(over_time.ui.scans, 0).index("Anna 1"), 0).setCheckState(qt.Qt.Checked)
-    click_row(habitat.results.ui.table, 2)
+    select(habitat, "Segment_3")
     assert cells(over_time.ui.points, 2) == [f"{row_of(habitat, 2)['volume_mm3']:.0f}"] * 2
-    click_row(habitat.results.ui.table, 1)
+    select(habitat, "Segment_2")
     assert cells(over_time.ui.points, 2)[0] == "\u2013"
     screenshot("OverTime", over_time.ui.confirmArea)
     button_of(over_time).click()
@@ -232,13 +243,14 @@ def check_a_name_that_its_place_contradicts_gives_nothing_until_confirmed():
     choose(open_panel("NoduleRisk"), slicer.util.getNode("Anna 2"))
     assert section.ui.stale.visible
     press(section.job)
-    assert cells(section.ui.table, 2)[1].startswith("+")
-    assert cells(section.ui.table, 2)[1].endswith("mm apart")
+    assert change_of(section, "Apical").startswith("+")
+    assert change_of(section, "Apical").endswith("mm apart")
     assert "Paired by you" in section.ui.notes.text
     click_row(section.ui.table, cells(section.ui.table, 2).index("vanished"))
-    assert red().mrmlSliceCompositeNode().GetBackgroundVolumeID() == slicer.util.getNode("Anna 1").GetID()
-    assert (panel.inputs.settings.inputs[0].GetName(), section.notice.visible) == ("Anna 2", True)
-    assert_centred(slicer.util.getNode("Anna 1 nodules"), "Segment_2")
+    earlier_view = slicer.app.layoutManager().sliceWidget("Yellow")
+    assert earlier_view.mrmlSliceCompositeNode().GetBackgroundVolumeID() == slicer.util.getNode("Anna 1").GetID()
+    assert panel.inputs.settings.inputs[0].GetName() == "Anna 2"
+    assert_centred(slicer.util.getNode("Anna 1 nodules"), "Segment_2", earlier_view)
     screenshot("Vanished", section.ui.export)
     section.ui.section.collapsed = True
 
@@ -250,7 +262,7 @@ def check_a_collected_case_opens_whole_once_and_with_the_batchs_scores():
     panel.inputs.save_case(study / "cohort.csv", "007")
     slicer.mrmlScene.Clear()
     pause()
-    batch.ui.section.collapsed = False
+    open_section(panel, batch)
     batch.ui.cohort.currentPath, batch.ui.output.currentPath = str(study / "cohort.csv"), str(study / "out")
     press(batch.job)
     for path in study.rglob("*"):
@@ -264,10 +276,10 @@ def check_a_collected_case_opens_whole_once_and_with_the_batchs_scores():
     press(panel.job)
     expected = [float(row["risk_score"]) for row in read_csv(study / "out" / "nodules.csv")]
     assert [row_of(panel, n)["risk_score"] for n in range(8)] == expected
-    assert (panel.results.ui.title.text, batch.ui.elsewhere.visible) == ("Segment_4", False)
+    assert (panel.card.ui.title.text, batch.ui.elsewhere.visible) == ("Segment_4", False)
     press_key(batch.ui.table, qt.Qt.Key_Down)
-    assert (panel.results.ui.title.text, batch.ui.elsewhere.visible) == ("Segment_6", False)
-    click_row(panel.results.ui.table, 0)
+    assert (panel.card.ui.title.text, batch.ui.elsewhere.visible) == ("Segment_6", False)
+    select(panel, "Segment_1")
     assert batch.ui.table.selectedItems() == ()
     batch.ui.section.collapsed = True
 
@@ -281,17 +293,17 @@ def check_an_outline_that_fails_its_check_says_what_to_correct():
     for name in ("NoduleHabitat", "NoduleRules", "NoduleRisk"):
         panel = open_panel(name)
         press(panel.job)
-        click_row(panel.results.ui.table, 3)
-        assert any("too wide" in item.text() for item in panel.results.ui.table.selectedItems())
+        select(panel, "Segment_4")
+        assert any("too wide" in item.text() for item in panel.nodules.table.selectedItems())
         assert panel.results.ui.message.text == row_of(panel, 3)["message"] != ""
         pause(least_turns=LAYOUT_TURNS)
-        assert panel.results.ui.title.y > panel.results.ui.table.geometry.bottom(), "text is drawn over the table"
+        assert panel.ui.cardArea.y > panel.nodules.table.geometry.bottom(), "text is drawn over the table"
         screenshot(f"{name}TooWide")
         if name == "NoduleHabitat":
-            assert (panel.results.ui.table.item(3, 2).text(), panel.own.habitats.visible) == ("withheld", False)
+            assert (cell_of(panel, "Segment_4", 2).text(), panel.own.habitats.visible) == ("\u2013", False)
     panel.results.ui.correct.click()
     pause()
-    assert slicer.util.getModuleWidget("SegmentEditor").editor.currentSegmentID() == "Segment_4"
+    assert panel.correction.touch_up.editor.currentSegmentID() == "Segment_4"
 
 
 def check_a_scene_of_the_first_release_opens_in_every_panel():
@@ -302,11 +314,12 @@ def check_a_scene_of_the_first_release_opens_in_every_panel():
     assert (panel.inputs.settings.inputs, panel.results.node) == ((slicer.util.getNode("Bert"), None), None)
     choose(panel, slicer.util.getNode("Anna 2021"))
     panel.follow_up.ui.section.collapsed = False
-    assert (panel.results.ui.table.rowCount, panel.follow_up.ui.interval_days.value) == (1, 137)
+    assert (panel.nodules.table.rowCount, panel.follow_up.ui.interval_days.value) == (1, 137)
     assert (panel.follow_up.ui.resultArea.visible, panel.follow_up.ui.stale.visible) == (True, False)
     assert panel.job.ui.message.text == ""
     screenshot("FirstRelease")
     assert open_panel("NoduleHabitat").over_time.ui.points.rowCount == 2
 
 
+stop_renewal()
 sys.exit(run_checks(globals()))

@@ -9,7 +9,7 @@ from DICOMLib import DICOMUtils
 
 # Slicer does not put a script's folder on the path.
 sys.path.insert(0, str(Path(__file__).parent))
-from driving import FOLDER, open_panel, pause, press, read_csv, row_of, run_checks
+from driving import FOLDER, open_panel, pause, press, read_csv, row_of, run_checks, stop_renewal
 
 from nodulesuite.scene.header import HEADER
 
@@ -62,7 +62,7 @@ def assert_refused(panel, words):
     panel.job.ui.run.click()
     assert panel.job.worker is None
     assert words in panel.job.ui.message.text
-    assert words in panel.inputs.ui.header.text
+    assert words in panel.inputs.ui.headerWarning.text
 
 
 def check_a_nodule_at_a_gap_fails_with_or_without_the_database():
@@ -96,4 +96,5 @@ def check_copies_and_phases_are_refused_by_either_route():
             assert_refused(panel, "has blended")
 
 
+stop_renewal()
 sys.exit(run_checks(globals()))

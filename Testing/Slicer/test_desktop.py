@@ -71,12 +71,20 @@ def test_the_panels_in_slicers_own_python(tmp_path, data):
     check_panels(tmp_path, "check_(?!with_training)")
 
 
+def test_the_list_the_views_and_the_three_modules_go_together(tmp_path, data):
+    check_panels(tmp_path, "check_", "list_checks.py")
+
+
 def test_one_patient_at_a_time(tmp_path, data):
     check_panels(tmp_path, "check_", "patient_checks.py")
 
 
 def test_what_no_longer_goes_with_the_numbers_is_marked(tmp_path, data):
     check_panels(tmp_path, "check_", "notice_checks.py")
+
+
+def test_nodules_are_added_and_corrected_with_the_mouse(tmp_path, data):
+    check_panels(tmp_path, "check_", "click_checks.py")
 
 
 def test_the_controls_show_what_is_used(tmp_path):

@@ -100,7 +100,9 @@ class CarryBox:
             label.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Preferred)
             grid.addWidget(label, row, 0)
             show_text(label, f"{proposal.name}: {WORDS[proposal.state]}")
-            label.styleSheet = "font-weight: bold;" if proposal.earlier_id == side_by_side().earlier_only else ""
+            font = label.font
+            font.setBold(proposal.earlier_id == side_by_side().earlier_only)
+            label.font = font
             for column, button in enumerate(self._buttons(proposals, proposal), 1):
                 grid.addWidget(button, row, column)
 

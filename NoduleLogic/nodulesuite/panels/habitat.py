@@ -13,6 +13,7 @@ from nodulesuite.methods.habitat.columns import (
     CLASS,
     DICE,
     FRACTIONS,
+    SCOPE,
     habitat_lines,
     probability_column,
     probability_columns,
@@ -20,7 +21,7 @@ from nodulesuite.methods.habitat.columns import (
 from nodulesuite.methods.habitat.mapping import STYLES
 from nodulesuite.methods.habitat.options import CLASSIFIERS
 from nodulesuite.panels import tables, views
-from nodulesuite.panels.listing import ListCell
+from nodulesuite.panels.listing import ListCell, scope_note
 from nodulesuite.panels.over_time import OverTimeSection
 from nodulesuite.panels.panel import Panel
 from nodulesuite.panels.train_section import Trainings
@@ -59,11 +60,9 @@ class HabitatPanel(Panel):
         cells = {_("mm³"): ListCell(number(row.get("volume_mm3")), value=row.get("volume_mm3"))}
         lines = habitat_lines(row)
         if "habitat" in run["models"]:
-            classes = [column.name for column in probability_columns(run["models"]["habitat"])]
-            called = probability_column(row.get(CLASS.name) or "")
-            cells[_("Class")] = ListCell(
-                row.get(CLASS.name) or MISSING, value=classes.index(called) if called in classes else None
-            )
+            classes, called = list(run["models"]["habitat"]["probabilities"].values()), row.get(CLASS.name) or ""
+            position = classes.index(probability_column(called)) if probability_column(called) in classes else None
+            cells[_("Class")] = ListCell(called or MISSING, scope_note(row, CLASS.name, SCOPE.name), position)
             lines = lines[:2]
         for line, fraction in zip(lines, FRACTIONS, strict=False):
             cells[line.name] = (

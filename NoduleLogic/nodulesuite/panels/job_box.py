@@ -38,13 +38,14 @@ class JobBox:
         self.widget, self.ui = load_ui("job")
         self.shows_remarks = shows_remarks
         self.worker: Job[Any] | None = None
-        self._in_background = False
+        self._in_background = self._is_about_scene = False
         # What the last job in the background had to say.
         self._background_message = ""
         self._finish: Callable[[Any], str | None] = summary_of
         self._stage = ("", 0.0, 0.0)
         self._timer = qt.QTimer(self.widget)
         self._timer.connect("timeout()", self._poll)
+        slicer.mrmlScene.AddObserver(slicer.mrmlScene.StartCloseEvent, self._on_scene_closing)
         self.ui.run.text = title
         self.ui.run.connect("clicked()", self.guarded(run))
         self.ui.cancel.connect("clicked()", self.cancel)
@@ -100,6 +101,7 @@ class JobBox:
         python = application.worker_python()
         self.worker = warm.submit(python, call) if warm else Worker(python, call)
         self._finish, self._stage, self._in_background = finish, ("", 0.0, 0.0), background
+        self._is_about_scene = warm is not None
         if not background:
             self.clear()
         self._show_running()
@@ -126,6 +128,11 @@ class JobBox:
         """Remove the message if it opens with these words."""
         if self.ui.message.text.startswith(opening):
             self.say("")
+
+    def _on_scene_closing(self, *_: Any) -> None:
+        """Batches and training work on files, and go on."""
+        if self.worker and self._is_about_scene and (worker := self._take_worker()):
+            worker.abandon()
 
     def _poll(self) -> None:
         if self.worker and self.worker.is_running:

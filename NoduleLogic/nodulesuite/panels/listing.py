@@ -8,6 +8,7 @@ from typing import Any
 
 from nodulesuite.core import display
 from nodulesuite.core.display import ShownRow, outline_fault
+from nodulesuite.core.scope import OUTSIDE
 from nodulesuite.core.segments import OK, SKIPPED
 from nodulesuite.errors import InputError
 from nodulesuite.imaging.outline_source import EDITED, MODEL, READER
@@ -123,6 +124,12 @@ def sorted_by_column(nodules: Sequence[ListedNodule], heading: str, *, descendin
 def size_cell(row: ShownRow) -> ListCell:
     kind = display.nodule_type(row) if row.get("nodule_type") else ""
     return ListCell(display.size(row), kind, row.get("long_axis_mm"))
+
+
+def scope_note(row: ShownRow, result_column: str, scope_column: str) -> str:
+    """The mark of a result that was given on request, although the nodule lies outside the model's scope."""
+    is_outside = row.get(result_column) is not None and (row.get(scope_column) or "").startswith(OUTSIDE)
+    return "out of scope" if is_outside else ""
 
 
 def fault_of(row: ShownRow) -> str:

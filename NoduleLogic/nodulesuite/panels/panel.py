@@ -46,7 +46,7 @@ from nodulesuite.scene.stored import analysis_of, store_results
 # The list leaves this many lines of text to what must be seen with it: the inputs, and the selected nodule's card.
 LINES_BESIDE_LIST = 20
 # Slicer widens its panel to whatever a module asks for. Ours asks for this many heights of a line, whatever it shows.
-WIDTH_IN_LINES = 25
+WIDTH_IN_LINES = 22
 
 
 class Tool(Protocol):

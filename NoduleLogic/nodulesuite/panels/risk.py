@@ -14,11 +14,11 @@ from nodulesuite.imaging.findings import FIELDS
 from nodulesuite.methods.brock.method import probability_range as brock_range
 from nodulesuite.methods.risk.columns import score, score_alone, score_range
 from nodulesuite.methods.risk.variants import RGGA_NET, VARIANTS
-from nodulesuite.methods.slicegraph.columns import ATTENTION_MAP, probability_column
+from nodulesuite.methods.slicegraph.columns import ATTENTION_MAP, SCOPE, probability_column
 from nodulesuite.panels import views
 from nodulesuite.panels.charts import ProbabilityChart
 from nodulesuite.panels.follow_up import FollowUpSection
-from nodulesuite.panels.listing import ListCell, size_cell
+from nodulesuite.panels.listing import ListCell, scope_note, size_cell
 from nodulesuite.panels.panel import Panel
 from nodulesuite.panels.train_section import Trainings
 from nodulesuite.panels.widgets import show_text
@@ -51,16 +51,18 @@ class RiskPanel(Panel):
 
     def summarise(self, row: ShownRow, run: RunRecord) -> dict[str, ListCell]:
         models, level = run["models"], row.get("risk_level") or ""
+        note = scope_note(row, "risk_score", "risk_scope") or level
         # A span of levels takes the colour of its upper end.
-        cells = {models["risk"]["title"]: ListCell(score(row), level, row.get("risk_score"), level.split(" ")[-1])}
+        colour = level.split(" ")[-1] if note == level else ""
+        cells = {models["risk"]["title"]: ListCell(score(row), note, row.get("risk_score"), colour)}
         if "slicegraph" in models:
             column = probability_column(models["slicegraph"])
-            cells |= {title: ListCell(text, value=row.get(column.name)) for title, text in shown([column], row).items()}
+            ((title, text),) = shown([column], row).items()
+            cells[title] = ListCell(text, scope_note(row, column.name, SCOPE.name), row.get(column.name))
         brock = _("needs age") if "age" in (row.get("brock_unknown") or "").split() else brock_range(row)
-        return cells | {
-            _("Brock"): ListCell(brock, value=row.get("brock_probability_high")),
-            _("Size, mm"): size_cell(row),
-        }
+        highest = "brock_probability_high"
+        cells[_("Brock")] = ListCell(brock, scope_note(row, highest, "brock_scope"), row.get(highest))
+        return cells | {_("Size, mm"): size_cell(row)}
 
     def worry(self, row: ShownRow, run: RunRecord) -> float | None:
         return row.get("risk_score")
@@ -85,10 +87,7 @@ class RiskPanel(Panel):
 def _about_size(row: ShownRow) -> list[str]:
     if "volume_mm3" not in row:
         return []
-    line = _("{} mm, {} mm³, mean {}.").format(
-        display.size(row), display.number(row["volume_mm3"]), display.density(row)
-    )
-    return [f"{line} {_('Type: {}.').format(display.nodule_type(row))}" if row.get("nodule_type") else line]
+    return [_("{} mm³, mean {}.").format(display.number(row["volume_mm3"]), display.density(row))]
 
 
 def _about_score(row: ShownRow) -> list[str]:

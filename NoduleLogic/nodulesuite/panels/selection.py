@@ -1,5 +1,6 @@
 """Keeping the selected nodule and the slice views together, whether or not there are results."""
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -76,6 +77,19 @@ class Selection:
             side_by_side().show(self.segment_id)
         elif volume:
             views.show_segment(volume, self.segment)
+        self.settle()
+
+    def keep_on_show(self, segment_ids: Sequence[str], *, entering: bool) -> None:
+        """Bring the selected nodule into view, unless the reader has moved the views from it in this module.
+
+        `segment_ids` has the most worrying first, which is selected if none is.
+        """
+        shares, must_show = self.shares(), entering or not self.is_settled
+        if self.segment is None and segment_ids:
+            # A nodule that the views already show is the one that the reader is looking at.
+            self.suggest(next((key for key in segment_ids if shares.get(key) == 1), segment_ids[0]))
+        if must_show and shares.get(self.segment_id, 1) != 1:
+            self.show()
         self.settle()
 
     def forget_drawing(self) -> None:

@@ -24,6 +24,8 @@ LAYOUTS = slicer.vtkMRMLLayoutNode
 LAYOUT, NOW_VIEW, EARLIER_VIEW = LAYOUTS.SlicerLayoutSideBySideView, "Red", "Yellow"
 # In a group of its own, the earlier view is left alone by Slicer's links, which know nothing of the shift.
 EARLIER_GROUP = 14
+# Each of the two views is about this many times as tall as it is wide.
+TALLNESS = 1.6
 
 
 @dataclass
@@ -69,7 +71,7 @@ class SideBySide:
         for volume in (current.volume, current.earlier.volume):
             views.set_lung_window(volume)
         if place.centre_lps is not None:
-            views.zoom_to(_widget(NOW_VIEW).mrmlSliceNode(), place.centre_lps, place.width_mm)
+            views.zoom_to(_widget(NOW_VIEW).mrmlSliceNode(), place.centre_lps, place.width_mm, TALLNESS)
         self._relink(current)
 
     def link_at(self, segment_id: str) -> None:
@@ -80,10 +82,15 @@ class SideBySide:
             self._relink(current)
 
     def check(self) -> None:
-        """End it if the views or the reader's choices no longer hold the two CTs."""
+        """End it if the views or the reader's choices no longer hold the two CTs. Take it up in a saved scene."""
         current, session = self.settings.current, self._session
         if session and not (self.is_on and (current.volume, current.earlier.volume) == (session.now, session.earlier)):
             self.end()
+        if self._session is None and _was_left_side_by_side():
+            if current.earlier.volume and showing.scans_on_show(self.scene) == [current.volume, current.earlier.volume]:
+                self.show(current.selected)
+            else:
+                _give_back_earlier_view(LAYOUTS.SlicerLayoutFourUpView)
 
     def end(self) -> None:
         """Give all views back to the current CT, in the layout that the reader had."""
@@ -94,15 +101,10 @@ class SideBySide:
             view.RemoveObserver(tag)
         for renderer, caption in session.captions:
             renderer.RemoveViewProp(caption)
-        earlier_view = _widget(EARLIER_VIEW).mrmlSliceNode()
-        earlier_view.SetViewGroup(_widget(NOW_VIEW).mrmlSliceNode().GetViewGroup())
-        earlier_view.SetOrientationToDefault()
         layers = _widget(EARLIER_VIEW).mrmlSliceCompositeNode()
         if self.scene.GetNodeByID(layers.GetBackgroundVolumeID() or "") is session.earlier:
             layers.SetBackgroundVolumeID(_widget(NOW_VIEW).mrmlSliceCompositeNode().GetBackgroundVolumeID())
-        if slicer.app.layoutManager().layout == LAYOUT:
-            slicer.app.layoutManager().setLayout(session.layout_before)
-        _widget(EARLIER_VIEW).fitSliceToBackground()
+        _give_back_earlier_view(session.layout_before)
 
     def _begin(self, current: ScanChoices) -> None:
         self.end()
@@ -168,6 +170,20 @@ def side_by_side() -> SideBySide:
 
 def _widget(name: str) -> Any:
     return slicer.app.layoutManager().sliceWidget(name)
+
+
+def _was_left_side_by_side() -> bool:
+    widget = _widget(EARLIER_VIEW) if slicer.app.layoutManager() else None
+    return bool(widget and widget.mrmlSliceNode().GetViewGroup() == EARLIER_GROUP)
+
+
+def _give_back_earlier_view(layout: int) -> None:
+    view = _widget(EARLIER_VIEW).mrmlSliceNode()
+    view.SetViewGroup(_widget(NOW_VIEW).mrmlSliceNode().GetViewGroup())
+    view.SetOrientationToDefault()
+    if slicer.app.layoutManager().layout == LAYOUT:
+        slicer.app.layoutManager().setLayout(layout)
+    _widget(EARLIER_VIEW).fitSliceToBackground()
 
 
 def _copy_view(source: Any, target: Any, shift_ras: Array) -> None:

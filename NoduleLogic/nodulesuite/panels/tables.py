@@ -101,20 +101,19 @@ def _fit_to_panel(table: Any) -> None:
 
 def _width_limits(table: Any, column: int) -> tuple[int, int]:
     """The width that the column needs with its text wrapped, and without."""
-    metrics, title = table.fontMetrics(), _title_of(table, column)
+    title = _title_of(table, column)
     least = max(_heading_width(table, word) for word in _words_of(title))
     most = _heading_width(table, title)
     for row in range(table.rowCount):
         item, widget = table.item(row, column), table.cellWidget(row, column)
         if widget:
             width = widget.sizeHint.width() + 1
-            least, most = (
-                max(least, width if widget.inherits("QLabel") else min(width, MAX_WORD_WIDTH)),
-                max(most, width),
-            )
+            least = max(least, width if widget.inherits("QLabel") else min(width, MAX_WORD_WIDTH + ICON_WIDTH))
+            most = max(most, width)
         elif item:
             has_tick, has_icon = item.data(qt.Qt.CheckStateRole) is not None, not item.icon().isNull()
             margin = PADDING + ICON_WIDTH * (has_tick + has_icon)
+            metrics = qt.QFontMetrics(item.data(qt.Qt.FontRole) or table.font)
             lines = item.text().split("\n")
             # A cell that has two lines already would grow too tall if they wrapped.
             parts = lines if len(lines) > 1 else _words_of(item.text())
@@ -146,6 +145,13 @@ def _wrap_heading(table: Any, column: int) -> None:
             lines.append("")
         lines[-1] += word
     table.horizontalHeaderItem(column).setText("\n".join(line.strip() for line in lines))
+
+
+def make_bold(table: Any, row: int) -> None:
+    font = table.font
+    font.setBold(True)
+    for column in range(table.columnCount):
+        table.item(row, column).setFont(font)
 
 
 def mark_as_warning(item: Any) -> None:
