@@ -1,5 +1,6 @@
 """Cohorts that give x, y and z in place of a mask."""
 
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +17,7 @@ from nodulesuite.imaging.formats.segnrrd import Segmentation
 from nodulesuite.imaging.nodule import Margin
 from nodulesuite.imaging.point import mirrored
 from nodulesuite.imaging.volume import Volume, moved
+from nodulesuite.running.points import FITS_AS_RAS, FOUND, NOT_FOUND, OUTSIDE, check_coordinates
 from nodulesuite.running.scans import load_scan
 
 
@@ -126,6 +128,14 @@ def test_a_cohort_in_other_coordinates_is_refused_although_one_point_hits_a_nodu
         batch(cohort_of(tmp_path, *wrong))
     assert not (tmp_path / "out" / "nodules.csv").exists()
     assert batch(cohort_of(tmp_path, *scan.to_lps(indices))).failed == 0
+
+
+def test_a_few_slips_refuse_no_cohort_but_many_chance_hits_do_not_save_one():
+    check_coordinates(Counter({FOUND: 90, NOT_FOUND: 500, FITS_AS_RAS: 5, OUTSIDE: 5}))
+    check_coordinates(Counter({FOUND: 1, FITS_AS_RAS: 1, OUTSIDE: 1}))
+    for fates in ({FOUND: 5, FITS_AS_RAS: 3}, {FOUND: 2, OUTSIDE: 3}):
+        with pytest.raises(InputError, match="do not seem to be in LPS"):
+            check_coordinates(Counter(fates))
 
 
 def test_a_cohort_with_masks_keeps_its_own_x_y_and_z(folder):

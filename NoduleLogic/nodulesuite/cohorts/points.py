@@ -34,7 +34,7 @@ def point_of(sheet: Sheet, row: Row, problems: Problems) -> Point | None:
     for axis in AXES:
         if parse_mm(row[axis]) is None:
             typed = f"'{row[axis]}'" if row[axis] else "blank"
-            problems.add(row, f"{sheet.heading_of(axis)} is {typed}. Give a number, in LPS mm.")
+            problems.add(row, f"{sheet.heading_of(axis)} is {typed}. Give a plain number in LPS mm, such as -1115.2.")
     return None
 
 

@@ -78,10 +78,9 @@ def evaluate_model(
             "nodules_seen_in_training": int(seen.sum()),
             **sets[ALL].metrics,
             "excluded": dict(labelled.excluded),
+            "points": labelled.points.by_class if labelled.points else {},
             "sets": {name: evaluated.metrics for name, evaluated in sets.items() if name != ALL},
         }
-        if labelled.points:
-            metrics["points"] = labelled.points.by_class
         labelled.save_outlines(staged)
         write_json(staged / "metrics.json", metrics, indent=1)
         predictions = write_predictions(staged / "predictions.csv", labelled, {ALL: sets[ALL]}, [])

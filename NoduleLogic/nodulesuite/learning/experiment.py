@@ -74,8 +74,7 @@ class ExperimentReport:
         self.headline = self.sets[plan.headline_set]
 
     def metrics(self) -> ExperimentMetrics:
-        points = self.labelled.points
-        metrics: ExperimentMetrics = {
+        return {
             "format_version": FORMAT_VERSION,
             "model": self.validation.title,
             "set": self.plan.headline_set,
@@ -83,10 +82,8 @@ class ExperimentReport:
             **self.headline.metrics,
             "sets": {name: evaluated.metrics for name, evaluated in self.sets.items()},
             "excluded": dict(self.labelled.excluded),
+            "points": self.labelled.points.by_class if self.labelled.points else {},
         }
-        if points:
-            metrics["points"] = points.by_class
-        return metrics
 
     def set_sections(self) -> list[Section]:
         notes = {name: f"{NOTES.get(name, HELD_OUT_NOTE)} {self.withheld_note(name)}".strip() for name in self.sets}

@@ -26,6 +26,8 @@ FOUND, NOT_FOUND, OUTSIDE, FITS_AS_RAS, FITS_AS_VOXEL = "found", "not found", "o
 ROOM_MM = 20.0
 # A point that is read in another way can hit a nodule by chance, and one or two outside their scans may be slips.
 MIN_FITS, MIN_MISPLACED = 2, 3
+# This is well under 1, since some points in the wrong coordinates count as found.
+MAX_FITS_PER_FOUND = 0.5
 
 
 @dataclass(frozen=True)
@@ -113,13 +115,14 @@ def repeats_among(points: Sequence[OutlinedPoint]) -> dict[int, int]:
 
 
 def check_coordinates(counts: Counter[str]) -> None:
-    """Refuse points of which most are misplaced, given how many had each fate.
+    """Refuse points of which many are misplaced, given how many had each fate.
 
     The rest have then hit something by chance, whose numbers would pass for those of the user's nodule.
     """
     fits = counts[FITS_AS_RAS] + counts[FITS_AS_VOXEL]
     misplaced = fits + counts[OUTSIDE]
-    if misplaced <= counts[FOUND] or (fits < MIN_FITS and misplaced < MIN_MISPLACED):
+    many_fit = fits >= MIN_FITS and fits > MAX_FITS_PER_FOUND * counts[FOUND]
+    if not (many_fit or (misplaced >= MIN_MISPLACED and misplaced > counts[FOUND])):
         return
     if counts[FITS_AS_RAS] > counts[FITS_AS_VOXEL]:
         cause = f"{counts[FITS_AS_RAS]} others would as RAS. If they are in RAS, change the signs of x and y"

@@ -56,6 +56,7 @@ def test_a_faulty_fcsv_file_is_refused(tmp_path, old, new, cause):
         ({"coordinateSystem": "IJK"}, "not LPS or RAS"),
         ({"controlPoints": []}, "no point"),
         ({"controlPoints": [{"position": [1, 2]}]}, "three numbers"),
+        ({"controlPoints": [{"position": [1, 2, 3], "positionStatus": "Defined"}]}, "damaged"),
         ({"controlPoints": 3}, "damaged"),
     ],
 )

@@ -14,6 +14,7 @@ from nodulesuite.imaging.point import Coordinates, Point, mirrored, parse_coordi
 SUFFIXES = (".json", ".fcsv")
 # Slicer 4 wrote numbers for the coordinate systems.
 IS_RAS = {"LPS": False, "1": False, "RAS": True, "0": True}
+IS_DEFINED = {"defined": True, "undefined": False, "preview": False, "missing": False}
 # The columns of an .fcsv file are fixed. Its heading leaves out the status, which is 2 for a point that was placed.
 POSITION_COLUMNS, LABEL_COLUMN, STATUS_COLUMN, COLUMNS = slice(1, 4), 11, 14, 16
 IS_PLACED = {"": True, "0": False, "1": False, "2": True, "3": False}
@@ -72,7 +73,7 @@ def _control_points(markup: JsonObject, path: Path, unplaced: list[str]) -> list
     points = []
     for number, control in enumerate(markup.get("controlPoints", ()), 1):
         label = " ".join(str(control.get("label") or "").split())
-        if control.get("positionStatus", "defined") == "defined" and control.get("position"):
+        if IS_DEFINED[control.get("positionStatus", "defined")] and control.get("position"):
             points.append(Point(_in_lps(control["position"], is_ras, f"Point {number} of {path.name}"), name=label))
         else:
             unplaced.append(label or f"point {number}")

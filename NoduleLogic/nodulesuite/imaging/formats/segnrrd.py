@@ -15,6 +15,8 @@ from nodulesuite.imaging.outline import Outline, masks_by_label
 from nodulesuite.imaging.volume import Array, Volume, marked_ijk
 
 OUTLINE_COLOURS = ((0.90, 0.62, 0.0), (0.80, 0.47, 0.65), (0.34, 0.71, 0.91), (0.0, 0.62, 0.45))
+# A line break or a NUL would end a field, and half of a surrogate pair cannot be encoded.
+NOT_IN_HEADER = re.compile("[\x00-\x1f\ud800-\udfff]+")
 
 
 @dataclass(frozen=True)
@@ -99,8 +101,7 @@ class Segmentation:
                 layers.append(np.zeros_like(first.array_zyx))
             layers[layer][voxels] = value
             colour = OUTLINE_COLOURS[(value - 1) % len(OUTLINE_COLOURS)]
-            # A line break in a name would end the header's field.
-            styles[value] = SegmentStyle(" ".join(outline.name.split()), colour, outline.tags, outline.id, layer)
+            styles[value] = SegmentStyle(NOT_IN_HEADER.sub(" ", outline.name), colour, outline.tags, outline.id, layer)
         return first if len(layers) == 1 else replace(first, array_zyx=np.stack(layers, axis=-1)), styles
 
     def to_sitk(self) -> sitk.Image:

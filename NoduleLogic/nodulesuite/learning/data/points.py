@@ -46,8 +46,8 @@ class PointTally:
         """If the outliner misses one class more often, what is left is an easier cohort than the whole."""
         counts = [f"{self.missed[c]} of {self.tried[c]} labelled '{name}'" for c, name in enumerate(self.classes)]
         return (
-            f"Points were outlined by '{self.outliner}'. Where no usable nodule was found, the point is left out of "
-            f"every figure: {', '.join(counts)}."
+            f"The outliner '{self.outliner}' drew the nodules that were given by points. Points at which no usable "
+            f"nodule was found are left out of every figure: {', '.join(counts)}."
         )
 
     def save(self, folder: Path) -> None:

@@ -68,8 +68,8 @@ class MetricsFile(SetMetrics):
     classes: list[str]
     sets: dict[str, SetMetrics]
     excluded: dict[str, int]
-    points: NotRequired[dict[str, dict[str, int]]]
-    """By class, how many points were ``given``, and at how many a nodule was ``not_found``."""
+    points: dict[str, dict[str, int]]
+    """By class, how many points were ``given``, and at how many a nodule was ``not_found``. Empty without points."""
 
 
 class ExperimentMetrics(MetricsFile):
