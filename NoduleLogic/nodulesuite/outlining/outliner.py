@@ -21,7 +21,7 @@ NETWORK_FILE = "outliner.onnx"
 SHIPPED = Path(__file__).parent / "lidc"
 MAX_SLICE_MM = 5.0
 # How far outside an outline its click may lie: this many mm or, as on the spicule of a mass, this share of its extent.
-MAX_MISS_MM, MAX_MISS_SHARE = 3.0, 0.15
+MAX_MISS_MM, MAX_MISS_SHARE = 3.0, 0.2
 # Whether the image is in HU is judged this far round the click.
 JUDGED_MM = 20.0
 

@@ -11,8 +11,8 @@ from nodulesuite.imaging.volume import Array, Volume, affine, all_ijk
 SIDE = 32
 CHANNELS = 5
 AIR_HU, DENSEST_HU = -1000.0, 400.0
-# The first look, before anything is known of the nodule's size.
-FIRST_SPACING_MM = 1.0
+# The two first looks, before anything is known of the nodule's size.
+FIRST_SPACING_MM, WIDE_SPACING_MM = 1.0, 2.2
 MIN_SPACING_MM, MAX_SPACING_MM = 0.6, 2.8
 
 _OFFSETS = all_ijk((SIDE,) * 3) - (SIDE - 1) / 2

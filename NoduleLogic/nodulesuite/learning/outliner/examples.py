@@ -11,17 +11,25 @@ from nodulesuite.learning.outliner.cases import Case
 from nodulesuite.learning.outliner.scanner import Scanner, random_pose
 from nodulesuite.learning.outliner.sources import SOFT_TISSUE_HU, Graft, Source
 from nodulesuite.outlining.outliner import MAX_SLICE_MM
-from nodulesuite.outlining.view import AIR_HU, FIRST_SPACING_MM, MAX_SPACING_MM, MIN_SPACING_MM, View, spacing_for
+from nodulesuite.outlining.view import (
+    AIR_HU,
+    FIRST_SPACING_MM,
+    MAX_SPACING_MM,
+    MIN_SPACING_MM,
+    WIDE_SPACING_MM,
+    View,
+    spacing_for,
+)
 
 # The shares of the examples that get each treatment.
 GRAFTED, TUMBLED, THICKENED, CUT_OFF, WITH_NEIGHBOUR = 0.22, 0.2, 0.22, 0.08, 0.06
-FIRST_LOOKS, WITH_DIAMETER = 0.27, 0.12
+FIRST_LOOKS, WITH_DIAMETER = 0.3, 0.12
 # Of the larger nodules, the shares that are enlarged to a mass, and that are given a cavity.
-ENLARGED, HOLLOWED = 0.3, 0.08
+ENLARGED, HOLLOWED = 0.38, 0.08
 # Of grafts, the shares that are faded to ground glass, and of those, that keep a solid core.
 FADED, WITH_CORE = 0.45, 0.4
 THIN_UP_TO_MM = 1.3
-LARGEST_MM = 58.0
+LARGEST_MM, MAX_ZOOM = 58.0, 2.6
 
 
 @dataclass(frozen=True)
@@ -76,7 +84,7 @@ class Examples:
         source = _one_of(self.nodules, random, enclosed_weight=2.5)
         case, zoom = source.case, _zoom(random)
         if case.extent_mm > 14 and random.random() < ENLARGED:
-            zoom *= random.uniform(1.2, 2.0)
+            zoom = min(random.uniform(28, LARGEST_MM) / case.extent_mm, MAX_ZOOM)
         tumble = _may_tumble(case, random)
         pose = random_pose(case.points_lps.mean(axis=0), min(zoom, LARGEST_MM / case.extent_mm), random, tumble=tumble)
         scanner = Scanner(_view_of(case, pose, random), _slice_mm(case, tumble, random), random)
@@ -169,7 +177,8 @@ def _view_of(case: Case, pose: Array, random: np.random.Generator) -> View:
         if random.random() < 0.3:
             direction = _direction(random)
             click = points[(points @ direction).argmax()] + direction * random.uniform(0.3, 2.6)
-        return View(click, FIRST_SPACING_MM, click)
+        is_wide = random.random() < (0.5 if extent_mm > 16 else 0.1)
+        return View(click, WIDE_SPACING_MM if is_wide else FIRST_SPACING_MM, click)
     if kind < FIRST_LOOKS + WITH_DIAMETER:
         ends = _diameter(points, random)
         length_mm = float(np.linalg.norm(ends[1] - ends[0]) + 0.7) * random.lognormal(0, 0.06)
