@@ -43,12 +43,10 @@ def click_on(point, view="Red"):
 def settle(panel):
     """Wait until every request is done and the results are current, and give their rows by segment id."""
     wait_until(lambda: not outline_queue().requests, 90)
-    pause(0.6)
-    wait_until(lambda: not panel.job.worker, 90)
-    pause(0.1)
+    pause(0.6, least_turns=30)
+    wait_until(lambda: not (panel.job.worker or (panel.results.node and results.is_stale(panel.results.node))), 90)
     assert not panel.job.ui.message.styleSheet, panel.job.ui.message.text
     table = panel.results.node
-    assert not (table and results.is_stale(table))
     return {row["segment_id"]: row for row in analysis_of(table).rows} if table else {}
 
 
@@ -120,10 +118,14 @@ def check_each_correction_renews_the_results_and_can_be_undone():
     press_key(qt.Qt.Key_Escape)
     assert not ui.touchUpArea.visible
 
+    top = ui.tighter.mapToGlobal(qt.QPoint(0, 0)).y()
+    click_button(ui.tighter)
+    assert (after("edited") < 0, "keeps its shape" in ui.remark.text) == (True, True)
+    assert ui.tighter.mapToGlobal(qt.QPoint(0, 0)).y() == top
     click_button(ui.remove)
     assert list(settle(panel)) == others
     undone = []
-    for _ in range(4):
+    for _ in range(5):
         click_button(panel.add_bar.ui.undo)
         undone.append(settle(panel)[key]["volume_mm3"])
     assert undone == volumes[:0:-1]
@@ -186,6 +188,12 @@ def check_earlier_nodules_are_carried_over_and_confirmed():
     click_button(button(f"Look {first}"))
     assert side_by_side().is_on
     screenshot("Proposal", carry.rows)
+    display = slicer.util.getNode("Proposed outlines").GetDisplayNode()
+    open_panel("NoduleRules")
+    assert not display.GetSegmentVisibility(first)
+    open_panel("NoduleRisk")
+    assert display.GetSegmentVisibility(first)
+    click_button(button(f"Look {first}"))
     click_button(button(f"Confirm {first}"))
     click_button(button(f"Reject {second}"))
     assert len(settle(panel)) == 1

@@ -208,6 +208,17 @@ def test_surfaces_are_kept_and_their_nodules_join_the_new_one(scene, phantom):
     assert list(marks.segments_of(node)) == ["Segment_2"]
 
 
+def test_a_surface_that_is_removed_comes_back_and_its_file_is_spared(scene, phantom):
+    ct, node = with_labels(scene, phantom, numbers=[2])
+    node.GetSegmentation().CreateRepresentation("Closed surface")
+    node.GetSegmentation().SetSourceRepresentationName("Closed surface")
+    before = voxels(ct, "Segment_2")
+    take(outline_steps.remove(ct, "Segment_2"))
+    assert (outlines(ct), list(marks.segments_of(node))) == ({}, ["Segment_2"])
+    undo(ct)
+    assert voxels(ct, "Segment_2") == before
+
+
 def test_a_grid_that_would_change_the_volume_is_refused(scene, phantom):
     coarse = Outline("c", "c", Volume(np.ones((1, 1, 1), bool), affine(np.eye(3) * 15, PART_SOLID)))
     ct, _node = with_labels(scene, phantom, coarse, numbers=[])
@@ -275,7 +286,7 @@ def test_each_change_is_undone_and_redone_in_turn_whoever_made_it(ct):
         lambda: loosen(ct, key, 2),
         lambda: erase_a_corner(ct, key),
         lambda: click(ct, PART_SOLID),
-        lambda: take(outline_steps.remove(node, key)),
+        lambda: take(outline_steps.remove(ct, key)),
     ):
         states.append(state())
         change()
@@ -294,7 +305,7 @@ def test_hardening_a_transform_ends_the_history(ct, scene):
     key = click(ct, SOLID).segment_id
     node = ScanChoices(ct).segmentation
     turn(scene, ct, node)
-    take(outline_steps.remove(node, key))
+    take(outline_steps.remove(ct, key))
     assert history_of(node).done
     node.HardenTransform()
     assert not history_of(node).done
@@ -386,6 +397,14 @@ def test_a_carried_nodule_counts_only_once_the_reader_has_answered(follow_up, ph
     assert states(proposals) == {}
     undo(ct)
     assert states(proposals) == {"Segment_2": "proposed"}
+
+
+def test_a_pair_that_is_confirmed_during_a_comparison_stays(follow_up):
+    pairing = Pairing(ScanChoices(follow_up.volume).nodes, follow_up.earlier)
+    comparison = NodeComparison(pairing, 90, {})
+    key = follow_up.confirm("Segment_2")
+    assert comparison.keep_pairs(comparison.call()).given == {}
+    assert pairing.given == {key: "Segment_2"}
 
 
 def test_a_saved_scene_holds_no_proposed_outline_and_makes_it_again(follow_up, scene, reopen, tmp_path):

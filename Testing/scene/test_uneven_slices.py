@@ -16,10 +16,17 @@ from nodulesuite.core.segments import cut_segments
 from nodulesuite.errors import InputError
 from nodulesuite.imaging.formats.reading import Case, read_case
 from nodulesuite.imaging.nodule import Margin
-from nodulesuite.imaging.volume import Volume, affine
+from nodulesuite.imaging.outline import Outline
+from nodulesuite.imaging.volume import RAS_TO_LPS, Volume, affine
+from nodulesuite.outlining.click import Click
+from nodulesuite.outlining.outliner import outline_at
 from nodulesuite.panels.batch_case import open_batch_case
 from nodulesuite.panels.logic import NodeAnalysis
+from nodulesuite.panels.outline_steps import outline_across
+from nodulesuite.scene.choices import ScanChoices
+from nodulesuite.scene.clicks import NodeClick
 from nodulesuite.scene.dicom_source import take_header
+from nodulesuite.scene.geometry import to_vtk_matrix
 from nodulesuite.scene.header import INSTANCE_UIDS
 from nodulesuite.scene.reading import read_nodes
 from nodulesuite.scene.writing import add_case
@@ -133,3 +140,25 @@ def test_a_case_from_a_batch_keeps_its_gap(scene, tmp_path):
     run("batch", cohort, "-o", tmp_path / "out", "--only", "rules", "--jobs", "1")
     opened = open_batch_case(scene, tmp_path / "out", read_csv(tmp_path / "out" / "nodules.csv")[-1])
     assert failures(read_nodes(opened.volume, opened.segmentation), 20) == [True, True, False]
+
+
+@pytest.mark.parametrize("name", ["gap", "tilt"])
+def test_a_dragged_diameter_outlines_the_voxels_that_the_files_give(scene, database, tmp_path, name):
+    case = read_case(*write_uneven_series(tmp_path, name))
+    volume, segmentation = load(scene, tmp_path, database, with_transform=name == "gap")
+    scene.RemoveNode(segmentation)
+    if name == "tilt":
+        volume.SetIJKToRASMatrix(to_vtk_matrix(RAS_TO_LPS @ case.scan.ijk_to_lps))
+    drawn = case.outlines[2].mask
+    ends = drawn.to_lps((drawn.size_ijk[None] - 1) // 2) + np.array([(-4.0, 0, 0), (4.0, 0, 0)])
+    steps = outline_across(volume, NodeClick.at(volume, ends))
+    with pytest.raises(StopIteration):
+        steps.send(next(steps)())
+    expected = Outline("a", "a", outline_at(case.scan, Click(*map(tuple, ends))))
+    cases = read_nodes(*ScanChoices(volume).nodes), Case(case.scan, [expected])
+    (found,), (wanted,) = (cut_segments(one, {}, Margin()) for one in cases)
+    assert (found.nodule.source, found.nodule.volume_mm3) == (
+        "model",
+        pytest.approx(wanted.nodule.volume_mm3, rel=0.01),
+    )
+    assert found.nodule.centre_lps == pytest.approx(wanted.nodule.centre_lps, abs=0.05)

@@ -98,7 +98,7 @@ class AddBar:
             raise InputError(_("That view shows no CT. Choose the CT at the top of the panel."))
         steps = add_at_point if len(points_lps) == 1 else outline_across
         click = NodeClick.at(scan, points_lps)
-        self.job.say(ADDING)
+        self.job.say("")
         outline_queue().add(Request(scan, steps(scan, click), self.job))
 
     def _revert(self, *, backwards: bool) -> None:

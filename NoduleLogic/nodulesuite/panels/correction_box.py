@@ -14,10 +14,17 @@ from nodulesuite.panels.outline_steps import change_looseness, outline_across, r
 from nodulesuite.panels.pointer import Pointer
 from nodulesuite.panels.selection import selection
 from nodulesuite.panels.touch_up import TouchUp
-from nodulesuite.panels.widgets import load_ui
+from nodulesuite.panels.widgets import load_ui, show_text
 from nodulesuite.scene.clicks import NodeClick
 
 DRAGGING = _("In a slice view, drag across the nodule where it is widest, from edge to edge.")
+
+
+def _selected_outline() -> object:
+    """A value that changes with the selection, and with the size of its outline."""
+    segment = selection().segment
+    outline = segment.outline if segment and segment.may_be_nodule else None
+    return outline and (selection().settings.inputs, outline.id, int(outline.mask.array_zyx.sum()))
 
 
 class CorrectionBox:
@@ -26,6 +33,8 @@ class CorrectionBox:
         self.job = job
         self.touch_up = TouchUp(self.ui, job)
         self._pointer = Pointer(lambda scan, points_lps: job.guarded(lambda: self._pointed(scan, points_lps))())
+        self._remark_on: object = None
+        show_text(self.ui.remark, "")
         for button, action in (
             (self.ui.tighter, partial(self.change_looseness, -1)),
             (self.ui.looser, partial(self.change_looseness, 1)),
@@ -42,6 +51,8 @@ class CorrectionBox:
         is_anatomy = segment is not None and segment.place is not None and not is_nodule
         self.ui.tighter.enabled = self.ui.looser.enabled = self.ui.diameter.enabled = is_nodule
         self.ui.remove.enabled = segment is not None and not is_anatomy
+        if self._remark_on != _selected_outline():
+            self._remark("")
         self.touch_up.refresh()
 
     def leave(self) -> None:
@@ -50,12 +61,17 @@ class CorrectionBox:
     def change_looseness(self, steps: int) -> None:
         outline_queue().prepare()
         volume = selection().settings.current.volume
-        self.job.say("")
-        outline_queue().add(Request(volume, change_looseness(volume, selection().segment_id, steps), self.job))
+        request = Request(volume, change_looseness(volume, selection().segment_id, steps), self.job, say=self._remark)
+        outline_queue().add(request)
 
     def remove(self) -> None:
-        volume, segmentation = selection().settings.inputs
-        outline_queue().add(Request(volume, remove(segmentation, selection().segment_id), self.job))
+        volume = selection().settings.current.volume
+        outline_queue().add(Request(volume, remove(volume, selection().segment_id), self.job))
+
+    def _remark(self, text: str) -> None:
+        """Under the buttons, since a message above would move them between two presses."""
+        self._remark_on = _selected_outline()
+        show_text(self.ui.remark, text)
 
     def _toggle_diameter(self) -> None:
         self.ui.diameter.checked = False

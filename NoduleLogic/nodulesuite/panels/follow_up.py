@@ -107,6 +107,9 @@ class FollowUpSection(JobSection):
 
         self.job.start(comparison.call, comparison.needs, finished, comparison.worker)
 
+    def leave(self) -> None:
+        self.carry.proposals.draw(visible=False)
+
     def forget_case(self) -> None:
         super().forget_case()
         self.carry.job.clear()

@@ -196,6 +196,9 @@ class JobSection(ABC):
     def refresh(self) -> None:
         """Show the scene as it is now."""
 
+    def leave(self) -> None:  # noqa: B027
+        """Take out of the views what only this section shows."""
+
     def forget_case(self) -> None:
         """What was said about one case must not stand beside the next."""
         self.job.say("")

@@ -12,7 +12,8 @@ from nodulesuite.panels.selection import selection
 class MouseMode:
     def __init__(self) -> None:
         self._give_back: Callable[[], None] | None = None
-        self._escape = qt.QShortcut(qt.QKeySequence("Esc"), slicer.util.mainWindow())
+        self._window = slicer.util.mainWindow() or qt.QWidget()
+        self._escape = qt.QShortcut(qt.QKeySequence("Esc"), self._window)
         self._escape.enabled = False
         self._escape.connect("activated()", self.end)
         self._slicers = slicer.app.applicationLogic().GetInteractionNode()

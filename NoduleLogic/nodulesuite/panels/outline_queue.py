@@ -25,12 +25,16 @@ NEEDS = Needs(["core"], radiomics=False)
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """`box` shows what comes of it. One with a `topic` is not the reader's own, and lets theirs go first."""
+    """`box` shows what comes of it, unless `say` does; errors always go to the box.
+
+    A request with a `topic` is not the reader's own, and lets theirs go first.
+    """
 
     volume_node: Any
     steps: Steps[Outcome]
     box: JobBox
     topic: object = None
+    say: Callable[[str], None] | None = None
 
 
 class OutlineQueue:
@@ -57,7 +61,8 @@ class OutlineQueue:
     def add(self, request: Request) -> None:
         self._waiting = sorted([*self._waiting, request], key=lambda one: one.topic is not None)
         self._timer.start()
-        self._poll()
+        if request.topic is None:
+            self._poll()
 
     def _poll(self) -> None:
         if self._current and self._job and not self._job.is_running:
@@ -83,6 +88,9 @@ class OutlineQueue:
         self._current = self._job = None
         if request.volume_node.GetScene():
             request.box.guarded(advance)()
+        if self._current is None and request.topic is not None:
+            # Even one that failed has changed what the panel lists.
+            watcher().note_edit()
 
 
 def _resume(steps: Steps[Outcome], job: Job[Volume | None]) -> Callable[..., Volume | None]:
@@ -103,7 +111,9 @@ def _show(request: Request, outcome: Outcome) -> None:
         watcher().check()
     if request.topic is None and not is_current:
         message = _("On the CT '{}': {}").format(request.volume_node.GetName(), message or _("the outline is ready."))
-    if message:
+    if request.say and is_current:
+        request.say(message)
+    elif message:
         request.box.say(message)
 
 

@@ -97,13 +97,14 @@ def change_looseness(volume_node: Any, segment_id: str, steps: int) -> Steps[Out
     return Outcome()
 
 
-def remove(segmentation_node: Any, segment_id: str) -> Steps[Outcome]:
+def remove(volume_node: Any, segment_id: str) -> Steps[Outcome]:
     yield from ()
-    segment = marks.segments_of(segmentation_node).get(segment_id)
+    segment = marks.segments_of(ScanChoices(volume_node).segmentation).get(segment_id)
     if segment is None:
         return Outcome()
-    history = history_of(segmentation_node)
-    segmentation_node.GetSegmentation().RemoveSegment(segment_id)
+    node = segments.segmentation_as_label_map(volume_node)
+    history = history_of(node)
+    node.GetSegmentation().RemoveSegment(segment_id)
     history.take_in()
     return Outcome(f"'{segment.GetName()}' is removed. Undo brings it back.")
 

@@ -5,6 +5,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from nodulesuite.files import digest
 from nodulesuite.imaging.registration import coarse
 from nodulesuite.imaging.volume import Volume
@@ -24,19 +26,29 @@ def overview_of(volume_node: Any, scan: Volume) -> Overview:
     key = digest(volume_node.GetImageData().GetMTime(), (shrunk or scan).ijk_to_lps.tobytes(), content)
     overview = _overviews.pop(key, None)
     if overview is None:
-        overview = Overview(Path(_folder().name, f"{key}.pickle"))
-        send(overview.path if shrunk else overview.whole, shrunk or Volume(scan.array_zyx, scan.ijk_to_lps))
+        _forget_with(volume_node.GetScene())
+        overview = Overview(Path(_folder().name, f"{key}.pickle"), scan.ijk_to_lps)
+        if shrunk:
+            send(overview.path, shrunk)
+        else:
+            # Unlike a pickle, this makes no copy in memory.
+            np.save(overview.whole, scan.array_zyx)
     _overviews[key] = overview
-    forget_overviews(keep=KEPT)
+    _forget_all_but(KEPT)
     return overview
 
 
-def forget_overviews(keep: int = 0) -> None:
-    """Remove the files of all but the latest."""
-    while len(_overviews) > keep:
+def _forget_all_but(latest: int) -> None:
+    while len(_overviews) > latest:
         overview = _overviews.pop(next(iter(_overviews)))
         for path in (overview.path, overview.whole):
             path.unlink(missing_ok=True)
+
+
+@cache
+def _forget_with(scene: Any) -> None:
+    """No image stays on the disk once its scene is closed."""
+    scene.AddObserver(scene.EndCloseEvent, lambda *_: _forget_all_but(0))
 
 
 @cache

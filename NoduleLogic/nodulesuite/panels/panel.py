@@ -37,7 +37,7 @@ from nodulesuite.panels.side_by_side import side_by_side
 from nodulesuite.panels.train_section import Trainings, TrainSection
 from nodulesuite.panels.view_keeper import ViewKeeper
 from nodulesuite.panels.watcher import watcher
-from nodulesuite.panels.widgets import Form, HeightKeeper, load_ui, visible_height
+from nodulesuite.panels.widgets import Form, HeightKeeper, load_ui, scroll_area_of
 from nodulesuite.running.provenance import RunRecord
 from nodulesuite.scene import marks, results
 from nodulesuite.scene.cuts import Cutter
@@ -127,7 +127,6 @@ class Panel(ABC):
         self.widget.layout().addStretch(1)
         self.ui.install.connect("clicked()", self.job.guarded(self._install_for_model))
         self.ui.save.connect("clicked()", self.job.guarded(self._add_to_cohort))
-        self.results.ui.correct.connect("clicked()", self.job.guarded(self.correct_outline))
         self.results.ui.explain.connect("clicked()", self.job.guarded(self.explain))
 
     @abstractmethod
@@ -187,6 +186,8 @@ class Panel(ABC):
         self._commit_typing()
         for tool in self.tools:
             tool.leave()
+        for section in self.sections:
+            section.leave()
         if self.is_open:
             watcher().listeners.remove(self.refresh)
             self.views.leave()
@@ -256,9 +257,6 @@ class Panel(ABC):
             self._analyse(by_reader=False)
         else:
             drop_results(self.results.node)
-
-    def correct_outline(self) -> None:
-        self.correction.touch_up.begin()
 
     def explain(self) -> None:
         """Analyse the chosen nodule again, with SHAP values, and keep those with the results."""
@@ -331,6 +329,10 @@ class Panel(ABC):
             for job in self.jobs:
                 job.clear()
         if (case := self.inputs.settings.inputs) != self._case:
+            # Another CT begins with its list, unless the reader is going through the rows of a batch.
+            area = scroll_area_of(self.widget)
+            if area and case[0] is not self._case[0] and not self.batch.ui.table.visible:
+                area.verticalScrollBar().value = 0
             self._case = case
             self.job.say("")
             self.nodules.forget_sorting()
@@ -351,7 +353,8 @@ class Panel(ABC):
         if all(score is None for score in scores.values()):
             scores = suspicion_scores(slicer.mrmlScene, *self._case)
         nodules = listed_nodules(segments.values(), self.inputs.segment_ids(), rows, cells, scores)
-        self.nodules.limit_height(visible_height(self.widget) - LINES_BESIDE_LIST * self.widget.fontMetrics().height())
+        if area := scroll_area_of(self.widget):
+            self.nodules.limit_height(area.height - LINES_BESIDE_LIST * self.widget.fontMetrics().height())
         self.nodules.show(nodules, stale=bool(self.results.node and results.is_stale(self.results.node)))
         self.ui.hint.visible = not nodules
         if self.is_open:

@@ -36,7 +36,8 @@ class Pointer:
         self._observations: dict[tuple[Any, int], int] = {}
         self._views: list[Any] = []
         self._drag: _Drag | None = None
-        slicer.app.layoutManager().connect("layoutChanged(int)", self._on_layout)
+        if manager := slicer.app.layoutManager():
+            manager.connect("layoutChanged(int)", self._on_layout)
 
     def start(self, except_on: Any = None) -> None:
         self.stop()

@@ -129,9 +129,9 @@ class Proposals:
         )
         return Place(grid.to_lps(np.rint(ijk)))
 
-    def draw(self) -> None:
+    def draw(self, *, visible: bool = True) -> None:
         """Show the outlines that await the reader, and no others of this CT."""
-        awaiting = {one.earlier_id for one in self.unsettled() if one.state == "proposed"}
+        awaiting = {one.earlier_id for one in self.unsettled() if visible and one.state == "proposed"}
         for node in self._nodes_of_scan():
             if node.GetTransformNodeID() != self.volume.GetTransformNodeID():
                 node.SetAndObserveTransformNodeID(self.volume.GetTransformNodeID())

@@ -27,17 +27,21 @@ from nodulesuite.running.process import receive, send
 
 @dataclass(frozen=True)
 class Overview:
-    """A scan as registration sees it, kept in the file `path`. The first worker to need it makes it from `whole`."""
+    """A scan as registration sees it, kept in the file `path`.
+
+    The first worker to need it makes it from the voxels in `whole`, which lie at `ijk_to_lps`.
+    """
 
     path: Path
+    ijk_to_lps: Array
 
     @property
     def whole(self) -> Path:
-        return self.path.with_name(f"whole-{self.path.name}")
+        return self.path.with_suffix(".npy")
 
     def read(self) -> Volume:
         if not self.path.exists():
-            send(self.path, coarse(receive(self.whole)))
+            send(self.path, coarse(Volume(np.load(self.whole), self.ijk_to_lps)))
             self.whole.unlink()
         overview: Volume = receive(self.path)
         return overview

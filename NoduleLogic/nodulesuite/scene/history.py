@@ -14,7 +14,7 @@ from nodulesuite.imaging.volume import Volume
 from nodulesuite.scene import marks
 from nodulesuite.scene.clicks import CLICK_TAG
 from nodulesuite.scene.reading import get_tag, mask_of
-from nodulesuite.scene.segments import bring_back, geometry_of, replace_mask, set_tags
+from nodulesuite.scene.segments import bring_back, geometry_of, is_label_map, replace_mask, set_tags
 
 MAX_STEPS = 100
 # Each state of a lung would take tens of megabytes.
@@ -60,16 +60,16 @@ class Step:
 class History:
     def __init__(self, node: Any) -> None:
         self.node = node
-        self._known, self._geometry = self._states(), geometry_of(node)
+        self._known, self._geometry = self._states(), self._present_geometry()
         self.done: list[Step] = []
         self.undone: list[Step] = []
 
     def take_in(self) -> None:
         """Make one step of whatever has changed since the last look."""
         before, self._known = self._known, self._states()
-        if geometry_of(self.node) != self._geometry:
-            # A transform was hardened, or the voxels were resampled, so the old masks would no longer fit.
-            self._geometry, self.done, self.undone = geometry_of(self.node), [], []
+        if self._present_geometry() != self._geometry:
+            # A transform was hardened, or the voxels were made anew, so the old masks would no longer fit.
+            self._geometry, self.done, self.undone = self._present_geometry(), [], []
             return
         changed = {
             key: before.get(key)
@@ -82,7 +82,7 @@ class History:
 
     def accept_geometry(self) -> None:
         """Keep the steps across a change of the reference geometry that has moved no voxel."""
-        self._geometry = geometry_of(self.node)
+        self._geometry = self._present_geometry()
 
     def undo(self) -> dict[str, str]:
         """Take the last step back, and return the names of its segments by id."""
@@ -113,7 +113,13 @@ class History:
         self._known = self._states()
         return names
 
+    def _present_geometry(self) -> str | None:
+        return geometry_of(self.node) if is_label_map(self.node) else None
+
     def _states(self) -> dict[str, State]:
+        """Surfaces and contours have no history, since a mask could not bring them back."""
+        if not is_label_map(self.node):
+            return {}
         return {
             key: State(segment, position, mask_of(segment), {tag: get_tag(segment, tag) for tag in OUTLINE_TAGS})
             for position, (key, segment) in enumerate(marks.segments_of(self.node).items())

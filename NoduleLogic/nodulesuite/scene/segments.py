@@ -49,13 +49,11 @@ def segmentation_for_nodules(volume_node: Any) -> Any:
     """
     choices, has_nodules = ScanChoices(volume_node), bool(nodules_on(volume_node))
     node = choices.segmentation
-    is_label_map = node is not None and node.GetSegmentation().GetSourceRepresentationName() == LABELMAP
-    if has_nodules and not is_label_map:
-        node = _copy_as_label_map(node, volume_node)
-    elif not is_label_map or (not has_nodules and _first_layer(node)):
+    if has_nodules:
+        return segmentation_as_label_map(volume_node)
+    if node is None or not is_label_map(node) or _first_layer(node):
         node = add_empty_segmentation(volume_node)
-    if not _first_layer(node):
-        lay_on_scan(node, volume_node)
+    lay_on_scan(node, volume_node)
     choices.choose_segmentation(node)
     return node
 
@@ -63,9 +61,15 @@ def segmentation_for_nodules(volume_node: Any) -> Any:
 def segmentation_as_label_map(volume_node: Any) -> Any:
     """The CT's segmentation or, if that is made of surfaces or contours, a copy in voxels, which is then chosen."""
     choices = ScanChoices(volume_node)
-    if choices.segmentation.GetSegmentation().GetSourceRepresentationName() != LABELMAP:
+    if not is_label_map(choices.segmentation):
+        unticked, selected = choices.unticked, choices.selected
         choices.choose_segmentation(_copy_as_label_map(choices.segmentation, volume_node))
+        choices.unticked, choices.selected = unticked, selected
     return choices.segmentation
+
+
+def is_label_map(node: Any) -> bool:
+    return bool(node.GetSegmentation().GetSourceRepresentationName() == LABELMAP)
 
 
 def make_room_for_brush(node: Any, volume_node: Any) -> None:
