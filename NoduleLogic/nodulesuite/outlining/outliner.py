@@ -45,6 +45,8 @@ def open_outliner(path: Path | None = None) -> ModelFolder:
     folder = open_model(path)
     if folder.model.kind != KIND:
         raise InputError(f"'{folder.model.name}' is a {folder.model.kind} model, not an outliner. Give an outliner.")
+    if folder.unfitness:
+        raise InputError(f"The outliner '{folder.model.name}' is not fit for use. {folder.unfitness}")
     with folder.reading(schema_in=Path(__file__).parent):
         return folder
 

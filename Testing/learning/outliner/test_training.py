@@ -89,11 +89,11 @@ def test_the_figures_and_cuts_of_a_network_that_thresholds():
     assert (missed["mean_dice"], missed["share_not_found"], missed["median_volume_ratio"]) == (0, 1, None)
 
 
-def test_the_command_writes_an_outliner_whose_card_admits_that_it_is_untrained(tmp_path):
+def test_the_command_writes_an_outliner_which_is_refused_if_it_has_not_learned(tmp_path):
     assert run("train-outliner", write_crops(tmp_path), "--steps", 2, "--about", "Balls.", "-o", tmp_path / "m") == 0
-    folder = open_outliner(tmp_path / "m")
-    assert folder.model.card["Learned from"] == "4 nodules of 4 patients. Balls."
-    assert "mean Dice" in folder.unfitness
+    assert read_json(tmp_path / "m" / "model.json")["card"]["Learned from"] == "4 nodules of 4 patients. Balls."
+    with pytest.raises(InputError, match=r"not fit for use. Its mean Dice is"):
+        open_outliner(tmp_path / "m")
     assert read_json(tmp_path / "m" / "metrics.json")["nodules"] == 3
     assert sorted(path.name for path in tmp_path.glob("m*")) == ["m"]
 

@@ -22,7 +22,7 @@ from nodulesuite.running.claims import workplace
 
 # Clicks on each kind of decoy, in each image with real tissue all round.
 TUNING_DECOYS, TEST_DECOYS = 10, 3
-# An outliner whose mean Dice is lower is marked on its card.
+# An outliner whose mean Dice is lower is marked on its card, and cannot be used.
 MIN_DICE = 0.6
 
 
