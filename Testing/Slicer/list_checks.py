@@ -151,10 +151,13 @@ def check_the_3d_view_shows_the_nodules_takes_a_click_and_leaves_nothing():
     interactor.LeftButtonReleaseEvent()
     pause()
     assert selected(panel) == "Segment_4"
+    assert slicer.util.saveScene(str(FOLDER / "lungs.mrml"))
+    assert 'boxVisible="true"' in (FOLDER / "lungs.mrml").read_text(encoding="utf-8")
     shown = renderer().GetViewProps().GetNumberOfItems()
     slicer.util.selectModule("Data")
-    # The lungs, eight nodules, and the selected one's ring and name.
-    assert shown - renderer().GetViewProps().GetNumberOfItems() == 11
+    # The lungs and their two letters, eight nodules, and the selected one's ring and name.
+    assert shown - renderer().GetViewProps().GetNumberOfItems() == 13
+    assert slicer.app.layoutManager().threeDWidget(0).mrmlViewNode().GetBoxVisible()
     assert all(node.GetHideFromEditors() for node in slicer.util.getNodesByClass("vtkMRMLModelNode"))
 
 
@@ -221,7 +224,7 @@ def check_a_follow_up_stands_side_by_side_and_linked_until_another_patient_comes
         node.SetAndObserveTransformNodeID(transform.GetID())
     panel, manager = open_panel("NoduleRisk"), slicer.app.layoutManager()
     panel.inputs.ui.segmentation.setCurrentNode(now[1])
-    section = panel.follow_up
+    section, layout = panel.follow_up, manager.layout
     section.ui.section.collapsed = False
     section.ui.volume.setCurrentNode(earlier[0])
     section.ui.segmentation.setCurrentNode(earlier[1])
@@ -246,7 +249,7 @@ def check_a_follow_up_stands_side_by_side_and_linked_until_another_patient_comes
     assert slicer.util.saveScene(str(FOLDER / "pair.mrb"))
     other = load_phantom()[0]
     pause(1)
-    assert (manager.layout, backgrounds()) == (LAYOUTS.SlicerLayoutFourUpView, [other, other])
+    assert (manager.layout, backgrounds()) == (layout, [other, other])
     assert slice_node("Yellow").GetOrientation() == "Sagittal"
 
 
@@ -257,7 +260,9 @@ def check_a_scene_that_was_saved_side_by_side_opens_linked():
     section = open_panel("NoduleRisk").follow_up
     slice_node("Red").SetSliceOffset(slice_node("Red").GetSliceOffset() + 2.5)
     assert np.allclose(centre_of("Red") - centre_of("Yellow"), (20, -15, 30), atol=0.5)
-    section.ui.sideBySide.click()
+    assert section.ui.sideBySide.checked
+    slicer.util.selectModule("Data")
+    slicer.app.layoutManager().setLayout(LAYOUTS.SlicerLayoutFourUpView)
     pause()
     assert (slice_node("Yellow").GetOrientation(), slice_node("Yellow").GetViewGroup()) == ("Sagittal", 0)
 

@@ -127,7 +127,7 @@ def check_the_selection_follows_from_and_to_skipped_unticked_and_out_of_date_nod
     untick(panel, "Segment_9")
     assert press(panel.job).startswith("Not taken for a nodule: 'Segment_6'.")
     select(panel, "Segment_6")
-    assert (row_of(panel, 4)["status"], results.ui.correct.visible) == ("skipped", True)
+    assert (row_of(panel, 4)["status"], panel.ui.correctionArea.visible) == ("skipped", True)
     for segment_id in ("Segment_4", "Segment_6"):
         scroll_red_to(segmentation, segment_id)
         assert (panel.card.ui.title.text, results.notice.visible) == (segment_id, False)

@@ -301,7 +301,7 @@ def check_an_outline_that_fails_its_check_says_what_to_correct():
         screenshot(f"{name}TooWide")
         if name == "NoduleHabitat":
             assert (cell_of(panel, "Segment_4", 2).text(), panel.own.habitats.visible) == ("\u2013", False)
-    panel.results.ui.correct.click()
+    panel.correction.touch_up.begin()
     pause()
     assert panel.correction.touch_up.editor.currentSegmentID() == "Segment_4"
 

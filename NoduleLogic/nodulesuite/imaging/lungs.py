@@ -11,6 +11,7 @@ STEP_MM = 3.5
 TISSUE_ABOVE_HU = -400
 # Less air than this is no lung. Nor is a piece, such as bowel gas, that is smaller than this share of the largest.
 MIN_LUNG_MM3, MIN_SHARE_OF_LARGEST = 100_000, 0.15
+MIN_ENCLOSED_SHARE = 0.1
 # Each voxel's neighbours within its own axial slice.
 IN_SLICE = np.pad(ndimage.generate_binary_structure(2, 1)[None], ((1, 1), (0, 0), (0, 0)))
 
@@ -25,7 +26,7 @@ def rough_lungs(scan: Volume) -> Volume:
     air = ~ndimage.binary_opening(hu_zyx > TISSUE_ABOVE_HU, IN_SLICE)
     regions, _count = ndimage.label(air, IN_SLICE)
     inner = air & ~np.isin(regions, regions[:, [0, -1], :])
-    # A narrow field of view cuts a lung open at its side, so air there counts if most of its piece is enclosed.
+    # A narrow field of view cuts a lung open at its side, so air there counts if its piece is enclosed elsewhere.
     enclosed = inner & ~np.isin(regions, regions[:, :, [0, -1]])
     return replace(grid, array_zyx=_large_pieces(inner, enclosed, MIN_LUNG_MM3 / grid.spacing_mm.prod()))
 
@@ -33,5 +34,5 @@ def rough_lungs(scan: Volume) -> Volume:
 def _large_pieces(air: Array, enclosed: Array, min_voxels: float) -> Array:
     pieces, count = ndimage.label(air)
     sizes, enclosed_sizes = (np.bincount(pieces[part], minlength=count + 1) for part in (air, enclosed))
-    sizes[enclosed_sizes < sizes / 3] = 0
+    sizes[enclosed_sizes < MIN_ENCLOSED_SHARE * sizes] = 0
     return np.asarray((sizes >= max(min_voxels, MIN_SHARE_OF_LARGEST * sizes.max()))[pieces])

@@ -12,28 +12,37 @@ import numpy as np
 import slicer
 import vtk
 from scipy import ndimage
+from slicer.i18n import tr as _
 from vtk.util import numpy_support
 
 from nodulesuite.imaging.lungs import rough_lungs
 from nodulesuite.imaging.volume import RAS_TO_LPS, Array, Volume, moved
+from nodulesuite.panels.watcher import LAST
 from nodulesuite.scene.drawing import Drawing, DrawnSegment
 from nodulesuite.scene.geometry import fill_image, volume_of
 
 LUNG_COLOUR, LUNG_OPACITY = (1.0, 1.0, 1.0), 0.16
 # The ring round the selected nodule leaves this much room, and a click may miss a nodule by this many pixels.
 RING_GAP_MM, CLICK_REACH_PIXELS = 6.0, 10
-FONT_SIZE = 14
+FONT_SIZE, LETTER_GAP_MM = 14, 10.0
 
 
 class LungView:
     def __init__(self) -> None:
         self._lungs: list[Any] = []
         self._lungs_of: object = None
+        self._bounds_ras = np.zeros((3, 2))
         self._nodules: list[Any] = []
         self._nodules_of: Drawing | None = None
         # Each renderer with each actor that it was given, and what those were made from.
         self._added: list[tuple[Any, Any]] = []
         self._shown: object = None
+        # For each view node, whether it showed its box and its letters before.
+        self._boxes: dict[Any, tuple[int, int]] = {}
+        # A scene is saved with the reader's own setting. This follows the redraw that saving begins with.
+        scene = slicer.mrmlScene
+        scene.AddObserver(scene.StartSaveEvent, lambda *_: self._restore_boxes(), LAST)
+        scene.AddObserver(scene.EndSaveEvent, lambda *_: self._hide_boxes(list(self._boxes)))
 
     def show(self, volume_node: Any, drawing: Drawing, selected: str) -> None:
         """Nothing is computed while the layout has no 3D view."""
@@ -48,11 +57,14 @@ class LungView:
         if shown == self._shown and drawing is self._nodules_of:
             return
         if is_new_scan:
-            self._lungs_of, self._lungs = lungs_of, _lung_actors(scan)
+            self._lungs_of, lungs = lungs_of, _lung_actors(scan)
+            self._bounds_ras = np.reshape(lungs[0].GetBounds(), (3, 2)) if lungs else _bounds_ras(scan)
+            self._lungs = [*lungs, *_side_letters(self._bounds_ras)]
         if drawing is not self._nodules_of:
             self._nodules = [_actor(one.outline.mask, one.colour) for one in drawing.nodules if one.outline]
-        self.hide()
+        self._remove_actors()
         self._shown, self._nodules_of = shown, drawing
+        self._hide_boxes([view.mrmlViewNode() for view in views])
         for view in views:
             renderer = _renderer(view)
             marks = [mark for one in drawing.nodules if one.id == selected for mark in _marks(one, renderer)]
@@ -60,11 +72,28 @@ class LungView:
                 renderer.AddViewProp(actor)
                 self._added.append((renderer, actor))
             if is_new_scan:
-                _look_from_the_front(view, self._lungs[0].GetBounds() if self._lungs else _bounds_ras(scan))
+                _look_from_the_front(view, self._bounds_ras)
             renderer.ResetCameraClippingRange()
             view.scheduleRender()
 
     def hide(self) -> None:
+        self._remove_actors()
+        self._restore_boxes()
+        self._boxes = {}
+
+    def _hide_boxes(self, view_nodes: list[Any]) -> None:
+        """Slicer's box holds all CTs of the scene, so its letters could stand on the wrong side of these lungs."""
+        for node in view_nodes:
+            self._boxes.setdefault(node, (node.GetBoxVisible(), node.GetAxisLabelsVisible()))
+            node.SetBoxVisible(False)
+            node.SetAxisLabelsVisible(False)
+
+    def _restore_boxes(self) -> None:
+        for node, (box, letters) in self._boxes.items():
+            node.SetBoxVisible(box)
+            node.SetAxisLabelsVisible(letters)
+
+    def _remove_actors(self) -> None:
         for renderer, actor in self._added:
             renderer.RemoveViewProp(actor)
         for view in _views() if self._added else ():
@@ -156,11 +185,21 @@ def _marks(nodule: DrawnSegment, renderer: Any) -> list[Any]:
     ring.PickableOff()
     ring.GetProperty().SetColor(0, 0, 0)
     ring.GetProperty().SetLineWidth(2)
-    name = text_actor(nodule.name)
-    name.GetPositionCoordinate().SetCoordinateSystemToWorld()
-    name.GetPositionCoordinate().SetValue(*(centre_ras + np.array([0, 0, circle.GetRadius() + 2])))
-    name.GetTextProperty().SetJustificationToCentered()
-    return [ring, name]
+    return [ring, _label(nodule.name, centre_ras + np.array([0, 0, circle.GetRadius() + 2]))]
+
+
+def _side_letters(bounds_ras: Array) -> list[Any]:
+    (left, right), (_x, anterior, superior) = bounds_ras[0], bounds_ras.mean(axis=1)
+    sides = ((_("R"), right + LETTER_GAP_MM), (_("L"), left - LETTER_GAP_MM))
+    return [_label(letter, np.array([x, anterior, superior])) for letter, x in sides]
+
+
+def _label(text: str, point_ras: Array) -> Any:
+    actor = text_actor(text)
+    actor.GetPositionCoordinate().SetCoordinateSystemToWorld()
+    actor.GetPositionCoordinate().SetValue(*point_ras)
+    actor.GetTextProperty().SetJustificationToCentered()
+    return actor
 
 
 def text_actor(text: str) -> Any:
@@ -174,11 +213,10 @@ def text_actor(text: str) -> Any:
     return actor
 
 
-def _look_from_the_front(view: Any, bounds_ras: Any) -> None:
-    view.resetFocalPoint()
-    low, high = np.reshape(bounds_ras, (3, 2)).T
+def _look_from_the_front(view: Any, bounds_ras: Array) -> None:
+    low, high = bounds_ras.T
     camera, centre = _renderer(view).GetActiveCamera(), (low + high) / 2
-    half_mm = 0.55 * max(high[2] - low[2], (high[0] - low[0]) * view.height / max(view.width, 1))
+    half_mm = 0.52 * max(high[2] - low[2], (high[0] - low[0] + 2 * LETTER_GAP_MM) * view.height / max(view.width, 1))
     distance_mm = half_mm / math.tan(math.radians(camera.GetViewAngle() / 2)) + (high[1] - low[1]) / 2
     camera.SetFocalPoint(*centre)
     camera.SetPosition(*(centre + np.array([0, distance_mm, 0])))

@@ -102,7 +102,7 @@ class ResultsSection:
         self.ui.detailArea.visible = nodule is not None
         if nodule is None:
             self._drawn = (self.node, "")
-            for widget in (self.ui.message, self.ui.correct, self.ui.explain, self.ui.explanation):
+            for widget in (self.ui.message, self.ui.explain, self.ui.explanation):
                 widget.visible = False
         elif self._drawn != (self.node, self._choices.selected):
             self._drawn = (self.node, self._choices.selected)
@@ -110,8 +110,6 @@ class ResultsSection:
             faulty = bool(outline_fault(row))
             show_text(self.ui.message, row["message"])
             self.ui.message.styleSheet = ERROR_STYLE if faulty or row["status"] == FAILED else ""
-            # A segment that was skipped or refused has no measurements.
-            self.ui.correct.visible = faulty or row.get("volume_mm3") is None
             self.show_details(nodule)
 
     def write_report(self) -> Path:

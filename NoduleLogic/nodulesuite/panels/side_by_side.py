@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import qt
 import slicer
 import vtk
 from slicer.i18n import tr as _
@@ -16,14 +17,17 @@ from nodulesuite.scene import showing
 from nodulesuite.scene.choices import ScanChoices
 from nodulesuite.scene.geometry import as_array, to_vtk_matrix
 from nodulesuite.scene.reading import Place
-from nodulesuite.scene.same_place import SamePlace, same_place
+from nodulesuite.scene.results import is_stale
+from nodulesuite.scene.same_place import SamePlace, comparison_table, same_place
 from nodulesuite.scene.settings import SceneSettings
+from nodulesuite.scene.stored import RESULTS
 
 LAYOUTS = slicer.vtkMRMLLayoutNode
 # Slicer's own layout, so that a scene that is saved with it opens anywhere.
 LAYOUT, NOW_VIEW, EARLIER_VIEW = LAYOUTS.SlicerLayoutSideBySideView, "Red", "Yellow"
 # In a group of its own, the earlier view is left alone by Slicer's links, which know nothing of the shift.
-EARLIER_GROUP = 14
+# A saved scene keeps no group but 0 and 1.
+EARLIER_GROUP = 1
 # Each of the two views is about this many times as tall as it is wide.
 TALLNESS = 1.6
 
@@ -45,10 +49,15 @@ class SideBySide:
         self._session: _Session | None = None
         self._place: SamePlace | None = None
         self._is_linking = False
-        # The nodule that was selected when the views were last linked.
+        # The nodule that was selected when the views were last linked, and the comparison that there was.
         self._linked_for = ""
+        self._linked_by: object = None
         # The nodule on show, if it is on the earlier CT alone.
         self.earlier_only = ""
+        self._timer = qt.QTimer()
+        self._timer.setSingleShot(True)
+        self._timer.connect("timeout()", self._end_if_left)
+        scene.AddObserver(scene.StartCloseEvent, lambda *_: self.end())
 
     @property
     def is_on(self) -> bool:
@@ -77,7 +86,10 @@ class SideBySide:
     def link_at(self, segment_id: str) -> None:
         """The lung moves unevenly between scans, so the link goes with the selection. The current CT's view stays."""
         current = self.settings.current
-        if self.is_on and segment_id != self._linked_for:
+        if not self.is_on:
+            return
+        is_renewed = not self.earlier_only and _comparison_state(current) != self._linked_by
+        if segment_id != self._linked_for or is_renewed:
             self._place, self._linked_for, self.earlier_only = same_place(current, segment_id), segment_id, ""
             self._relink(current)
 
@@ -118,8 +130,8 @@ class SideBySide:
         for widget in map(_widget, (NOW_VIEW, EARLIER_VIEW)):
             view, modified = widget.mrmlSliceNode(), vtk.vtkCommand.ModifiedEvent
             session.observations.append((view, view.AddObserver(modified, lambda moved, _event: self._follow(moved))))
-            layers = widget.mrmlSliceCompositeNode()
-            session.observations.append((layers, layers.AddObserver(modified, lambda *_: self._show_captions())))
+            for node in (view, widget.mrmlSliceCompositeNode()):
+                session.observations.append((node, node.AddObserver(modified, lambda *_: self._timer.start())))
             renderer, caption = widget.sliceView().renderWindow().GetRenderers().GetFirstRenderer(), text_actor("")
             caption.GetPositionCoordinate().SetCoordinateSystemToNormalizedViewport()
             caption.SetPosition(0.5, 0.99)
@@ -132,19 +144,21 @@ class SideBySide:
     def _relink(self, current: ScanChoices) -> None:
         assert self._session is not None
         assert self._place is not None
+        self._linked_by = _comparison_state(current)
         doubt = "" if self._place.is_aligned else "\n" + _("Not aligned: this may not be the same place")
         words = (f"{_('Current')} {current.date or ''}", f"{_('Earlier')} {current.earlier.date or ''}{doubt}")
         for (_renderer, caption), text in zip(self._session.captions, words, strict=True):
             caption.SetInput(text.strip())
         self._follow(_widget(NOW_VIEW).mrmlSliceNode())
-        self._show_captions()
-
-    def _show_captions(self) -> None:
-        """The views may be given other CTs in another module, where nothing calls `check`."""
-        for _renderer, caption in self._session.captions if self._session else ():
-            caption.SetVisibility(self.is_on)
         for name in (NOW_VIEW, EARLIER_VIEW):
             _widget(name).sliceView().scheduleRender()
+
+    def _end_if_left(self) -> None:
+        """The layout or the CTs may be changed in another module, where nothing calls `check`."""
+        if self.scene.IsBatchProcessing():
+            self._timer.start()
+        elif not self.is_on:
+            self.end()
 
     def _follow(self, moved: Any) -> None:
         """Give the other view the plane, zoom and pan of this one, shifted to the same place of its own CT."""
@@ -170,6 +184,11 @@ def side_by_side() -> SideBySide:
 
 def _widget(name: str) -> Any:
     return slicer.app.layoutManager().sliceWidget(name)
+
+
+def _comparison_state(current: ScanChoices) -> object:
+    table = comparison_table(current)
+    return (table and (table.GetAttribute(RESULTS), is_stale(table)), current.date, current.earlier.date)
 
 
 def _was_left_side_by_side() -> bool:

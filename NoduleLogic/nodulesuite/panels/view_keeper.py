@@ -22,13 +22,15 @@ class ViewKeeper:
     def __init__(self, show_maps: Callable[[Any, str], None], *, converts_maps: bool) -> None:
         self.show_maps, self.converts_maps = show_maps, converts_maps
         self._picker = Picker()
+        self._volume: Any = None
         self._maps_of: object = None
 
     def refresh(self, table: Any) -> None:
         """`table` holds the module's results for the current CT, if there are any."""
         volume, selected = selection().settings.current.volume, selection().segment_id
-        if volume:
+        if volume and volume is not self._volume:
             views.prefer_lung_window(volume)
+        self._volume = volume
         side_by_side().link_at(selected)
         lung_view().show(volume, selection().drawing, selected)
         self._picker.watch_views()
@@ -38,7 +40,7 @@ class ViewKeeper:
     def leave(self) -> None:
         """An overlay stays, since the reader may want it in one of Slicer's own modules."""
         self._picker.stop()
-        self._maps_of = None
+        self._volume = self._maps_of = None
         lung_view().hide()
         selection().forget_drawing()
         maps.put_converted_aside(slicer.mrmlScene, aside=False)

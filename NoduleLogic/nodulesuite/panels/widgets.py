@@ -154,11 +154,11 @@ def add_notice(after: Any) -> Any:
     return label
 
 
-def visible_height(widget: Any) -> int:
-    """The height of the scrolling area that holds the widget."""
-    while widget.parentWidget() and not widget.inherits("QScrollArea"):
+def scroll_area_of(widget: Any) -> Any:
+    """The scrolling area that holds the widget; None while its module is not open."""
+    while widget is not None and not widget.inherits("QScrollArea"):
         widget = widget.parentWidget()
-    return int(widget.height)
+    return widget
 
 
 def swatch(rgb: Sequence[float]) -> Any:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,9 @@ from nodulesuite.imaging.volume import Array, Volume
 from nodulesuite.scene import marks
 from nodulesuite.scene.choices import ScanChoices
 from nodulesuite.scene.drawing import Drawing, DrawnSegment
+from nodulesuite.scene.pairing import Pairing
 from nodulesuite.scene.reading import Place
+from nodulesuite.scene.results import is_stale
 from nodulesuite.scene.stored import comparison_of
 
 SHIFT_COLUMNS = ("shift_x_mm", "shift_y_mm", "shift_z_mm")
@@ -20,7 +23,7 @@ SHIFT_COLUMNS = ("shift_x_mm", "shift_y_mm", "shift_z_mm")
 class SamePlace:
     """`centre_lps` is on the current CT, and `shift_lps` leads from there to the earlier one.
 
-    Unless `is_aligned`, the shift is only that of another nodule, or that between the middles of the two scans.
+    Unless `is_aligned`, the shift is out of date, or only another nodule's, or that between the scans' middles.
     """
 
     centre_lps: Array | None
@@ -37,26 +40,31 @@ def same_place(
     `now_place` is where the latter is thought to lie on the current CT.
     """
     now, before = Drawing.of(*current.nodes), Drawing.of(*current.earlier.nodes)
-    table = marks.find_table(current.volume.GetScene(), marks.FOLLOW_UP, *current.nodes)
-    rows: list[ShownRow] = []
-    if table and marks.earlier_of(table) == current.earlier.nodes:
-        rows += comparison_of(table).rows
+    table = comparison_table(current)
+    rows: list[ShownRow] = list(comparison_of(table).rows) if table else []
     column, key = ("segment_id", segment_id) if segment_id else ("earlier_segment_id", earlier_segment_id)
     row = next((row for row in rows if row.get(column) == key), {column: key})
-    one, partner = _drawn(now, row.get("segment_id")), _drawn(before, row.get("earlier_segment_id"))
+    # A pair that the reader has just made is not yet in the rows.
+    partner_id = Pairing(current.nodes, current.earlier.nodes).given.get(segment_id, row.get("earlier_segment_id"))
+    one, partner = _drawn(now, segment_id), _drawn(before, partner_id)
     if one and partner:
         return SamePlace(one.centre_lps, max(one.width_mm, partner.width_mm), partner.centre_lps - one.centre_lps, True)
     if partner and now_place:
         centre_lps = np.array(now_place.centre_lps)
         return SamePlace(centre_lps, partner.width_mm, partner.centre_lps - centre_lps, True)
-    is_aligned = row.get(SHIFT_COLUMNS[0]) is not None
-    if is_aligned:
-        shift_lps = np.array([row[name] for name in SHIFT_COLUMNS], float)
+    if row.get(SHIFT_COLUMNS[0]) is None:
+        shift_lps, is_aligned = _rough_shift(now, before, rows, one), False
     else:
-        shift_lps = _rough_shift(now, before, rows, one)
+        shift_lps, is_aligned = np.array([row[name] for name in SHIFT_COLUMNS], float), not is_stale(table)
     if partner:
         return SamePlace(partner.centre_lps - shift_lps, partner.width_mm, shift_lps, is_aligned)
     return SamePlace(one.centre_lps if one else None, one.width_mm if one else 0.0, shift_lps, is_aligned)
+
+
+def comparison_table(current: ScanChoices) -> Any:
+    """The results of comparing this CT with the earlier one that is chosen now; None if there are none."""
+    table = marks.find_table(current.volume.GetScene(), marks.FOLLOW_UP, *current.nodes)
+    return table if table and marks.earlier_of(table) == current.earlier.nodes else None
 
 
 def _drawn(drawing: Drawing, segment_id: str | None) -> DrawnSegment | None:

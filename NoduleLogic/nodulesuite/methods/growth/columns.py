@@ -50,7 +50,7 @@ def shown_change(row: ShownRow) -> dict[str, str]:
 def narrow_change(row: ShownRow) -> dict[str, str]:
     """As `shown_change`, in four columns of up to two lines, which fit a panel."""
     cells, days = shown_change(row), row.get("doubling_time_days")
-    doubling = f"\ndoubles in {number(days)} d" if days and days > 0 else ""
+    doubling = f"\nVDT {number(days)} d" if days and days > 0 else ""
     return {
         "Nodule": cells["Nodule"],
         "Earlier": cells["Earlier"],
