@@ -9,9 +9,10 @@ from nodulesuite.api.settings import Settings
 from nodulesuite.errors import InputError
 from nodulesuite.imaging.formats.reading import read_case
 from nodulesuite.panels.logic import NodeAnalysis, NodeComparison
+from nodulesuite.scene.drawing import Drawing
 from nodulesuite.scene.geometry import to_vtk_matrix
 from nodulesuite.scene.pairing import Pairing
-from nodulesuite.scene.reading import places_of, read_nodes
+from nodulesuite.scene.reading import read_nodes
 from nodulesuite.scene.settings import SceneSettings
 from nodulesuite.scene.writing import add_case
 
@@ -45,7 +46,7 @@ def test_a_panel_can_still_show_a_ct_under_an_absurd_transform(scene, case, fact
     nodes[1].RemoveNodeReferenceIDs(nodes[1].GetReferenceImageGeometryReferenceRole())
     scale(nodes[0], factors)
     SceneSettings(scene).choose(nodes[0])
-    assert places_of(*nodes) == {}
+    assert Drawing.of(*nodes).nodules == []
     with pytest.raises(InputError, match="CT has a voxel spacing"):
         read_nodes(*nodes)
 

@@ -81,14 +81,6 @@ def forget_layers() -> None:
     _large_layers.clear()
 
 
-def places_of(volume_node: Any, segmentation_node: Any) -> dict[str, Place]:
-    """Where each segment is now. One that is empty or unreadable has no place."""
-    try:
-        return places_in(read_nodes(volume_node, segmentation_node))
-    except InputError:
-        return {}
-
-
 def places_in(case: Case) -> dict[str, Place]:
     masks = {outline.id: outline.mask for outline in case.outlines}
     return {key: Place(mask.to_lps(mask.corners_ijk())) for key, mask in masks.items() if mask.array_zyx.size}
