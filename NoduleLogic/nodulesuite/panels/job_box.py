@@ -26,6 +26,8 @@ from nodulesuite.scene.settings import SceneSettings
 T = TypeVar("T")
 # A warm worker answers within tenths of a second, and the reader is waiting.
 POLL_MILLISECONDS, WARM_POLL_MILLISECONDS = 100, 10
+# A job in the background shows no progress until then, or the button would flicker at every edit.
+QUIET_SECONDS = 1.5
 MESSAGE_LINES = 14
 # It names both of its colours, since a label with a style sheet does not follow a change of theme.
 ERROR_STYLE = "background: #fbe3d6; color: black; border: none; border-left: 3px solid #d55e00; padding: 4px;"
@@ -39,6 +41,7 @@ class JobBox:
         self.shows_remarks = shows_remarks
         self.worker: Job[Any] | None = None
         self._in_background = self._is_about_scene = False
+        self._started = 0.0
         # What the last job in the background had to say.
         self._background_message = ""
         self._finish: Callable[[Any], str | None] = summary_of
@@ -101,10 +104,10 @@ class JobBox:
         python = application.worker_python()
         self.worker = warm.submit(python, call) if warm else Worker(python, call)
         self._finish, self._stage, self._in_background = finish, ("", 0.0, 0.0), background
-        self._is_about_scene = warm is not None
+        self._is_about_scene, self._started = warm is not None, time.monotonic()
         if not background:
             self.clear()
-        self._show_running()
+            self._show_running()
         self._timer.start(WARM_POLL_MILLISECONDS if warm else POLL_MILLISECONDS)
 
     def cancel(self) -> None:
@@ -136,7 +139,8 @@ class JobBox:
 
     def _poll(self) -> None:
         if self.worker and self.worker.is_running:
-            self._show_progress(*self.worker.status.read())
+            if not self._in_background or time.monotonic() - self._started > QUIET_SECONDS:
+                self._show_progress(*self.worker.status.read())
             self._show_remarks(self.worker)
         elif worker := self._take_worker():
             with closing(worker):
@@ -155,6 +159,8 @@ class JobBox:
             show_text(self.ui.remarks, "\n".join(lines))
 
     def _show_progress(self, stage: str, done: float, total: float) -> None:
+        if self.ui.progress.isHidden():
+            self._show_running()
         if stage != self._stage[0]:
             self._stage = (stage, time.monotonic(), done)
         elapsed, gained = time.monotonic() - self._stage[1], done - self._stage[2]
