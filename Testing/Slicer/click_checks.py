@@ -110,10 +110,10 @@ def check_each_correction_renews_the_results_and_can_be_undone():
     erased = after("edited")
     assert erased < 0
     click_button(editor.findChild(qt.QToolButton, "Paint"))
-    # The stroke runs on far into the lung, of which it must take next to nothing.
-    drag("Red", CENTRES[0], CENTRES[0] + 2 * radius * ALONG_X)
+    # The stroke leaves a hole at the centre, and runs on far into the lung, of which it must take next to nothing.
+    drag("Red", CENTRES[0] + 2 * ALONG_X, CENTRES[0] + 2 * radius * ALONG_X)
     painted = after("edited")
-    assert 0 < painted < -2 * erased, (painted, erased)
+    assert 0 < painted < -1.3 * erased, (painted, erased)
     screenshot("TouchUp", ui.touchUpArea)
     press_key(qt.Qt.Key_Escape)
     assert not ui.touchUpArea.visible
