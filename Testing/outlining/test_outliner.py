@@ -93,6 +93,18 @@ def test_the_outline_does_not_depend_on_how_the_scan_is_stored_or_cropped(phanto
     assert voxels_of(outline_at(region_round(scan, click), click)) == expected
 
 
+def test_voxels_without_a_number_are_refused_near_the_click_and_harmless_further_off():
+    scan = ball(8, 1)
+    hu = scan.array_zyx.copy()
+    hu[:, :, :12], hu[:, :12] = np.nan, np.inf
+    assert voxels_of(outline_at(replace(scan, array_zyx=hu), at((1, 0, 0)))) == voxels_of(
+        outline_at(scan, at((1, 0, 0)))
+    )
+    hu[40, 50, 60] = np.nan
+    with pytest.raises(InputError, match="NaN"):
+        outline_at(replace(scan, array_zyx=hu), at((1, 0, 0)))
+
+
 def test_under_a_transform_the_mask_stays_on_the_scans_grid(phantom):
     scan, shift = phantom[0], np.array([30.0, -20, 55])
     warped = replace(scan, warp=Warp(lambda lps: lps + shift, lambda lps: lps - shift))

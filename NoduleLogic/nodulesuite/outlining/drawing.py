@@ -71,6 +71,7 @@ def _resized(mask: Volume, probability_zyx: Array, factor: float) -> Array:
 
 def _fits_diameter(mask: Volume, click: Click) -> bool:
     """Whether the outline is about as long as the diameter, along that line."""
+    assert click.to_lps
     assert click.diameter_mm
     shares = np.linspace(-1, 2, 301)
     marked = shares[mask.nearest(click.lps + shares[:, None] * np.subtract(click.to_lps, click.lps))]
@@ -83,7 +84,6 @@ def _through_ends(mask: Volume, probability_zyx: Array, click: Click) -> Array:
 
     Ranks fall away from the diameter's ball, so that an outline which has run into a neighbour is cut back.
     """
-    assert click.diameter_mm
     distances_mm = np.linalg.norm(mask.to_lps(all_ijk(mask.array_zyx.shape)) - click.centre_lps, axis=1)
     ranks = _ranks(mask, probability_zyx) / 4 - distances_mm.reshape(mask.array_zyx.shape)
     ends_zyx = mask.to_ijk(np.array([click.lps, click.to_lps])).T[::-1]

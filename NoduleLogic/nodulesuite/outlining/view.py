@@ -44,10 +44,10 @@ class View:
         return Volume(values_zyx, affine(np.eye(3) * self.spacing_mm, self.centre_lps + _OFFSETS[0] * self.spacing_mm))
 
     def of(self, scan: Volume) -> Array:
-        """The scan's HU in this cube. Beyond the scan there is air."""
+        """The scan's HU in this cube. Beyond the scan, and where it holds no number, there is air."""
         zyx = scan.to_ijk(self.points_lps).T[::-1]
         hu = ndimage.map_coordinates(scan.array_zyx, zyx, np.float32, order=1, mode="grid-constant", cval=AIR_HU)
-        return np.asarray(hu.reshape((SIDE,) * 3))
+        return np.where(np.isfinite(hu), hu, np.float32(AIR_HU)).reshape((SIDE,) * 3)
 
     def distances_mm(self, lps: Array) -> Array:
         """From each voxel to a point."""
