@@ -151,13 +151,10 @@ def check_the_3d_view_shows_the_nodules_takes_a_click_and_leaves_nothing():
     interactor.LeftButtonReleaseEvent()
     pause()
     assert selected(panel) == "Segment_4"
-    assert slicer.util.saveScene(str(FOLDER / "lungs.mrml"))
-    assert 'boxVisible="true"' in (FOLDER / "lungs.mrml").read_text(encoding="utf-8")
     shown = renderer().GetViewProps().GetNumberOfItems()
     slicer.util.selectModule("Data")
     # The lungs and their two letters, eight nodules, and the selected one's ring and name.
     assert shown - renderer().GetViewProps().GetNumberOfItems() == 13
-    assert slicer.app.layoutManager().threeDWidget(0).mrmlViewNode().GetBoxVisible()
     assert all(node.GetHideFromEditors() for node in slicer.util.getNodesByClass("vtkMRMLModelNode"))
 
 

@@ -132,8 +132,8 @@ def check_cancel_stops_the_worker_and_errors_are_plain():
     load_case()
     panel = open_panel("NoduleRisk")
     panel.job.ui.run.click()
+    # With no pause, in which a warm worker could finish.
     worker = panel.job.worker
-    pause(0.2)
     panel.job.ui.cancel.click()
     pause()
     assert (worker.is_running, worker.status.path.parent.exists(), panel.results.node) == (False, False, None)

@@ -17,7 +17,6 @@ from vtk.util import numpy_support
 
 from nodulesuite.imaging.lungs import rough_lungs
 from nodulesuite.imaging.volume import RAS_TO_LPS, Array, Volume, moved
-from nodulesuite.panels.watcher import LAST
 from nodulesuite.scene.drawing import Drawing, DrawnSegment
 from nodulesuite.scene.geometry import fill_image, volume_of
 
@@ -37,12 +36,6 @@ class LungView:
         # Each renderer with each actor that it was given, and what those were made from.
         self._added: list[tuple[Any, Any]] = []
         self._shown: object = None
-        # For each view node, whether it showed its box and its letters before.
-        self._boxes: dict[Any, tuple[int, int]] = {}
-        # A scene is saved with the reader's own setting. This follows the redraw that saving begins with.
-        scene = slicer.mrmlScene
-        scene.AddObserver(scene.StartSaveEvent, lambda *_: self._restore_boxes(), LAST)
-        scene.AddObserver(scene.EndSaveEvent, lambda *_: self._hide_boxes(list(self._boxes)))
 
     def show(self, volume_node: Any, drawing: Drawing, selected: str) -> None:
         """Nothing is computed while the layout has no 3D view."""
@@ -62,9 +55,8 @@ class LungView:
             self._lungs = [*lungs, *_side_letters(self._bounds_ras)]
         if drawing is not self._nodules_of:
             self._nodules = [_actor(one.outline.mask, one.colour) for one in drawing.nodules if one.outline]
-        self._remove_actors()
+        self.hide()
         self._shown, self._nodules_of = shown, drawing
-        self._hide_boxes([view.mrmlViewNode() for view in views])
         for view in views:
             renderer = _renderer(view)
             marks = [mark for one in drawing.nodules if one.id == selected for mark in _marks(one, renderer)]
@@ -77,23 +69,6 @@ class LungView:
             view.scheduleRender()
 
     def hide(self) -> None:
-        self._remove_actors()
-        self._restore_boxes()
-        self._boxes = {}
-
-    def _hide_boxes(self, view_nodes: list[Any]) -> None:
-        """Slicer's box holds all CTs of the scene, so its letters could stand on the wrong side of these lungs."""
-        for node in view_nodes:
-            self._boxes.setdefault(node, (node.GetBoxVisible(), node.GetAxisLabelsVisible()))
-            node.SetBoxVisible(False)
-            node.SetAxisLabelsVisible(False)
-
-    def _restore_boxes(self) -> None:
-        for node, (box, letters) in self._boxes.items():
-            node.SetBoxVisible(box)
-            node.SetAxisLabelsVisible(letters)
-
-    def _remove_actors(self) -> None:
         for renderer, actor in self._added:
             renderer.RemoveViewProp(actor)
         for view in _views() if self._added else ():
@@ -189,6 +164,7 @@ def _marks(nodule: DrawnSegment, renderer: Any) -> list[Any]:
 
 
 def _side_letters(bounds_ras: Array) -> list[Any]:
+    """Slicer's own letters stand round all CTs of the scene, and so are often out of sight."""
     (left, right), (_x, anterior, superior) = bounds_ras[0], bounds_ras.mean(axis=1)
     sides = ((_("R"), right + LETTER_GAP_MM), (_("L"), left - LETTER_GAP_MM))
     return [_label(letter, np.array([x, anterior, superior])) for letter, x in sides]
@@ -214,6 +190,8 @@ def text_actor(text: str) -> Any:
 
 
 def _look_from_the_front(view: Any, bounds_ras: Array) -> None:
+    # This also fits Slicer's own box round the scene.
+    view.resetFocalPoint()
     low, high = bounds_ras.T
     camera, centre = _renderer(view).GetActiveCamera(), (low + high) / 2
     half_mm = 0.52 * max(high[2] - low[2], (high[0] - low[0] + 2 * LETTER_GAP_MM) * view.height / max(view.width, 1))
