@@ -10,6 +10,7 @@ from pathlib import Path
 import qt
 import slicer
 
+from nodulesuite.panels.watcher import watcher
 from nodulesuite.scene.stored import analysis_of
 
 CASE = Path(os.environ["NODULESUITE_DATA"]) / "lidc-0012"
@@ -117,6 +118,8 @@ def type_in(editor, text):
     editor.widget.text = text
     editor.widget.editingFinished()
     pause()
+    # A busy machine stretches the quiet time after which the panel takes in the entry.
+    wait_until(lambda: not watcher()._timer.active)
 
 
 def row_of(panel, position=0):

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from nodulesuite.radiomics.wording import feature_in_words
 
@@ -10,8 +10,12 @@ SHOWN_FEATURES = 10
 
 
 class Explanation(TypedDict):
-    """One nodule's SHAP `values`, which lead from `base` to its output, and a bar plot of them as a base64 PNG."""
+    """One nodule's SHAP `values`, which lead from `base` to its output, and a bar plot of them as a base64 PNG.
 
+    `of` names that output. Results of earlier releases lack it.
+    """
+
+    of: NotRequired[str]
     base: float
     values: dict[str, float]
     png: str

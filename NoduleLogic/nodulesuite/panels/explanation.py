@@ -21,8 +21,8 @@ def show_explanation(ui: Any, explanation: Explanation | None) -> None:
     if explanation is None:
         return
     start, end = explanation["base"], explanation["base"] + sum(explanation["values"].values())
-    words = _("With average features the result would be {start:.2f}. This nodule's own take it to {end:.2f}:")
-    show_text(ui.explained, words.format(start=start, end=end))
+    words = _("With average features, {of} would be {start:.2f}. This nodule's own take it to {end:.2f}:")
+    show_text(ui.explained, words.format(of=explanation.get("of", _("the result")), start=start, end=end))
     table, effects = ui.effects, largest_effects(explanation["values"])
     tables.limit_rows(table, len(effects))
     tables.fill_rows(table, [_("Feature"), _("Effect"), ""], [[one.words, signed(one.value, 3), ""] for one in effects])

@@ -95,5 +95,7 @@ def _cells(point: series.Point) -> dict[str, str]:
     cells = {_("Scan"): point.scan, _("Nodule"): point.nodule or MISSING, _("mm³"): number(point.row.get("volume_mm3"))}
     if not point.row:
         return cells
-    shares = {line.name: line.share for line in habitat_lines(point.row)}
+    # As in the list of nodules, the two small habitats give way to a model's results.
+    lines = habitat_lines(point.row)[:2] if point.model else habitat_lines(point.row)
+    shares = {line.name: line.share for line in lines}
     return cells | shares | shown(probability_columns(point.model), point.row)

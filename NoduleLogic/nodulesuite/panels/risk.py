@@ -51,9 +51,10 @@ class RiskPanel(Panel):
 
     def summarise(self, row: ShownRow, run: RunRecord) -> dict[str, ListCell]:
         models, level = run["models"], row.get("risk_level") or ""
-        note = scope_note(row, "risk_score", "risk_scope") or level
-        # A span of levels takes the colour of its upper end.
-        colour = level.split(" ")[-1] if note == level else ""
+        outside = scope_note(row, "risk_score", "risk_scope")
+        # A span of levels takes the colour of its upper end. In full, it would leave no room for the nodule's name.
+        colour = "" if outside else level.split(" ")[-1]
+        note = outside or (level.replace("intermediate", "interm.") if " " in level else level)
         cells = {models["risk"]["title"]: ListCell(score(row), note, row.get("risk_score"), colour)}
         if "slicegraph" in models:
             column = probability_column(models["slicegraph"])

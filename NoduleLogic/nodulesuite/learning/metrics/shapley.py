@@ -48,6 +48,7 @@ def explanation(names: Sequence[str], values: Array, base: float, *, of: str) ->
         png = io.BytesIO()
         plot.figure.savefig(png, format="png", dpi=140, metadata={"Software": None})
     return {
+        "of": of,
         "base": base,
         "values": by_name,
         "png": base64.b64encode(png.getvalue()).decode(),

@@ -33,4 +33,4 @@ def explain_score(predictor: RiskPredictor, encoded: Array, features: Array, edg
         return np.concatenate([scores_of_copies(rows[start : start + step]) for start in range(0, len(rows), step)])
 
     values, base = shapley_values(scores, np.zeros((1, len(RGGA_56))), features[[node]])
-    return explanation(RGGA_56, values[0, :, 0], float(base[0]), of="score")
+    return explanation(RGGA_56, values[0, :, 0], float(base[0]), of="the score")
