@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas
 import pydicom
 import pytest
 import SimpleITK as sitk
@@ -13,7 +14,9 @@ from uneven_series import NODULES, write_uneven_series
 
 import nodulesuite
 from nodulesuite import InputError
+from nodulesuite.api.inputs import as_points
 from nodulesuite.imaging.formats.itk import to_sitk
+from nodulesuite.imaging.phantom import write_phantom
 from nodulesuite.imaging.point import mirrored
 from nodulesuite.imaging.volume import Volume, moved
 
@@ -77,7 +80,7 @@ def test_a_point_with_no_nodule_fails_only_its_own_row(ct, tmp_path):
     assert run("analyze", ct, "--at", *LUNG, "--at", *SOLID, "-o", tmp_path / "out") == 1
     missed, found = read_csv(tmp_path / "out" / "nodules.csv")
     assert (missed["status"], missed["outline_source"], numbers(missed)) == ("failed", "", {})
-    assert "No nodule found here" in missed["message"]
+    assert ("No nodule found here" in missed["message"], missed["given_point"]) == (True, "(-20, 50, -104)")
     assert numbers(found) == numbers(nodulesuite.analyze(ct, at=SOLID).rows[0])
     assert run("outline", ct, "--at", *LUNG, "--at", *SOLID, "-o", tmp_path / "one.seg.nrrd") == 1
     assert run("outline", ct, "--at", *LUNG, "-o", tmp_path / "none.seg.nrrd") == 2
@@ -112,6 +115,64 @@ def test_an_earlier_scan_takes_points_and_slicers_labels_pair_nothing(ct, tmp_pa
     pairs = [row for row in read_csv(tmp_path / "out" / "follow_up.csv") if row["pairing"] == "paired"]
     assert [(row["nodule"], float(row["volume_change"])) for row in pairs] == [("index", 0)]
     assert (tmp_path / "out" / "earlier-outlines.seg.nrrd").exists()
+
+
+def test_a_table_of_points_is_read_by_its_headings(chest):
+    named = pandas.DataFrame([SOLID, SMALL], columns=list("xyz")).assign(note="a")[["z", "note", "y", "x"]]
+    for at in (pandas.DataFrame([SOLID, SMALL]), named, [named.iloc[0], named.iloc[1].to_dict()]):
+        assert [point.lps for point in as_points(at)] == [SOLID, SMALL]
+    assert [point.lps for point in as_points(named.iloc[0])] == [SOLID]
+    image = to_sitk(chest[0])
+    for then in (named, np.array([SOLID, SMALL])):
+        results = nodulesuite.analyze(image, at=SOLID, earlier=(image, then), only="habitat")
+        assert results.run["settings"]["earlier_points"] == [str(SOLID).replace(".0", ""), str(SMALL).replace(".0", "")]
+
+
+def test_a_line_overrules_a_point_and_its_row_says_so_also_once_saved(ct, tmp_path):
+    line = markups(tmp_path / "L.mrk.json", "Line", a=(-3, 45.5, -115), b=(10, 45.5, -115))
+    results = nodulesuite.analyze(ct, None, tmp_path / "out", at=SOLID, points=line, only="habitat")
+    (row,), (alone,) = results.rows, nodulesuite.outline(ct, points=line).rows
+    assert (row["volume_mm3"], row["given_point"]) == (alone["volume_mm3"], "(-3, 45.5, -115) to (10, 45.5, -115)")
+    assert "automatic from a drawn diameter" in results.report
+    (again,) = nodulesuite.analyze(ct, tmp_path / "out" / "outlines.seg.nrrd", only="habitat").rows
+    assert row["drawn_diameter_mm"] == again["drawn_diameter_mm"] == 13
+
+
+def test_a_point_that_fails_on_the_earlier_scan_has_a_row_and_fails_the_run(ct, tmp_path):
+    then = markups(tmp_path / "then.mrk.json", index=SOLID, lost=LUNG)
+    assert run("analyze", ct, "--at", *SOLID, "--earlier", ct, then, "--only", "habitat", "-o", tmp_path / "out") == 1
+    lost = read_csv(tmp_path / "out" / "follow_up.csv")[-1]
+    assert (lost["earlier_nodule"], lost["pairing"], "(-20, 50, -104)" in lost["note"]) == ("lost", "unpaired", True)
+    with pytest.raises(InputError, match="The earlier scan: 'Nodule 1'"):
+        nodulesuite.analyze(ct, at=SOLID, earlier=(ct, [(900, 0, 0)]))
+
+
+def test_a_nodule_with_no_point_on_one_scan_is_not_simply_gone(tmp_path):
+    ct, _ = write_phantom(tmp_path)
+    both = [(-78, -18, -14), (72, 22, 4)]
+    results = nodulesuite.analyze(ct, at=both[0], earlier=(ct, both), only="habitat")
+    gone = results.tables["follow_up"].rows[-1]
+    assert (gone["pairing"], "No point was given" in gone["note"]) == ("vanished", True)
+
+
+def test_two_nodules_cannot_have_one_name(ct, tmp_path):
+    with pytest.raises(InputError, match="2 points are called 'Nodule 1'"):
+        nodulesuite.outline(ct, at=SOLID, points=markups(tmp_path / "F.mrk.json", **{"Nodule 1": SMALL}))
+
+
+def test_a_line_in_air_gets_advice_for_points(tmp_path):
+    air = to_sitk(make_scan((), lung_hu=-1000)[0])
+    line = markups(tmp_path / "L.mrk.json", "Line", a=LUNG, b=(LUNG[0] + 8, *LUNG[1:]))
+    assert "Put each point in a nodule" in repr(nodulesuite.outline(air, points=line))
+
+
+def test_the_part_of_a_nodule_before_a_gap_is_not_saved(chest, tmp_path):
+    write_series(ct := tmp_path / "ct", chest[0])
+    sorted(ct.iterdir(), key=lambda file: float(_z(file)))[23].unlink()
+    assert run("outline", ct, "--at", *SOLID, "-o", tmp_path / "part.seg.nrrd") == 2
+    assert run("analyze", ct, "--at", *SOLID, "--only", "habitat", "-o", tmp_path / "out") == 1
+    assert "gap" in read_csv(tmp_path / "out" / "nodules.csv")[0]["message"]
+    assert not list(tmp_path.rglob("*.nrrd"))
 
 
 def test_an_own_outliner_is_used_and_recorded(ct, chest, tmp_path):
@@ -159,7 +220,9 @@ def _z(file):
         ({}, "No nodule is given"),
         ({"at": [SOLID], "mask": "mask.nii.gz"}, "Both"),
         ({"at": [(1, 2)]}, "not three numbers"),
-        ({"at": [(1, 2, float("nan"))]}, "not three numbers"),
+        ({"at": [SOLID, (1, 2, float("nan"))]}, r"Point 2, \(1, 2, nan\), is not three numbers"),
+        ({"at": pandas.DataFrame([SOLID], columns=list("RAS"))}, "headings R, A, S.*LPS mm"),
+        ({"at": {1.0, 2.0, 3.0}}, "not three numbers"),
         ({"at": "1 2 3"}, "not three numbers"),
         ({"points": [SOLID]}, "coordinates go in 'at'"),
         ({"points": "absent.fcsv"}, "does not exist"),

@@ -177,3 +177,24 @@ def test_features_keep_their_outlines_beside_the_table(folder):
     results = nodulesuite.features(folder / "cohort.csv", set="original", jobs=1)
     results.save(folder / "g.xlsx")
     assert list(results.maps[0]) == ["outline_map"]
+
+
+def test_a_copy_of_the_image_gives_no_second_nodule_but_another_image_at_that_place_does(folder):
+    (folder / "copy.nii.gz").write_bytes((folder / "ct.nii.gz").read_bytes())
+    save(folder, *make_scan(seed=1), stem="other-")
+    rows = [
+        {"image": f"{name}.nii.gz", "patient": "P", "scan": "S", **xyz(SOLID)} for name in ("ct", "copy", "other-ct")
+    ]
+    assert [row["status"] for row in batch(cohort_of(folder, *rows)).rows] == ["ok", "skipped", "ok"]
+
+
+@pytest.mark.parametrize("heading", ["{} (RAS)", "{}_ras", "{} (voxel)"])
+def test_headings_of_other_coordinates_are_not_just_to_be_renamed(folder, heading):
+    with pytest.raises(InputError, match="convert any that are in RAS or in voxels"):
+        read_cohort(cohort_of(folder, {heading.format(axis): 1 for axis in "xyz"}))
+
+
+def test_markups_as_a_mask_lead_to_x_y_and_z(folder):
+    (folder / "F.mrk.json").write_text("{}")
+    (row,) = batch(cohort_of(folder, {"mask": "F.mrk.json"})).rows
+    assert "x, y and z" in row["message"]

@@ -17,7 +17,7 @@ def edited(where, value):
 
 
 def split(labels):
-    return split_into_pieces(Outline("1", "1", tight_mask(labels, 1)))
+    return split_into_pieces(Outline("1", "1", tight_mask(labels, 1)), labels)
 
 
 @pytest.mark.parametrize("gap", [np.s_[:, :, 22], np.s_[:, :, 19:22], np.s_[:, 30], np.s_[18]])

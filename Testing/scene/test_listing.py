@@ -59,7 +59,7 @@ def drawing_of(scene):
         labels = Volume(np.zeros(scan.array_zyx.shape, np.uint8), np.eye(4))
         labels.array_zyx[box] = 1
         mask = tight_mask(labels, 1)
-        outlines.append(Outline(name, name, mask, model_tags(mask) if name == "core" else {}))
+        outlines.append(Outline(name, name, mask, model_tags(mask, scan) if name == "core" else {}))
     return Drawing.of(*add_case(scene, Case(scan, outlines), "CT"))
 
 

@@ -14,7 +14,8 @@ def test_the_source_survives_opening_editing_and_saving_in_slicer(scene, chest, 
     masks = list(masks_by_label(chest[1]).values())
     # The last one overlaps the first, so it is in a layer of its own.
     outlines = [
-        Outline(f"Segment_{n}", f"N{n}", mask, model_tags(mask)) for n, mask in enumerate([*masks, masks[0]], 1)
+        Outline(f"Segment_{n}", f"N{n}", mask, model_tags(mask, chest[0]))
+        for n, mask in enumerate([*masks, masks[0]], 1)
     ]
     image, _ = save(tmp_path, *chest)
     Segmentation.on(chest[0], outlines).write(tmp_path / "ours.seg.nrrd")

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 import SimpleITK as sitk
 
+from nodulesuite.cohorts.headings import meaning_of
 from nodulesuite.cohorts.sheet import Frame, SheetSource
 from nodulesuite.cohorts.workbook import moment_text
 from nodulesuite.core.options import Option, brief
-from nodulesuite.errors import InputError
-from nodulesuite.imaging.point import Point, parse_coordinates
+from nodulesuite.errors import InputError, listed
+from nodulesuite.imaging.point import AXES, IN_LPS, Point, parse_coordinates
 
 if TYPE_CHECKING:
     import pandas
@@ -52,15 +53,45 @@ def as_scan(value: ImageLike, what: str) -> "Path | sitk.Image":
 
 
 def as_points(value: object) -> list[Point]:
+    """One point or several: in a list, in an array, or in a table with the columns x, y and z."""
+    value = _by_heading(value)
     given = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-    if given and all(isinstance(one, str) or not isinstance(one, Iterable) for one in given):
+    if given and not isinstance(value, set | frozenset) and all(map(_is_single, given)):
         given = [given]
     points = []
-    for one in given:
+    for number, one in enumerate(map(_by_heading, given), 1):
         if (lps := parse_coordinates(one)) is None:
-            raise InputError(f"The point {brief(one)} is not three numbers. Give x, y and z, in LPS mm.")
+            raise InputError(f"Point {number}, {_quoted(one)}, is not three numbers. Give x, y and z, in LPS mm.")
         points.append(Point(lps))
     return points
+
+
+def _is_single(value: object) -> bool:
+    return isinstance(value, str) or not isinstance(value, Iterable)
+
+
+def _by_heading(value: Any) -> object:
+    """The x, y and z of a table's rows, or of one such row, whatever their order. Anything else is left as it is."""
+    is_table = hasattr(value, "columns")
+    if not is_table and not hasattr(value, "keys"):
+        return value
+    headings = list(value.columns if is_table else value.keys())
+    meanings = [meaning.name if (meaning := meaning_of(str(heading))) else "" for heading in headings]
+    if all(meanings.count(axis) == 1 for axis in AXES):
+        headings = [headings[meanings.index(axis)] for axis in AXES]
+    elif not is_table and not isinstance(value, Mapping) and not any(map(_is_single, value)):
+        # A column that holds a whole point in each cell.
+        return list(value)
+    elif headings != [0, 1, 2]:
+        raise InputError(f"The points have the headings {listed(list(map(str, headings)))}. Give x, y and z. {IN_LPS}")
+    cells = [value[heading] for heading in headings]
+    return list(zip(*cells, strict=True)) if is_table else cells
+
+
+def _quoted(point: object) -> str:
+    if isinstance(point, list | tuple | np.ndarray) and np.iterable(point):
+        return f"({listed([str(one) if _is_single(one) else '...' for one in point], 4)})"
+    return brief(point)
 
 
 def as_days(value: object) -> float:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
 import SimpleITK as sitk
 
 from nodulesuite.api.inputs import ImageLike, PathLike, PointsLike, as_image, as_path, as_points
@@ -28,8 +29,9 @@ log = logging.getLogger(__name__)
 
 
 def as_marks(value: "ImageLike | PointsLike", what: str) -> Marks:
-    """A segmentation, a Markups file, or a list of points."""
-    if isinstance(value, list | tuple) and value:
+    """A segmentation, a Markups file, or points in a list, an array or a table."""
+    is_table = hasattr(value, "columns") or (isinstance(value, np.ndarray) and value.ndim in (1, 2) and value.size > 0)
+    if is_table or (isinstance(value, list | tuple) and value):
         return as_points(value)
     mask = as_image(value, what)
     return read_markups(mask) if isinstance(mask, Path) and is_markups(mask) else mask
@@ -67,24 +69,39 @@ class MarkedScan:
         for position, first in repeats.items():
             repeat, counted = points[position], points[first].outline
             note = (
-                f"The point '{repeat.outline.name}' at {as_text(repeat.point.lps)} marks the same nodule as "
-                f"'{counted.name}', which is counted once."
+                f"The {_kind(repeat.point)} '{repeat.outline.name}' at {as_text(repeat.point.lps)} marks the same "
+                f"nodule as the {_kind(points[first].point)} '{counted.name}', which is counted once."
             )
             log.warning("%s", note)
             notes[counted.id] = f"{notes.get(counted.id, '')} {note}".strip()
         kept = {point.outline.id: point for position, point in enumerate(points) if position not in repeats}
+        _check_names(point.outline.name for point in kept.values())
         return cls(replace(case, outlines=[point.outline for point in kept.values()]), kept, notes)
 
     def segments(self, choices: Mapping[str, SegmentChoice], margin: Margin) -> list[Segment]:
         segments = cut_segments(self.case, choices, margin)
         return [self._with_point(one) if one.segment_id in self.points else one for one in segments]
 
-    def segmentation(self) -> Segmentation | None:
-        """All the outlines that were made here. None if there are none, or if no one grid holds them."""
-        made = [point.outline for point in self.points.values() if not point.outline.fault]
+    def segmentation(self, segments: Iterable[Segment]) -> Segmentation | None:
+        """The outlines that were made for these segments. None if there are none, or if no one grid holds them."""
+        made = [self.points[segment.segment_id].outline for segment in segments if segment.made]
         grid = grid_holding(self.case.scan, [outline.mask for outline in made]) if made else None
         return Segmentation.on(grid, made) if grid else None
 
     def _with_point(self, segment: Segment) -> Segment:
         message = f"{segment.message} {self.notes.get(segment.segment_id, '')}".strip()
         return replace(self.points[segment.segment_id].added_to(segment, self.case.scan), message=message)
+
+
+def _kind(point: Point) -> str:
+    return "line" if point.to_lps else "point"
+
+
+def _check_names(names: Iterable[str]) -> None:
+    """Rows, findings and pairs tell nodules apart by name."""
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise InputError(
+                f"{count} points are called '{name}'. Give each a label of its own; a point with none is called "
+                "'Nodule 1', 'Nodule 2' and so on, by its place among all the points."
+            )

@@ -1,7 +1,6 @@
 """Analysing one scan."""
 
 import datetime
-import logging
 import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -26,10 +25,11 @@ from nodulesuite.api.settings import Settings
 from nodulesuite.cohorts.findings_file import read_findings
 from nodulesuite.cohorts.ids import id_of_voxels
 from nodulesuite.core.analysis import Analyses, check_ready, fields_of, margin_of, model_warnings
+from nodulesuite.core.folder import ModelFolder
 from nodulesuite.core.options import brief, one_or_more
 from nodulesuite.core.scan import Scan
 from nodulesuite.core.segments import EMPTY_MASK, SegmentChoice
-from nodulesuite.errors import InputError
+from nodulesuite.errors import InputError, MissingPackageError
 from nodulesuite.files import unused_name
 from nodulesuite.imaging.outline import find_outline, find_outlines
 from nodulesuite.imaging.phantom import write_phantom
@@ -44,7 +44,6 @@ from nodulesuite.running.points import outliner_for
 from nodulesuite.running.provenance import RunRecord, describe_run
 
 OUTLINES_FILE, EARLIER_OUTLINES_FILE = "outlines.seg.nrrd", "earlier-outlines.seg.nrrd"
-log = logging.getLogger(__name__)
 
 
 @public
@@ -101,7 +100,7 @@ def analyze(
     has_points = isinstance(marks, list) or (then is not None and isinstance(then[1], list))
     outliner = outliner_for(settings.outliner, has_points=has_points)
     marked = MarkedScan.read(as_scan(image, "The image"), marks, outliner, split_pieces=split_pieces)
-    case, segmentations = marked.case, {OUTLINES_FILE: marked.segmentation()}
+    case = marked.case
     if not case.outlines:
         raise InputError(EMPTY_MASK)
     known = (
@@ -113,22 +112,28 @@ def analyze(
         one.id: SegmentChoice(0 if one.id in asked else None, findings=known.get(one.id, {})) for one in case.outlines
     }
     cut = Scan(marked.segments(choices, margin_of(analyses)), id=scan or id_of_voxels(case.scan))
+    segmentations = {OUTLINES_FILE: marked.segmentation(cut.segments)}
     if then is not None:
-        marked_before = MarkedScan.read(*then, outliner, split_pieces=split_pieces)
-        before, segmentations[EARLIER_OUTLINES_FILE] = marked_before.case, marked_before.segmentation()
-        for outline in (point.outline for point in marked_before.points.values() if point.outline.fault):
-            log.warning("On the earlier scan, '%s' has no outline. %s", outline.name, outline.fault)
+        marked_before = _read_earlier(*then, outliner, split_pieces=split_pieces)
+        before, earlier_segments = marked_before.case, marked_before.segments({}, margin_of(analyses))
+        segmentations[EARLIER_OUTLINES_FILE] = marked_before.segmentation(earlier_segments)
         cut = replace(
             cut,
             overview=coarse(case.scan),
-            earlier=Scan(marked_before.segments({}, margin_of(analyses)), coarse(before.scan)),
+            earlier=Scan(earlier_segments, coarse(before.scan)),
             interval_days=None if interval_days is None else as_days(interval_days),
             confirmed={
                 find_outline(case.outlines, str(now)).id: find_outline(before.outlines, str(old)).id if old else ""
                 for now, old in (pairs or {}).items()
             },
         )
-    results = _analysed(cut, analyses, describe_run("analyze", analyses, outliner, split_pieces=split_pieces), progress)
+    given = {"points": marks, "earlier_points": then[1] if then else None}
+    recorded = {name: [point.text for point in own] for name, own in given.items() if isinstance(own, list)}
+    run = describe_run("analyze", analyses, outliner, split_pieces=split_pieces, **recorded)
+    results = _analysed(cut, analyses, run, progress)
+    if cut.earlier and (lost := cut.earlier.lost_points):
+        lines = [f"failed: earlier scan, nodule '{one.name}' at {one.given_point}: {one.message}" for one in lost]
+        results.summary = replace(results.summary.after(lines), failed=results.summary.failed + len(lost))
     results.segmentations = {name: found for name, found in segmentations.items() if found}
     if output is not None:
         results.save(output)
@@ -148,6 +153,18 @@ def _earlier(earlier: tuple[ImageLike, "ImageLike | PointsLike"]) -> tuple[Path 
     if not isinstance(earlier, tuple | list) or len(earlier) != 2:
         raise InputError("--earlier takes two things. Give the earlier CT, and its segmentation or its points.")
     return as_scan(earlier[0], "The earlier image"), as_marks(earlier[1], "The earlier mask")
+
+
+def _read_earlier(
+    image: Path | sitk.Image, marks: Marks, outliner: ModelFolder | None, *, split_pieces: bool
+) -> MarkedScan:
+    """A refusal says which scan it is about, since both may have a 'Nodule 1'."""
+    try:
+        return MarkedScan.read(image, marks, outliner, split_pieces=split_pieces)
+    except MissingPackageError:
+        raise
+    except InputError as error:
+        raise InputError(f"The earlier scan: {error}") from error
 
 
 @public

@@ -84,8 +84,8 @@ def outline(
     outliner = outliner_for(own[0] if own else None, has_points=True)
     marked = MarkedScan.read(as_scan(image, "The image"), marks, outliner)
     segments = marked.segments({one.id: SegmentChoice(0) for one in marked.case.outlines}, Margin())
-    outlines = marked.segmentation()
-    if outlines is None and any(segment.source for segment in segments):
+    outlines = marked.segmentation(segments)
+    if outlines is None and any(segment.made for segment in segments):
         raise InputError(
             "The series changes its slice interval between these nodules, so one file cannot hold their outlines. "
             "Outline each in a run of its own."

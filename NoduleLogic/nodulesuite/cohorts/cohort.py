@@ -21,7 +21,7 @@ from nodulesuite.errors import InputError, listed
 from nodulesuite.imaging.findings import FIELDS, Field, Findings, is_of_scan, parse_findings
 from nodulesuite.imaging.formats.reading import series_drawn_on
 from nodulesuite.imaging.outline import loose_key
-from nodulesuite.imaging.point import AXES
+from nodulesuite.imaging.point import AXES, IN_LPS
 from nodulesuite.running.points import outliner_for
 from nodulesuite.running.scans import Request, ScanSpec, Source
 
@@ -128,12 +128,12 @@ def read_cohort(
 
 def read_cohort_sheet(source: SheetSource, *, kept: Iterable[str] = (), doubted: Iterable[str] = ()) -> Sheet:
     """The cohort file with its headings understood, as in `Sheet.understood`, but its cells unchecked."""
-    sheet = read_sheet(source, gives_nodules, "the columns 'image' and 'mask' (or 'image', 'x', 'y' and 'z')")
+    sheet = read_sheet(source, gives_nodules, "the columns 'image' and 'mask' (or 'image', 'x', 'y' and 'z')", IN_LPS)
     sheet = with_points(sheet.understood([*COLUMNS, *STUDY_COLUMNS, *FIELDS], kept=kept, doubted=doubted), kept)
     if lacking := [column for column in (["image"] if has_points(sheet) else FILES) if column not in sheet]:
         for name in filter(sheet.set_aside.__contains__, [lacking[0], *AXES]):
             sheet.require(name)
-        other = " Or give each nodule's point in the columns x, y and z." if lacking[0] == "mask" else ""
+        other = f" Or give each nodule's point in the columns x, y and z. {IN_LPS}" if lacking[0] == "mask" else ""
         raise InputError(
             f"{sheet.path.name} has no column of paths for the {lacking[0]}. It has "
             f"{listed(list(sheet.titles.values()), 30)}. Add one, or rename it to '{lacking[0]}'.{other}"

@@ -193,16 +193,17 @@ def column_key(title: str) -> str:
     return re.sub(r"[\s_-]+", "_", title.strip()).casefold()
 
 
-def read_sheet(source: SheetSource, is_header: Callable[[set[str]], bool], expected: str) -> Sheet:
+def read_sheet(source: SheetSource, is_header: Callable[[set[str]], bool], expected: str, caution: str = "") -> Sheet:
     """Read the table under the first row whose headings satisfy `is_header`; `expected` says what that means.
 
     `is_header` is given the columns' keys and, if no row passes so, also our names for what the headings may mean.
+    `caution` follows the advice to rename them.
     """
     path = Path(source)
     if isinstance(source, Frame):
         header = list(map(cleaned, source.header))
         if not is_header(_keys(header) | _meanings(header)):
-            raise InputError(f"{path.name} lacks {expected}. It has {listed(source.header, 30)}.")
+            raise InputError(f"{path.name} lacks {expected}. It has {listed(source.header, 30)}. {caution}".strip())
         lines = {-1: header} | {number: list(map(cleaned, line)) for number, line in enumerate(source.lines)}
         return _table(path, _Reading(lines, text_columns=source.text_columns), -1)
     if not path.is_file():
@@ -217,7 +218,9 @@ def read_sheet(source: SheetSource, is_header: Callable[[set[str]], bool], expec
     if not candidates:
         if faults := [reading.fault for reading in readings if reading.fault]:
             raise _unreadable(path, faults[0])
-        raise InputError(f"{path.name} has no heading row with {expected}. Add or rename the headings.")
+        raise InputError(
+            f"{path.name} has no heading row with {expected}. Add or rename the headings. {caution}".strip()
+        )
     if workbook and len(candidates) > 1:
         raise InputError(f"{len(candidates)} sheets of {path.name} have {expected}. Keep one, or save it as CSV.")
     # At the wrong separator even a sound file can have a fault, so only that of the widest reading counts.

@@ -71,7 +71,7 @@ MEASURED = (
         "The volume of the outline's voxels, on the grid that it was drawn on.",
         unit="mm³",
         title="Volume",
-        show=lambda row: display.number(row.get("volume_mm3")),
+        show=display.volume,
         in_overview=True,
     ),
     Column(
@@ -122,10 +122,17 @@ OF_OUTLINE = (
     Column(
         "outline_source",
         "Whose outline it is: `reader` for any that NoduleSuite did not make, `model` for the outliner's, and "
-        "`edited` for the outliner's once any of its voxels has changed.",
+        "`edited` for the outliner's once any of its voxels has changed, or it has been moved on the image.",
         title="Outline",
         show=display.outline_source,
     ),
+    Column(
+        "drawn_diameter_mm",
+        "For a `model` outline whose size was set by a line that you drew, the length of that line.",
+        unit="mm",
+    ),
+    Column("cut_off", "`yes` if the scan or its field of view ends within the nodule, so its sizes are lower limits."),
+    Column("given_point", "The point that you gave in place of a mask, or the two ends of your line, in LPS mm."),
     OUTLINE_MAP,
     *CENTRE,
 )

@@ -56,7 +56,16 @@ def model_probability(row: ShownRow, column: str, scope_column: str) -> str:
 def size(row: ShownRow) -> str:
     if row.get("long_axis_mm") is None:
         return MISSING
-    return f"{row['long_axis_mm']:.1f} \u00d7 {row['short_axis_mm']:.1f}"
+    return f"{at_least(row)}{row['long_axis_mm']:.1f} \u00d7 {row['short_axis_mm']:.1f}"
+
+
+def volume(row: ShownRow) -> str:
+    return at_least(row) + number(row.get("volume_mm3"))
+
+
+def at_least(row: ShownRow, column: str = "cut_off") -> str:
+    """What stands before a size that is only a lower limit."""
+    return "\u2265 " if row.get(column) else ""
 
 
 def density(row: ShownRow) -> str:
@@ -70,7 +79,8 @@ def nodule_type(row: ShownRow) -> str:
 
 
 def outline_source(row: ShownRow) -> str:
-    return OUTLINE_SOURCES.get(row.get("outline_source", ""), MISSING)
+    source = OUTLINE_SOURCES.get(row.get("outline_source", ""), MISSING)
+    return f"{source} from a drawn diameter" if row.get("drawn_diameter_mm") else source
 
 
 def outline_fault(row: ShownRow, column: str = "outline_check") -> str:

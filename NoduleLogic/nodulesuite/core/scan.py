@@ -46,6 +46,11 @@ class Scan:
         return [segment.nodule for segment in self.segments if segment.nodule]
 
     @property
+    def lost_points(self) -> list[Segment]:
+        """The segments that were given by a point, and have no nodule of their own or of another point's."""
+        return [one for one in self.segments if one.given_point and not (one.nodule or one.repeats)]
+
+    @property
     def by_key(self) -> dict[str, Segment]:
         """The segments that are nodules, by segment id; or by position if ids repeat, as between a scan's masks."""
         valid = [segment for segment in self.segments if segment.nodule]

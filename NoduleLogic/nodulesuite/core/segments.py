@@ -10,6 +10,7 @@ from nodulesuite.imaging.fingerprints import fingerprints
 from nodulesuite.imaging.formats.reading import Case
 from nodulesuite.imaging.nodule import Margin, Nodule
 from nodulesuite.imaging.outline import Outline
+from nodulesuite.imaging.outline_source import MODEL, drawn_diameter_mm
 
 OK, FAILED, SKIPPED = "ok", "failed", "skipped"
 EMPTY_MASK = "The mask is empty: it has 0 voxels marked, and a nodule needs 10. Check that the outline was saved."
@@ -32,6 +33,10 @@ class Segment:
     fingerprints: list[str] = field(default_factory=list)
     name_is_ours: bool = False
     source: str = ""
+    drawn_diameter_mm: float | None = None
+    """The length of the line to which the outliner was held, if this is its outline."""
+    given_point: str = ""
+    """The point or line by which it was given, as text."""
     point_fate: str = ""
     """If it was given by a point: what became of that, in the words of `running.points`."""
     made: Outline | None = None
@@ -57,6 +62,8 @@ def cut_segments(case: Case, choices: Mapping[str, SegmentChoice], margin: Margi
         choice = choices.get(outline.id, SegmentChoice())
         name, source = choice.name or outline.name, "" if outline.fault else outline.source
         segment = Segment(name, outline.id, choice.request, name_is_ours=choice.name_is_ours, source=source)
+        if source == MODEL:
+            segment = replace(segment, drawn_diameter_mm=drawn_diameter_mm(outline.tags))
         try:
             nodule = cut_nodule(case.scan, outline, margin, case.findings | choice.findings)
         except InputError as error:

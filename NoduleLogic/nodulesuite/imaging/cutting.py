@@ -13,6 +13,7 @@ from nodulesuite.imaging.hounsfield import check_hounsfield
 from nodulesuite.imaging.limits import check_mask_grid, check_scan_grid
 from nodulesuite.imaging.nodule import NEIGHBOURHOOD, Margin, Nodule
 from nodulesuite.imaging.outline import Outline
+from nodulesuite.imaging.scan_edge import cut_by_edge
 from nodulesuite.imaging.stacks import stack_round
 from nodulesuite.imaging.volume import Array, Volume, affine, all_ijk, bounding_box, grown, marked_ijk, moved
 
@@ -60,7 +61,8 @@ def cut_nodule(scan: Volume, outline: Outline, margin: Margin, findings: Finding
     hu = replace(image, array_zyx=np.ascontiguousarray(hu_zyx, np.int16))
     admission.check_density(hu.array_zyx[mask_zyx])
     known = findings_in_tags(outline.tags) | (findings or {})
-    return Nodule(outline.name, hu, mask_zyx, len(drawn_ijk) * voxel_mm3, known, stored, outline.source)
+    nodule = Nodule(outline.name, hu, mask_zyx, len(drawn_ijk) * voxel_mm3, known, stored, outline.source)
+    return replace(nodule, cut_off=cut_by_edge(nodule, scan))
 
 
 def _voxel_mm3(mask: Volume, ijk: Array) -> float:

@@ -42,7 +42,8 @@ class Nodule:
     """`hu` is int16 on the scan's own rectangular grid, turned to LPS, and holds real image only.
 
     `volume_mm3` was measured on the grid that the outline was drawn on. `scan` is the whole scan as it was stored, if
-    the margin asked for it. `source` says whose outline it is, as `Outline.source` does.
+    the margin asked for it. `source` says whose outline it is, as `Outline.source` does. `cut_off` is blank
+    unless the scan ends within the nodule, and then one of the words of `imaging.scan_edge`.
     """
 
     name: str
@@ -52,6 +53,7 @@ class Nodule:
     findings: Findings = field(default_factory=dict)
     scan: Volume | None = None
     source: str = READER
+    cut_off: str = ""
 
     @cached_property
     def box_zyx(self) -> Box:

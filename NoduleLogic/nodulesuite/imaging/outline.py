@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from nodulesuite.errors import InputError, listed
-from nodulesuite.imaging.outline_source import MODEL, model_tags, source_of
+from nodulesuite.imaging.outline_source import MODEL, model_tags, source_of, tags_on
 from nodulesuite.imaging.pieces import Pieces
 from nodulesuite.imaging.volume import Array, Volume, bounding_box, marked_ijk
 
@@ -34,6 +34,10 @@ class Outline:
     def source(self) -> str:
         """Whose it is: ``reader``, ``model`` or ``edited``."""
         return source_of(self.mask, self.tags)
+
+    def read_on(self, scan: Volume) -> "Outline":
+        """With the source that it has on this scan, where it may not lie as the outliner left it."""
+        return replace(self, tags=tags_on(scan, self.mask, self.tags))
 
 
 def tight_mask(labels: Volume, value: float) -> Volume:
@@ -68,7 +72,7 @@ def masks_by_label(labels: Volume) -> dict[int, Volume]:
     return {int(value): tight_mask(used.crop(box), value) for value, box in zip(values, boxes, strict=True)}
 
 
-def split_into_pieces(outline: Outline) -> list[Outline]:
+def split_into_pieces(outline: Outline, scan: Volume) -> list[Outline]:
     """One outline for each piece, or for pieces that lie together, numbered from the feet up."""
     mask = outline.mask.turned_to_lps()
     if not mask.array_zyx.size:
@@ -85,7 +89,7 @@ def split_into_pieces(outline: Outline) -> list[Outline]:
         return [outline]
     parts = []
     for number, piece in groups.items():
-        tags = {**outline.tags, **model_tags(piece)} if outline.source == MODEL else outline.tags
+        tags = {**outline.tags, **model_tags(piece, scan)} if outline.source == MODEL else outline.tags
         parts.append(Outline(f"{outline.id} part {number}", f"{outline.name} part {number}", piece, tags))
     return parts
 

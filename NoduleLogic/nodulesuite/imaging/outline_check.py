@@ -5,6 +5,7 @@ The limits are set so that over 99% of LIDC-IDRI's consensus outlines pass. docs
 
 from dataclasses import dataclass
 
+from nodulesuite.imaging import scan_edge
 from nodulesuite.imaging.empty_slices import skips_along, slice_axis
 from nodulesuite.imaging.nodule import Nodule
 from nodulesuite.imaging.surroundings import Surroundings, share_of
@@ -34,6 +35,8 @@ class OutlineCheck:
 
 
 def check_outline(nodule: Nodule) -> OutlineCheck:
+    if nodule.cut_off == scan_edge.CUT_OFF_UNSEEN:
+        return OutlineCheck(INCOMPLETE, scan_edge.ADVICE)
     spacing_mm = nodule.hu.spacing_mm
     if skips := skips_along(slice_axis(spacing_mm), nodule.mask_zyx[nodule.box_zyx], spacing_mm):
         count = sum(skip.slices for skip in skips)

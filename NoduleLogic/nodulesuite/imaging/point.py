@@ -7,6 +7,7 @@ from nodulesuite.imaging.findings import parse_number
 
 Coordinates = tuple[float, float, float]
 AXES = ("x", "y", "z")
+IN_LPS = "Points must be in LPS mm: convert any that are in RAS or in voxels before you rename their headings."
 # No scanner's table reaches this far, and larger numbers would overflow as the index of a voxel.
 MAX_COORDINATE_MM = 1e6
 
@@ -18,6 +19,12 @@ class Point:
     lps: Coordinates
     to_lps: Coordinates | None = None
     name: str = ""
+
+    @property
+    def text(self) -> str:
+        """As results record it, to a thousandth of a mm."""
+        ends = (", ".join(f"{round(mm, 3):z.10g}" for mm in end) for end in (self.lps, self.to_lps) if end)
+        return " to ".join(f"({end})" for end in ends)
 
 
 def parse_mm(value: object) -> float | None:

@@ -88,20 +88,11 @@ def _interpolated(planes_zyx: Array, places_ijk: Array, grid: Volume) -> Volume:
     return Volume(voxels, moved(grid.ijk_to_lps, np.array([0, 0, ks[0]])))
 
 
-def stack_holding(scan: Volume, lps: Array) -> Volume | None:
-    """The stack between whose first and last slices all the points lie, if there is one."""
-    for stack in scan.stacks:
-        ks = stack.to_ijk(lps)[:, 2]
-        if ks.min() >= -0.5 and ks.max() <= len(stack.array_zyx) - 0.5:
-            return stack
-    return None
-
-
 def stack_round(scan: Volume, lps: Array, margin: Margin) -> Volume:
     """The even part of a scan that holds the points and their margin. The margin may only pass the scan's own ends."""
     if not scan.stacks or not len(lps):
         return scan
-    stack = stack_holding(scan, lps)
+    stack = scan.stack_holding(lps)
     if stack is None:
         raise InputError(f"The series has a gap, or changes its slice interval, within this segment. {WHOLE_SERIES}")
     # A tilted scan is cut on a rectangular grid, whose slices lie closer than the table's steps.

@@ -84,6 +84,14 @@ class Volume:
         """This volume's nearest values at the voxels of `grid`."""
         return self.nearest(grid.to_lps(all_ijk(grid.array_zyx.shape))).reshape(grid.array_zyx.shape)
 
+    def stack_holding(self, lps: Array) -> "Volume | None":
+        """The stack between whose first and last slices all the points lie, if there is one."""
+        for stack in self.stacks:
+            ks = stack.to_ijk(lps)[:, 2]
+            if ks.min() >= -0.5 and ks.max() <= len(stack.array_zyx) - 0.5:
+                return stack
+        return None
+
     def crop(self, box_zyx: Box) -> "Volume":
         start_ijk = np.array([part.start for part in box_zyx[::-1]])
         return replace(self, array_zyx=self.array_zyx[box_zyx], ijk_to_lps=moved(self.ijk_to_lps, start_ijk))

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from slicer.i18n import tr as _
 
 from nodulesuite.core.columns import shown
-from nodulesuite.core.display import MISSING, ShownRow, number, outline_fault
+from nodulesuite.core.display import MISSING, ShownRow, number, outline_fault, volume
 from nodulesuite.core.results import NoduleResult
 from nodulesuite.methods.habitat.columns import (
     CLASS,
@@ -57,7 +57,7 @@ class HabitatPanel(Panel):
 
     def summarise(self, row: ShownRow, run: RunRecord) -> dict[str, ListCell]:
         """With a model, the two small habitats give way to its class. The details still have them."""
-        cells = {_("mm³"): ListCell(number(row.get("volume_mm3")), value=row.get("volume_mm3"))}
+        cells = {_("mm³"): ListCell(volume(row), value=row.get("volume_mm3"))}
         lines = habitat_lines(row)
         if "habitat" in run["models"]:
             classes, called = list(run["models"]["habitat"]["probabilities"].values()), row.get(CLASS.name) or ""

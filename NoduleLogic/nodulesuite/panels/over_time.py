@@ -10,7 +10,7 @@ from slicer.i18n import tr as _
 
 from nodulesuite.api.results import ScanResults
 from nodulesuite.core.columns import shown
-from nodulesuite.core.display import MISSING, number
+from nodulesuite.core.display import MISSING, volume
 from nodulesuite.methods.habitat.columns import habitat_lines, probability_columns
 from nodulesuite.panels import series, tables
 from nodulesuite.panels.job_box import JobSection
@@ -92,7 +92,7 @@ class OverTimeSection(JobSection):
 
 
 def _cells(point: series.Point) -> dict[str, str]:
-    cells = {_("Scan"): point.scan, _("Nodule"): point.nodule or MISSING, _("mm³"): number(point.row.get("volume_mm3"))}
+    cells = {_("Scan"): point.scan, _("Nodule"): point.nodule or MISSING, _("mm³"): volume(point.row)}
     if not point.row:
         return cells
     # As in the list of nodules, the two small habitats give way to a model's results.

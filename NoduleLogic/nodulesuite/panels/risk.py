@@ -88,7 +88,7 @@ class RiskPanel(Panel):
 def _about_size(row: ShownRow) -> list[str]:
     if "volume_mm3" not in row:
         return []
-    return [_("{} mm³, mean {}.").format(display.number(row["volume_mm3"]), display.density(row))]
+    return [_("{} mm³, mean {}.").format(display.volume(row), display.density(row))]
 
 
 def _about_score(row: ShownRow) -> list[str]:

@@ -31,18 +31,23 @@ class Tally:
     outside_scope: Counter[str] = field(default_factory=Counter)
     sources: Counter[str] = field(default_factory=Counter)
     values: dict[str, "array[float]"] = field(default_factory=lambda: defaultdict(lambda: array("d")))
+    has_points: bool = False
     problems: list[Cells] = field(default_factory=list)
     faulty_outlines: list[Cells] = field(default_factory=list)
+    cut_off: list[Cells] = field(default_factory=list)
 
     def add(self, row: Cells) -> Cells:
         self.statuses[str(row["status"])] += 1
         if row.get("outline_source"):
             self.sources[outline_source(row)] += 1
+        self.has_points |= bool(row.get("given_point"))
         named = {column.name: row[column.name] for column in FIRST_COLUMNS}
         if row["status"] != OK:
             self.problems.append(named)
         elif outline_fault(row):
             self.faulty_outlines.append(named)
+        elif row.get("cut_off"):
+            self.cut_off.append(named)
         for column in self.columns:
             if column.histogram and isinstance(value := row.get(column.name), int | float):
                 self.values[column.name].append(value)
@@ -54,7 +59,12 @@ class Tally:
     def listed(self) -> dict[str, list[Cells]]:
         """By heading, the rows that need the user's attention."""
         failed, skipped = ([row for row in self.problems if row["status"] == one] for one in (FAILED, SKIPPED))
-        return {"Failed": failed, "Outlines to correct": self.faulty_outlines, "Skipped": skipped}
+        return {
+            "Failed": failed,
+            "Outlines to correct": self.faulty_outlines,
+            "Cut off": self.cut_off,
+            "Skipped": skipped,
+        }
 
     def summary(self) -> Summary:
         ok, failed, skipped = (self.statuses[status] for status in (OK, FAILED, SKIPPED))
@@ -64,8 +74,12 @@ class Tally:
             lines.append(_line("check", row))
         if self.faulty_outlines:
             lines.append(f"Outlines that do not fit the image: {len(self.faulty_outlines)}.")
+        lines += [_line("cut off", row) for row in self.cut_off[:LISTED_FAILURES]]
         if not ok + failed:
-            lines.append("The input holds no nodule. Outline each nodule as a segment of its own.")
+            remedy = "Outline each nodule as a segment of its own."
+            if self.has_points:
+                remedy = "Put each point in a nodule, or each line across one, in LPS mm."
+            lines.append(f"The input holds no nodule. {remedy}")
         lines.append(f"Nodules: {ok} ok, {failed} failed, {skipped} skipped.")
         return Summary(lines, " Results are in {}", failed=failed, empty=not ok + failed)
 

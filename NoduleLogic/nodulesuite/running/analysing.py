@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import asdict
 
 from nodulesuite.core.analysis import Analyses, Analysis, Failure, Map, Outcome
-from nodulesuite.core.columns import CENTRE, FIRST_COLUMNS, MEASURED, OF_OUTLINE, OUTLINE_MAP, SEGMENT_ID, Column
+from nodulesuite.core.columns import CENTRE, FIRST_COLUMNS, MEASURED, OF_OUTLINE, OUTLINE_MAP, SEGMENT_ID, Cells, Column
 from nodulesuite.core.results import AnalysedScan, NoduleResult
 from nodulesuite.core.reuse import reused
 from nodulesuite.core.scan import Scan
 from nodulesuite.core.segments import FAILED
 from nodulesuite.files import safe_name
+from nodulesuite.imaging import scan_edge
 from nodulesuite.imaging.formats.segnrrd import Segmentation
 from nodulesuite.imaging.measurements import measure, outline_advice
 from nodulesuite.imaging.nodule import Nodule
@@ -37,6 +38,9 @@ class _Draft:
         self.errors: list[str] = []
         self.notes = [str(result.row["message"]), outline_advice(nodule)]
         self.maps: dict[str, Map] = {}
+        if nodule.cut_off:
+            result.row["cut_off"] = "yes"
+            self.notes.append(scan_edge.ADVICE)
         result.row |= asdict(measure(nodule))
         result.centre_lps, result.findings = nodule.centre_lps.tolist(), nodule.findings
         # File formats store a scan's origin with different precision, and must all give the same row.
@@ -87,7 +91,9 @@ def analyse_scan(
             continue
         names = {"patient": scan.patient, "scan": scan.id, "nodule": segment.name, "segment_id": segment.segment_id}
         state = {"status": segment.status, "message": segment.message, "outline_source": segment.source}
+        given: Cells = {"given_point": segment.given_point, "drawn_diameter_mm": segment.drawn_diameter_mm}
         result = NoduleResult({**names, **state}, segment.request)
+        result.row |= {name: cell for name, cell in given.items() if cell}
         result.point_fate, result.repeats = segment.point_fate, segment.repeats
         analysed.nodules.append(result)
         if segment.made:

@@ -46,11 +46,15 @@ class OutlinedPoint:
         return self.fate == FOUND and same_nodule(self.outline.mask, mask)
 
     def added_to(self, segment: Segment, scan: Volume) -> Segment:
-        """The segment that was cut from its outline, with its fate and with that outline as it will be saved."""
-        if self.fate != FOUND:
-            return replace(segment, point_fate=self.fate)
+        """The segment that was cut from its outline, with its fate and with that outline as it will be saved.
+
+        An outline that could not be measured is not saved: beside a gap in the series, it is only part of a nodule.
+        """
+        segment = replace(segment, given_point=self.point.text, point_fate=self.fate)
+        if segment.nodule is None:
+            return segment
         made = replace(self.outline, name=segment.name, mask=with_room(self.outline.mask, scan, ROOM_MM))
-        return replace(segment, point_fate=FOUND, made=made)
+        return replace(segment, made=made)
 
 
 def outliner_for(path: Path | None, *, has_points: bool) -> ModelFolder | None:
@@ -80,7 +84,7 @@ def outline_point(scan: Volume, point: Point, number: int, outliner: ModelFolder
         fault = str(error) if fate == FITS_AS_RAS and not is_inside else f"{error} {hint}".strip()
         nothing = Volume(np.zeros((0, 0, 0), bool), scan.ijk_to_lps)
         return OutlinedPoint(point, Outline(segment_id, name, nothing, fault=fault), fate, is_inside)
-    return OutlinedPoint(point, Outline(segment_id, name, mask, model_tags(mask)), FOUND)
+    return OutlinedPoint(point, Outline(segment_id, name, mask, model_tags(mask, scan, click.diameter_mm)), FOUND)
 
 
 def _other_reading(scan: Volume, point: Point, outliner: ModelFolder | None) -> tuple[str, str] | None:
@@ -101,11 +105,12 @@ def _other_reading(scan: Volume, point: Point, outliner: ModelFolder | None) -> 
 def repeats_among(points: Sequence[OutlinedPoint]) -> dict[int, int]:
     """For the position of each point that marks the same nodule as another, the position of the one that counts.
 
-    That is the first to have found the nodule.
+    That is the first line across the nodule, since a line is drawn to correct a point; or else the first point to have
+    found it.
     """
     counted: list[int] = []
     repeats = {}
-    for position in sorted(range(len(points)), key=lambda position: points[position].fate != FOUND):
+    for position in sorted(range(len(points)), key=lambda n: (points[n].fate != FOUND, points[n].point.to_lps is None)):
         first = next((other for other in counted if points[position].marks(points[other].outline.mask)), None)
         if first is not None:
             repeats[position] = first

@@ -70,6 +70,14 @@ class ScanSpec:
         return [in_order.index(source) + 1 for source in self.sources]
 
 
+@dataclass(frozen=True)
+class _SegmentsOn:
+    """The segments that one mask, or the points, gave on one image file."""
+
+    image: Path
+    segments: list[Segment]
+
+
 def load_scan(spec: ScanSpec, margin: Margin) -> Scan:
     """Every request gets at least one segment, even if its files cannot be read.
 
@@ -100,7 +108,7 @@ def _read(spec: ScanSpec, margin: Margin, *, with_overview: bool) -> Scan:
     by_mask: dict[int, list[Segment]] = {}
     case: Case | None = None
     last_image = overview = None
-    on_image: dict[Path, list[list[Segment]]] = defaultdict(list)
+    already_cut: list[_SegmentsOn] = []
     # Points come last, since one may mark a nodule that a mask has.
     for (image, mask), requests in sorted(by_files.items(), key=lambda item: item[0][1] is None):
         try:
@@ -118,23 +126,22 @@ def _read(spec: ScanSpec, margin: Margin, *, with_overview: bool) -> Scan:
         if mask:
             choices, failures = _choices(case, requests)
             by_mask[numbers[image, mask]] = cut_segments(with_findings, choices, margin) + failures
-            on_image[image].append(by_mask[numbers[image, mask]])
         else:
-            by_mask[numbers[image, mask]] = _at_points(with_findings, requests, on_image[image], spec.outliner, margin)
+            by_mask[numbers[image, mask]] = _at_points(with_findings, requests, already_cut, spec.outliner, margin)
+        already_cut.append(_SegmentsOn(image, by_mask[numbers[image, mask]]))
     return Scan(_told_apart(by_mask, spec), overview, spec.scan, spec.patient)
 
 
 def _at_points(
     case: Case,
     requests: Mapping[int, Request],
-    of_masks: Sequence[list[Segment]],
+    already_cut: Sequence[_SegmentsOn],
     outliner: ModelFolder | None,
     margin: Margin,
 ) -> list[Segment]:
     """A segment for each request with a point, such that no nodule is counted twice.
 
-    `of_masks` holds the segments of each mask on this image. One that no row asks for is removed from its list if a
-    point marks it.
+    `already_cut` holds the scan's other segments. One that no row asks for is removed if a point marks it.
     """
     points = [outline_point(case.scan, one.point, n + 1, outliner) for n, one in requests.items() if one.point]
     choices = {
@@ -142,25 +149,34 @@ def _at_points(
         for point, (index, request) in zip(points, requests.items(), strict=True)
     }
     segments = cut_segments(replace(case, outlines=[point.outline for point in points]), choices, margin)
-    asked = [segment for of_mask in of_masks for segment in of_mask if segment.request is not None]
+    image = next(iter(requests.values())).image
+
+    def marks(position: int, other: Segment, other_image: Path) -> bool:
+        """Another file may be a link, a copy or a crop of this one, or a crop of elsewhere that has lost its origin."""
+        own = segments[position].nodule
+        if other.nodule is None or not points[position].marks(other.nodule.mask):
+            return False
+        return other_image == image or (own is not None and own.overlaps(other.nodule))
+
     counted = {
-        position: segment
-        for position, point in enumerate(points)
-        for segment in asked
-        if segment.nodule and point.marks(segment.nodule.mask)
+        position: other
+        for position in range(len(points))
+        for group in already_cut
+        for other in group.segments
+        if other.request is not None and marks(position, other, group.image)
     }
     for position, first in repeats_among(points).items():
         counted.setdefault(position, counted.get(first, segments[first]))
-    own = [point for position, point in enumerate(points) if position not in counted and segments[position].nodule]
-    for of_mask in of_masks:
-        of_mask[:] = [one for one in of_mask if not (one.nodule and any(point.marks(one.nodule.mask) for point in own))]
+    kept = [position for position, segment in enumerate(segments) if position not in counted and segment.nodule]
+    for group in already_cut:
+        group.segments[:] = [one for one in group.segments if not any(marks(n, one, group.image) for n in kept)]
     return [
-        _repeat(segment, counted[position]) if position in counted else point.added_to(segment, case.scan)
+        _repeat(segment, point.point, counted[position]) if position in counted else point.added_to(segment, case.scan)
         for position, (point, segment) in enumerate(zip(points, segments, strict=True))
     ]
 
 
-def _repeat(segment: Segment, counted: Segment) -> Segment:
+def _repeat(segment: Segment, point: Point, counted: Segment) -> Segment:
     assert counted.request is not None
     return Segment(
         segment.name,
@@ -168,6 +184,7 @@ def _repeat(segment: Segment, counted: Segment) -> Segment:
         segment.request,
         status=SKIPPED,
         message=f"Its point marks the same nodule as '{counted.name}', which is counted once.",
+        given_point=point.text,
         point_fate=FOUND,
         repeats=(counted.request, counted.segment_id),
     )
@@ -191,7 +208,8 @@ def _told_apart(by_mask: Mapping[int, list[Segment]], spec: ScanSpec) -> list[Se
 
 
 def _failed(index: int, request: Request, message: str) -> Segment:
-    return Segment(request.nodule or request.segment, request.segment, index, status=FAILED, message=message)
+    name, point = request.nodule or request.segment, request.point.text if request.point else ""
+    return Segment(name, request.segment, index, status=FAILED, message=message, given_point=point)
 
 
 def _choices(case: Case, requests: Mapping[int, Request]) -> tuple[dict[str, SegmentChoice], list[Segment]]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from nodulesuite.errors import InputError
 from nodulesuite.imaging.outline import Outline
-from nodulesuite.imaging.outline_source import MODEL, model_tags
+from nodulesuite.imaging.outline_source import DIAMETER_TAG, MODEL, model_tags
 from nodulesuite.imaging.volume import Array, Volume, affine, marked_ijk
 from nodulesuite.outlining.click import MAX_LOOSENESS, Click, region_round
 from nodulesuite.scene import marks
@@ -68,7 +68,9 @@ def mark_as_models(volume_node: Any, node: Any, segment_id: str, click: NodeClic
     assert own is not None
     mask = with_transform(own, node.GetParentTransformNode())
     numbers = [click.looseness, _centre_ijk(volume_node, mask).round(3).tolist(), *click.points_ijk.tolist()]
-    set_tags(node, segment_id, model_tags(mask) | {CLICK_TAG: json.dumps(numbers, separators=(",", ":"))})
+    tags = model_tags(mask, read_scan(volume_node), _click_at(click.points_lps(volume_node), 0).diameter_mm)
+    # The blank removes the diameter of an earlier outline of this segment.
+    set_tags(node, segment_id, {DIAMETER_TAG: "", **tags, CLICK_TAG: json.dumps(numbers, separators=(",", ":"))})
 
 
 def click_behind(volume_node: Any, segment: Any, outline: Outline) -> NodeClick | None:

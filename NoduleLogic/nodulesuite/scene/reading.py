@@ -181,7 +181,7 @@ def _outlines(node: Any, volume_node: Any, scan: Volume) -> list[Outline]:
             layers[layer] = {label: with_transform(mask, transform) for label, mask in _masks_in(image).items()}
         mask = layers[layer].get(segment.GetLabelValue(), nothing) if image is not None else nothing
         tags = {tag: text for tag in TAGS if (text := get_tag(segment, tag))}
-        outlines.append(Outline(segment_id, segment.GetName() or segment_id, mask, tags))
+        outlines.append(Outline(segment_id, segment.GetName() or segment_id, mask, tags).read_on(scan))
     return outlines
 
 

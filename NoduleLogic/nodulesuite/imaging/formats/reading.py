@@ -12,6 +12,7 @@ from nodulesuite.imaging.findings import Findings
 from nodulesuite.imaging.formats import itk, nifti, segnrrd
 from nodulesuite.imaging.formats.image_file import ImageFile, OtherReadings
 from nodulesuite.imaging.formats.label_maps import masks_in
+from nodulesuite.imaging.formats.markups import is_markups
 from nodulesuite.imaging.formats.placement import placed_on, two_places
 from nodulesuite.imaging.formats.text_header import TextHeader
 from nodulesuite.imaging.formats.tilted_copies import drawn_before_correction
@@ -48,6 +49,11 @@ def read_case(
     for path in (image, mask):
         if isinstance(path, Path) and not path.exists():
             raise InputError(f"{path} does not exist. Check the path.")
+    if isinstance(mask, Path) and is_markups(mask):
+        raise InputError(
+            f"{mask.name} holds Markups, not a mask. In a cohort, leave the mask blank, and give each point a row with "
+            "x, y and z in LPS mm."
+        )
     if _is_dicom(image) or _is_dicom(mask):
         # Importing pydicom and highdicom takes longer than analysing a nodule.
         from nodulesuite.imaging.formats.dicom import outlines as dicom_outlines
@@ -77,9 +83,9 @@ def read_case(
         mask_file = _mask_on(mask, scan, readings)
         for layer in mask_file.layers:
             check_gaps_not_closed(scan, layer)
-        outlines = _outlines_in(mask_file)
+        outlines = [outline.read_on(scan) for outline in _outlines_in(mask_file)]
     if split_pieces:
-        outlines = [piece for outline in outlines for piece in split_into_pieces(outline)]
+        outlines = [piece for outline in outlines for piece in split_into_pieces(outline, scan)]
     check_outline_count(len(outlines))
     return Case(scan, outlines, findings, readings)
 

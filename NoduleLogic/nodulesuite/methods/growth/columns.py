@@ -4,7 +4,7 @@ import math
 
 from nodulesuite.core.analysis import ExtraTable
 from nodulesuite.core.columns import Column
-from nodulesuite.core.display import MISSING, WITHHELD, ShownRow, between, number, outline_fault
+from nodulesuite.core.display import MISSING, WITHHELD, ShownRow, at_least, between, number, outline_fault
 from nodulesuite.methods.growth.pairing import REPEATABILITY
 
 
@@ -16,13 +16,21 @@ def _change(row: ShownRow) -> str:
 
 
 def _volume_change(row: ShownRow) -> str:
-    """A range where the outlines and the lesion's edge disagree."""
+    """A range where the outlines and the lesion's edge disagree, or where the scans' voxels may explain it."""
     if row.get("volume_change") is None:
-        faults = [outline_fault(row, column) for column in ("outline_check", "earlier_outline_check")]
+        faults = [_fault(row, prefix) for prefix in ("", "earlier_")]
         words = faults if row["pairing"] == "paired" and any(faults) else [row["pairing"], *faults]
         return ", ".join(dict.fromkeys(filter(None, words)))
-    other = row["edge_volume_change"] if row.get("outlines_agree") == "no" else row["volume_change"]
-    return between(*(f"{value:+z.0%}" for value in sorted((row["volume_change"], other))))
+    changes = [row["volume_change"]]
+    if row.get("outlines_agree") == "no":
+        changes.append(row["edge_volume_change"])
+    if row.get("least_volume_change") is not None and row["least_volume_change"] <= 0 <= row["most_volume_change"]:
+        changes += [row["least_volume_change"], row["most_volume_change"]]
+    return between(f"{min(changes):+z.0%}", f"{max(changes):+z.0%}")
+
+
+def _fault(row: ShownRow, prefix: str) -> str:
+    return "cut off" if row.get(f"{prefix}cut_off") else outline_fault(row, f"{prefix}outline_check")
 
 
 def _doubling(row: ShownRow) -> str:
@@ -32,7 +40,9 @@ def _doubling(row: ShownRow) -> str:
 
 def _volume(row: ShownRow, prefix: str) -> str:
     """Beside the other scan's volume, that of a faulty outline would read as growth."""
-    return WITHHELD if outline_fault(row, f"{prefix}outline_check") else number(row.get(f"{prefix}volume_mm3"))
+    if outline_fault(row, f"{prefix}outline_check"):
+        return WITHHELD
+    return at_least(row, f"{prefix}cut_off") + number(row.get(f"{prefix}volume_mm3"))
 
 
 def shown_change(row: ShownRow) -> dict[str, str]:
@@ -93,6 +103,13 @@ COLUMNS = (
     ),
     Column("shift_y_mm", "The same for `y`.", unit="mm"),
     Column("shift_z_mm", "The same for `z`.", unit="mm"),
+    Column("cut_off", "`yes` if the current scan ends within the nodule. There is then no figure for growth."),
+    Column("earlier_cut_off", "The same for the earlier scan."),
+    Column(
+        "least_volume_change",
+        "If the scans differ in slice thickness or pixel size, the least that the nodule may truly have changed.",
+    ),
+    Column("most_volume_change", "The most. If 0 lies between the two, no doubling time is given."),
 )
 FOLLOW_UP = ExtraTable("follow_up", COLUMNS)
 COHORT_COLUMNS = (

@@ -10,17 +10,19 @@ from nodulesuite.errors import InputError
 from nodulesuite.imaging.measurements import measure
 from nodulesuite.imaging.nodule import Nodule
 from nodulesuite.imaging.outline_check import OK
+from nodulesuite.imaging.outline_source import EDITED, MODEL
 from nodulesuite.imaging.registration import locate
+from nodulesuite.imaging.scan_edge import is_crop
 from nodulesuite.imaging.volume import Array, Volume
 from nodulesuite.methods.growth import pairing
 from nodulesuite.methods.growth.edge import edge_volume_mm3
 from nodulesuite.methods.growth.names import name_key
 from nodulesuite.methods.growth.pairing import Link, LocatedNodule
+from nodulesuite.methods.growth.voxels import voxel_size_mm, voxel_text
 from nodulesuite.running.faults import unexpected_fault
 
-# Two crops, each of a blob in lung, align well whichever nodules they show.
-MIN_WIDTH_MM = 120
 UNMEASURED = "A segment of the other scan could not be measured, and may be its partner."
+NOT_POINTED_AT = "No point was given at this place on the other scan, so the nodule may be there too."
 CONFIRM = (
     "If they are one nodule, confirm the pair: in the panel, with --pair, or in a cohort's earlier_nodule column. "
     "If not, rename one."
@@ -40,7 +42,8 @@ def follow_up(scan: Scan) -> list[Cells]:
 def _compare(now: Scan, before: Scan) -> list[Cells]:
     current, earlier = located_nodules(now), located_nodules(before)
     aligned: bool | None = None
-    if now.overview and before.overview and min(map(_width_mm, (now.overview, before.overview))) >= MIN_WIDTH_MM:
+    # Two crops, each of a blob in lung, align well whichever nodules they show.
+    if now.overview and before.overview and not (is_crop(now.overview) or is_crop(before.overview)):
         alignment = locate([one.position_lps for one in current], now.overview, before.overview)
         aligned = alignment.agreement >= pairing.MIN_AGREEMENT
         reach = replace(now.overview, ijk_to_lps=alignment.whole @ now.overview.ijk_to_lps)
@@ -65,8 +68,17 @@ def _compare(now: Scan, before: Scan) -> list[Cells]:
         if is_alone and any(segment.status == FAILED for segment in other_scan.segments):
             # It is then not known to be new, or to have vanished.
             row |= {"pairing": pairing.UNPAIRED, "note": f"{row['note']} {UNMEASURED}".strip()}
+        elif is_alone and link.status != pairing.UNPAIRED and _is_marked_by_points(other_scan):
+            row["note"] = f"{row['note']} {NOT_POINTED_AT}".strip()
         rows.append(row)
+    for lost in before.lost_points:
+        note = f"The earlier scan's point {lost.given_point} gave no nodule. {lost.message}"
+        rows.append({"earlier_nodule": lost.name, "pairing": pairing.UNPAIRED, "note": note})
     return rows
+
+
+def _is_marked_by_points(scan: Scan) -> bool:
+    return any(segment.given_point or segment.source in (MODEL, EDITED) for segment in scan.segments)
 
 
 def located_nodules(scan: Scan) -> list[LocatedNodule]:
@@ -79,6 +91,8 @@ def located_nodules(scan: Scan) -> list[LocatedNodule]:
             identity="" if segment.name_is_ours else name_key(segment.name),
             outline_fault=_outline_fault(segment.nodule),
             edge_volume_mm3=edge_volume_mm3(segment.nodule),
+            is_cut_off=bool(segment.nodule.cut_off),
+            voxel_mm=voxel_size_mm(segment.nodule),
         )
         for key, segment in scan.by_key.items()
         if segment.nodule
@@ -88,10 +102,6 @@ def located_nodules(scan: Scan) -> list[LocatedNodule]:
 def _outline_fault(nodule: Nodule) -> str:
     check = measure(nodule).outline_check
     return "" if check == OK else check
-
-
-def _width_mm(image: Volume) -> float:
-    return float((image.size_ijk * image.spacing_mm)[:2].min())
 
 
 def _holds(image: Volume, point_lps: Array) -> bool:
@@ -104,9 +114,13 @@ def _row(link: Link, interval_days: float | None, doubt: str, *, aligned: bool |
         if one:
             row |= {f"{prefix}nodule": one.name, f"{prefix}segment_id": one.key, f"{prefix}volume_mm3": one.volume_mm3}
             row[f"{prefix}outline_check"] = one.outline_fault or OK
+            row[f"{prefix}cut_off"] = "yes" if one.is_cut_off else ""
+    if link.change_range:
+        row["least_volume_change"], row["most_volume_change"] = link.change_range
     located = link.now or link.before
     if aligned and located and located.shift_lps is not None:
         row |= {f"shift_{axis}_mm": float(shift) for axis, shift in zip("xyz", located.shift_lps, strict=True)}
+    notes = _against_position(link, aligned=aligned), _other_voxels(link), _note(link, doubt, aligned=aligned)
     return row | {
         "gap_mm": link.gap_mm if aligned else None,
         "volume_change": link.change,
@@ -114,7 +128,7 @@ def _row(link: Link, interval_days: float | None, doubt: str, *, aligned: bool |
         "outlines_agree": "" if link.change is None else "no" if link.drawn_differently else "yes",
         "doubling_time_days": link.doubling_days(interval_days),
         "against_position": "yes" if link.against_position else "",
-        "note": f"{_against_position(link, aligned=aligned)} {_note(link, doubt, aligned=aligned)}".strip(),
+        "note": " ".join(filter(None, notes)),
     }
 
 
@@ -124,6 +138,17 @@ def _against_position(link: Link, *, aligned: bool | None) -> str:
     if aligned:
         return f"Paired by you, although by their places they are two nodules, {link.gap_mm:.0f} mm apart."
     return "Paired by you, although the scans do not align."
+
+
+def _other_voxels(link: Link) -> str:
+    if not (link.change_range and link.now and link.before):
+        return ""
+    least, most = link.change_range
+    note = (
+        f"The scans differ in slice thickness or pixel size ({voxel_text(link.before.voxel_mm)} then, "
+        f"{voxel_text(link.now.voxel_mm)} now), so the true change may be from {least:+z.0%} to {most:+z.0%}."
+    )
+    return f"{note} For a doubling time, compare series that are alike." if link.explained_by_voxels else note
 
 
 def _note(link: Link, doubt: str, *, aligned: bool | None) -> str:
@@ -149,7 +174,12 @@ def _note(link: Link, doubt: str, *, aligned: bool | None) -> str:
     elif link.status != pairing.PAIRED:
         notes.append(doubt)
     for which, one in (("current", link.now), ("earlier", link.before)):
-        if one and one.outline_fault:
+        if one and one.is_cut_off:
+            notes.append(
+                f"The {which} outline runs into the edge of its scan, so its volume is a lower limit, and growth "
+                "cannot be measured."
+            )
+        elif one and one.outline_fault:
             notes.append(f"The check of the {which} outline says '{one.outline_fault}'; correct it to measure growth.")
     return " ".join(notes).strip()
 

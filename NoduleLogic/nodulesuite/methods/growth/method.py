@@ -13,7 +13,7 @@ from nodulesuite.methods.growth.follow_up import follow_up
 from nodulesuite.methods.growth.timeline import TimelineAnalysis
 
 # Later methods can read the other columns of a nodule's follow-up row. These it has already.
-ALREADY_IN_ROW = ("nodule", "segment_id", "volume_mm3", "outline_check")
+ALREADY_IN_ROW = ("nodule", "segment_id", "volume_mm3", "outline_check", "cut_off")
 
 
 class GrowthAnalysis(CohortAnalysis):

@@ -10,6 +10,7 @@ import numpy as np
 from nodulesuite.imaging.volume import Array
 from nodulesuite.methods.growth.edge import USUAL_FILL
 from nodulesuite.methods.growth.names import stands_alone
+from nodulesuite.methods.growth.voxels import VoxelSize, explained_ratios
 
 PAIRED, NEW, VANISHED, UNPAIRED = "paired", "new", "vanished", "unpaired"
 # Two nodules have one typed name, but their places do not bear it out, or cannot and the name may be a tool's.
@@ -34,7 +35,7 @@ class LocatedNodule:
 
     `identity` stands for its typed name, if it has one. `outline_fault` is what is wrong with its outline, if anything.
     `edge_volume_mm3` is its volume at the lesion's edge in the image. `shift_lps` leads from the current scan to the
-    earlier one at its place.
+    earlier one at its place. If it `is_cut_off`, the scan ends within it.
     """
 
     key: str
@@ -46,6 +47,8 @@ class LocatedNodule:
     outline_fault: str = ""
     edge_volume_mm3: float | None = None
     shift_lps: Array | None = None
+    is_cut_off: bool = False
+    voxel_mm: VoxelSize = (1.0, 1.0, 1.0)
 
     @property
     def fill(self) -> float:
@@ -77,10 +80,10 @@ class Link:
 
     @property
     def change(self) -> float | None:
-        """None unless the two are known to be one nodule, and both outlines fit it."""
+        """None unless the two are known to be one nodule, and both outlines fit all of it."""
         if self.status != PAIRED or not (self.now and self.before):
             return None
-        if self.now.outline_fault or self.before.outline_fault:
+        if any(one.outline_fault or one.is_cut_off for one in (self.now, self.before)):
             return None
         return self.now.volume_mm3 / self.before.volume_mm3 - 1
 
@@ -99,12 +102,29 @@ class Link:
         limit = MAX_DECISIVE_DISAGREEMENT if decisive else MAX_DISAGREEMENT
         return abs(math.log1p(self.change) - math.log1p(self.edge_change)) > math.log(limit)
 
+    @property
+    def change_range(self) -> tuple[float, float] | None:
+        """The least and the most that the nodule may have changed, if the scans' voxels differ enough to matter."""
+        if self.change is None or not (self.now and self.before):
+            return None
+        diameter_mm = 2 * min(self.now.radius_mm, self.before.radius_mm)
+        if not (ratios := explained_ratios(self.now.voxel_mm, self.before.voxel_mm, diameter_mm)):
+            return None
+        return (1 + self.change) / ratios[1] - 1, (1 + self.change) / ratios[0] - 1
+
+    @property
+    def explained_by_voxels(self) -> bool:
+        """Whether the difference between the scans' voxels could give this change in an unchanged nodule."""
+        return self.change_range is not None and self.change_range[0] <= 0 <= self.change_range[1]
+
     def doubling_days(self, interval_days: float | None) -> float | None:
         """``days * ln 2 / ln(V2 / V1)``; negative for a nodule that shrinks.
 
-        None for one that is the same, or whose outlines are drawn differently.
+        None for one that is the same, whose outlines are drawn differently, or whose change the voxels explain.
         """
-        if interval_days is None or self.change is None or abs(self.change) < 1e-6 or self.drawn_differently:
+        if interval_days is None or self.change is None or abs(self.change) < 1e-6:
+            return None
+        if self.drawn_differently or self.explained_by_voxels:
             return None
         return interval_days * math.log(2) / math.log1p(self.change)
 

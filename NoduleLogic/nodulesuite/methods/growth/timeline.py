@@ -78,6 +78,8 @@ def _usable(points: Sequence[TimePoint], notes: list[str]) -> list[TimePoint]:
     for point in points:
         if point.row["outline_check"] != OK:
             notes.append(f"{point} is left out: the check of its outline says '{point.row['outline_check']}'.")
+        elif point.row.get("cut_off"):
+            notes.append(f"{point} is left out: the scan ends within it.")
         elif by_date.setdefault(point.visit.date, point) is not point:
             notes.append(f"{point} is left out for {point.visit.spec.scan}: another scan has that date.")
     return list(by_date.values())

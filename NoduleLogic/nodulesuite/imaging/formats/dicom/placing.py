@@ -9,7 +9,6 @@ from nodulesuite.errors import InputError
 from nodulesuite.imaging.admission import MAX_EXTENT_MM
 from nodulesuite.imaging.empty_slices import MAX_SKIP_MM
 from nodulesuite.imaging.outline import Outline
-from nodulesuite.imaging.stacks import stack_holding
 from nodulesuite.imaging.volume import Array, Volume
 
 # A contour or frame further than this from a slice, in slices, was drawn on another series.
@@ -35,7 +34,7 @@ def grid_for(scan: Volume, lps: Array, normal: Array) -> Volume:
 
     A converted image may hold its axes in any order.
     """
-    matrix = (stack_holding(scan, lps) or scan).ijk_to_lps
+    matrix = (scan.stack_holding(lps) or scan).ijk_to_lps
     axes = matrix[:3, :3] / np.linalg.norm(matrix[:3, :3], axis=0)
     across = int(np.abs(normal @ axes).argmax())
     order = [axis for axis in range(3) if axis != across]
