@@ -51,9 +51,9 @@ def settled_opinion(scan: Volume, click: Click, network: Network) -> Opinion:
     close = _settled(scan, _look(scan, View(point, FIRST_SPACING_MM, point), network), network)
     # From close by, a lobe of a mass can pass for a nodule of its own, and the middle of one for no nodule.
     wide = _look(scan, View(point, WIDE_SPACING_MM, point), network)
-    if _holds(wide, close):
+    if _holds(wide, close, point):
         wide = _settled(scan, wide, network)
-        if _holds(wide, close) and wide.nodule_log_odds > min(close.nodule_log_odds, SURE_LOG_ODDS):
+        if _holds(wide, close, point) and wide.nodule_log_odds > min(close.nodule_log_odds, SURE_LOG_ODDS):
             return _with_mirrors(scan, wide, network)
     return _with_mirrors(scan, close, network)
 
@@ -80,13 +80,14 @@ def _with_mirrors(scan: Volume, opinion: Opinion, network: Network) -> Opinion:
     return Opinion(opinion.view, log_odds, float(np.mean([opinion.nodule_log_odds, *nodule_log_odds])))
 
 
-def _holds(whole: Opinion, part: Opinion) -> bool:
-    """Whether one opinion marks something much larger than the other does, which takes that in or touches it."""
+def _holds(whole: Opinion, part: Opinion, click_lps: Array) -> bool:
+    """Whether one opinion marks something much larger than the other does, and takes in that or the click."""
     sizes_mm3 = [one.piece.array_zyx.sum() * one.view.spacing_mm**3 for one in (whole, part)]
     if sizes_mm3[0] < max(LARGER_BY * sizes_mm3[1], MIN_WHOLE_MM3):
         return False
     with_rim = replace(whole.piece, array_zyx=ndimage.binary_dilation(whole.piece.array_zyx))
-    return bool(with_rim.nearest(part.piece.to_lps(marked_ijk(part.piece.array_zyx))).mean() > 0.5)
+    part_lps = part.piece.to_lps(marked_ijk(part.piece.array_zyx))
+    return bool(with_rim.nearest(part_lps).mean() > 0.5 or whole.piece.nearest(click_lps[None])[0])
 
 
 def piece_nearest(mask_zyx: Array, distances_mm: Array) -> Array:
