@@ -13,6 +13,7 @@ from nodulesuite.errors import InputError
 from nodulesuite.imaging.formats.reading import Case
 from nodulesuite.imaging.matching import best_match
 from nodulesuite.imaging.outline import Outline, tight_mask
+from nodulesuite.imaging.outline_source import drawn_diameter_mm
 from nodulesuite.imaging.phantom import LESIONS, make_phantom
 from nodulesuite.imaging.volume import Volume, affine, marked_ijk
 from nodulesuite.panels import outline_steps
@@ -423,3 +424,16 @@ def test_nothing_is_carried_to_a_scan_that_does_not_align(scene, phantom):
     stranger = add_scan(scene, Case(Volume(noise, affine(np.eye(3) * 3, np.zeros(3))), []), "stranger")
     with pytest.raises(InputError, match="could not be aligned"):
         NodeCarrying(Proposals(stranger, with_labels(scene, phantom))).call()
+
+
+def test_an_outline_records_its_diameter_and_is_edited_once_it_is_moved_off_its_place(scene, ct):
+    drag(ct, SOLID - ACROSS, SOLID + ACROSS)
+    (made,) = outlines(ct).values()
+    assert (made.source, drawn_diameter_mm(made.tags)) == ("model", 9)
+    transform, shift = scene.AddNewNodeByClass("vtkMRMLLinearTransformNode"), vtk.vtkMatrix4x4()
+    shift.SetElement(0, 3, 2)
+    transform.SetMatrixTransformToParent(shift)
+    ScanChoices(ct).segmentation.SetAndObserveTransformNodeID(transform.GetID())
+    assert outlines(ct)[made.id].source == "edited"
+    ct.SetAndObserveTransformNodeID(transform.GetID())
+    assert outlines(ct)[made.id].source == "model"
