@@ -6,6 +6,8 @@ from scipy import special
 from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
+from nodulesuite.imaging.formats.reading import read_case, read_image
+from nodulesuite.imaging.phantom import make_phantom
 from nodulesuite.imaging.registration import coarse, locate
 from nodulesuite.imaging.volume import Volume, affine, all_ijk
 
@@ -76,3 +78,18 @@ def test_agreement_is_the_correlation_that_is_left(still):
     striped = still.array_zyx + still.array_zyx.std() * signs
     expected = np.corrcoef(still.array_zyx.ravel(), striped.ravel())[0, 1]
     assert locate([], Volume(striped, still.ijk_to_lps), still).agreement == pytest.approx(expected, abs=0.08)
+
+
+def test_two_patients_chests_correlate_but_do_not_align(data):
+    stranger = coarse(read_case(data / "r01-001" / "CT", data / "r01-001" / "RTSTRUCT").scan)
+    chest = coarse(read_image(data / "slicer-files" / "CTChest4.nrrd").layers[0])
+    found = locate([], stranger, chest)
+    assert (found.agreement > 0.9, found.holds) == (True, False)
+
+
+def test_one_chest_with_other_vessels_does_not_align_but_a_noisy_copy_does():
+    own, other = (coarse(make_phantom(seed)[0]) for seed in (0, 1))
+    found = locate([], own, other)
+    assert (found.agreement > 0.98, found.holds) == (True, False)
+    noise = np.random.default_rng(0).normal(0, 15, own.array_zyx.shape).astype(np.float32)
+    assert locate([], own, Volume(own.array_zyx + noise, affine(np.eye(3), SHIFT_MM) @ own.ijk_to_lps)).holds

@@ -12,6 +12,7 @@ from scipy import ndimage
 from nodulesuite.errors import InputError
 from nodulesuite.imaging.formats.itk import to_sitk
 from nodulesuite.imaging.limits import MAX_LENGTH_MM, MAX_WIDTH_MM, check_scan_grid
+from nodulesuite.imaging.vessels import LUNG_BELOW_HU, MIN_ENCLOSED_SHARE, enclosed_air, vessel_match
 from nodulesuite.imaging.volume import Array, Volume, affine, all_ijk
 from nodulesuite.logs import shared
 
@@ -20,6 +21,9 @@ CLIP_HU = (-1000, 200)
 # Half the side of the cube round a nodule that is matched by itself, since the lung moves with each breath.
 LOCAL_MM = 30.0
 MAX_LOCAL_SHIFT_MM = 20.0
+FIRST_STEP, CAREFUL_STEP = 4.0, 0.25
+# Below either, the scans do not align. Two patients' chests pass the first; docs/figures.md has the figures.
+MIN_AGREEMENT, MIN_VESSEL_MATCH = 0.8, 0.1
 
 
 def coarse(scan: Volume) -> Volume:
@@ -43,11 +47,20 @@ def coarse(scan: Volume) -> Volume:
 
 @dataclass(frozen=True)
 class Alignment:
-    """`located` holds each point's place in the other scan, `whole` the affine part, `agreement` the correlation."""
+    """`located` holds each point's place in the other scan, `whole` the affine part, `agreement` the correlation.
+
+    `vessel_match` is near 0 unless the two show the same lungs at the same places.
+    """
 
     located: list[Array]
     whole: Array
     agreement: float
+    vessel_match: float
+
+    @property
+    def holds(self) -> bool:
+        """If not, the places mean nothing, and nor does a missing partner."""
+        return self.agreement >= MIN_AGREEMENT and self.vessel_match >= MIN_VESSEL_MATCH
 
 
 def locate(points_lps: Sequence[Array], scan: Volume, other: Volume) -> Alignment:
@@ -62,7 +75,12 @@ def locate(points_lps: Sequence[Array], scan: Volume, other: Volume) -> Alignmen
     shift = sitk.TranslationTransform(3)
     _register(fixed, moving, shift, whole, (4, 2))
     whole.SetTranslation(np.add(whole.GetTranslation(), shift.GetOffset()).tolist())
+    start = whole.GetParameters()
     agreement = _register(fixed, moving, whole, None, (4, 2))
+    if agreement < MIN_AGREEMENT:
+        # On a short scan, a long first step can throw the search off a start that was nearly right.
+        whole.SetParameters(start)
+        agreement = _register(fixed, moving, whole, None, (4, 2), CAREFUL_STEP)
     located = []
     for point in points_lps:
         expected = np.array(whole.TransformPoint(point.tolist()))
@@ -74,7 +92,7 @@ def locate(points_lps: Sequence[Array], scan: Volume, other: Volume) -> Alignmen
             np.array(whole.TransformPoint((point + offset * (np.linalg.norm(offset) <= MAX_LOCAL_SHIFT_MM)).tolist()))
         )
     matrix = affine(np.reshape(whole.GetMatrix(), (3, 3)), np.array(whole.TransformPoint((0.0, 0.0, 0.0))))
-    return Alignment(located, matrix, agreement)
+    return Alignment(located, matrix, agreement, vessel_match(scan, other, matrix))
 
 
 def _cube(scan: Volume, centre_lps: Array, reach_mm: float) -> Any:
@@ -84,17 +102,19 @@ def _cube(scan: Volume, centre_lps: Array, reach_mm: float) -> Any:
 
 def _lung_centre(scan: Volume) -> Array:
     """Scans differ in how much belly they hold, so the start is the centre of the air inside the body."""
-    body = scan.array_zyx > -500
-    lung = np.stack([ndimage.binary_fill_holes(plane) for plane in body]) & ~body
-    return scan.to_lps(np.array(ndimage.center_of_mass(lung if lung.mean() > 0.005 else np.ones(lung.shape)))[::-1])
+    lung = enclosed_air(scan.array_zyx > LUNG_BELOW_HU)
+    weights = lung if lung.mean() > MIN_ENCLOSED_SHARE else np.ones(lung.shape)
+    return scan.to_lps(np.array(ndimage.center_of_mass(weights))[::-1])
 
 
-def _register(fixed: Any, moving: Any, transform: Any, then: Any, shrinking: tuple[int, ...]) -> float:
+def _register(
+    fixed: Any, moving: Any, transform: Any, then: Any, shrinking: tuple[int, ...], first_step: float = FIRST_STEP
+) -> float:
     """Optimise `transform` in place, with `then` applied after it. Returns the correlation, or 0 on failure."""
     method = sitk.ImageRegistrationMethod()
     method.SetMetricAsCorrelation()
     method.SetInterpolator(sitk.sitkLinear)
-    method.SetOptimizerAsRegularStepGradientDescent(4.0, 0.02, 120, gradientMagnitudeTolerance=1e-10)
+    method.SetOptimizerAsRegularStepGradientDescent(first_step, 0.02, 120, gradientMagnitudeTolerance=1e-10)
     method.SetOptimizerScalesFromPhysicalShift()
     method.SetShrinkFactorsPerLevel([min(factor, max(1, min(fixed.GetSize()) // 4)) for factor in shrinking])
     method.SetSmoothingSigmasPerLevel([COARSE_MM * factor / 2 * (2 - level) for level, factor in enumerate(shrinking)])

@@ -19,6 +19,9 @@ def make_chest(nodules, seed, spare_mm=0):
     z, y, x = np.meshgrid(*(np.arange(-half, half, STEP_MM) for half in (30, 66, 78)), indexing="ij")
     hu = np.where((y / 60) ** 2 + (x / 72) ** 2 < 1, 30.0, -1000.0)
     hu[(z / 50) ** 2 + (y / 44) ** 2 + ((abs(x) - 36) / 28) ** 2 < 1] = -850
+    # Each scan has the same faint vessels, by which registration knows it for this patient's.
+    vessels = ndimage.gaussian_filter(np.random.default_rng(99).normal(size=hu.shape), 1.5)
+    hu += (hu == -850) * 25 * vessels / vessels.std()
     labels = np.zeros(hu.shape, np.uint8)
     for label, (centre, radius) in enumerate(nodules, 1):
         distance = np.linalg.norm([z - centre[0], y - centre[1], x - centre[2]], axis=0)

@@ -45,7 +45,7 @@ def _compare(now: Scan, before: Scan) -> list[Cells]:
     # Two crops, each of a blob in lung, align well whichever nodules they show.
     if now.overview and before.overview and not (is_crop(now.overview) or is_crop(before.overview)):
         alignment = locate([one.position_lps for one in current], now.overview, before.overview)
-        aligned = alignment.agreement >= pairing.MIN_AGREEMENT
+        aligned = alignment.holds
         reach = replace(now.overview, ijk_to_lps=alignment.whole @ now.overview.ijk_to_lps)
         current = [
             replace(one, position_lps=at, covered=_holds(before.overview, at), shift_lps=at - one.position_lps)
@@ -60,6 +60,8 @@ def _compare(now: Scan, before: Scan) -> list[Cells]:
             for one in earlier
         ]
     doubt = "" if aligned else "The scans could not be aligned; pair the nodules yourself."
+    if aligned is False:
+        doubt += " First check that they are of one patient."
     rows = []
     for link in pairing.pair_nodules(current, earlier, now.confirmed, aligned=aligned):
         row = _row(link, now.interval_days, doubt, aligned=aligned)

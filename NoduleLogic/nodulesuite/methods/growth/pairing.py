@@ -20,8 +20,6 @@ READER, REGISTRATION = "reader", "registration"
 MAX_GAP_MM = 6.0
 # Registration contradicts a name if another nodule is nearer by more than its own voxel.
 NEARER_MM = 3.0
-# Below this correlation the scans are not aligned, so a missing partner means nothing.
-MIN_AGREEMENT = 0.8
 # Two measurements of one unchanged nodule commonly differ by up to this share.
 REPEATABILITY = 0.25
 # The outlines' ratio of volumes may differ from the ratio at the lesion's edge by the first factor; by the second if
