@@ -9,8 +9,8 @@ import slicer
 
 sys.path.insert(0, str(Path(__file__).parent))
 
-from driving import CASE, FOLDER, open_panel, pause, run_checks, screenshot, wait_until
-from mouse import click_button, drag, look_at, press_key
+from driving import CASE, FOLDER, load_case, open_panel, pause, press, run_checks, screenshot, select, wait_until
+from mouse import click_button, drag, look_at, press_key, type_letter
 
 from nodulesuite.imaging.formats.reading import read_case
 from nodulesuite.imaging.volume import marked_ijk
@@ -18,7 +18,9 @@ from nodulesuite.panels import workers
 from nodulesuite.panels.outline_queue import outline_queue
 from nodulesuite.panels.selection import selection
 from nodulesuite.panels.side_by_side import side_by_side
+from nodulesuite.panels.widgets import scroll_area_of
 from nodulesuite.scene import marks, results, segments
+from nodulesuite.scene.reading import get_finding
 from nodulesuite.scene.stored import analysis_of, comparison_of
 
 # The readers' nodules, the largest first.
@@ -48,6 +50,10 @@ def settle(panel):
     assert not panel.job.ui.message.styleSheet, panel.job.ui.message.text
     table = panel.results.node
     return {row["segment_id"]: row for row in analysis_of(table).rows} if table else {}
+
+
+def is_in_sight(widget):
+    return widget.visible and widget.visibleRegion().boundingRect().height() == widget.height
 
 
 def check_clicks_on_a_bare_ct_give_outlines_and_scores():
@@ -181,7 +187,7 @@ def check_earlier_nodules_are_carried_over_and_confirmed():
     assert settle(panel) == {}
 
     def button(name):
-        pause()
+        pause(0.8)
         return carry.rows.findChild(qt.QToolButton, name)
 
     assert not button(f"Confirm {first}").enabled
@@ -195,6 +201,20 @@ def check_earlier_nodules_are_carried_over_and_confirmed():
     assert display.GetSegmentVisibility(first)
     click_button(button(f"Look {first}"))
     click_button(button(f"Confirm {first}"))
+    assert not carry.rows.findChild(qt.QToolButton, f"Confirm {second}").enabled
+    settle(panel)
+    assert is_in_sight(button(f"Confirm {second}"))
+    assert (panel.card.widget.visible, panel.correction.ui.tighter.visible) == (False, False)
+    screenshot("ProposalNext")
+    look_at(CENTRES[1] + (0, 0, 60))
+    assert not button(f"Confirm {second}").enabled
+    click_button(button(f"Look {second}"))
+    click_button(button(f"Reject {second}"))
+    press_key(qt.Qt.Key_Z)
+    assert button(f"Confirm {second}").enabled
+    selection().choose(selection().segment_id, zoom=False)
+    assert (button(f"Confirm {second}").enabled, panel.card.widget.visible) == (False, True)
+    click_button(button(f"Look {second}"))
     click_button(button(f"Reject {second}"))
     assert len(settle(panel)) == 1
 
@@ -208,10 +228,84 @@ def check_earlier_nodules_are_carried_over_and_confirmed():
     wait_until(lambda: pairings() == ["paired", "vanished"], 120)
     assert abs(comparison_of(section.node).rows[0]["volume_change"]) < 0.25
     assert slicer.util.saveScene(str(FOLDER / "carried.mrb"))
+    log = slicer.app.errorLogModel()
+    logged = log.logEntryCount()
     slicer.mrmlScene.Clear()
+    pause()
+    assert not [n for n in range(logged, log.logEntryCount()) if "subject hierarchy" in log.logEntryDescription(n)]
     slicer.util.loadScene(str(FOLDER / "carried.mrb"))
     assert len(settle(panel)) == 1
     assert (len(marks.nodes_of(slicer.mrmlScene, marks.SEGMENTATION)), pairings()) == (2, ["paired", "vanished"])
+
+
+def check_slips_of_the_hand_change_nothing():
+    _volume, node = load_case()
+    panel = open_panel("NoduleRisk")
+    press(panel.job)
+    qt.QApplication.setActiveWindow(slicer.util.mainWindow())
+    panel.job.ui.run.setFocus()
+    press(panel.job)
+    assert scroll_area_of(panel.widget).verticalScrollBar().value == 0
+
+    ui = panel.correction.ui
+    select(panel, panel.nodules.rows[-1].segment_id)
+    click_button(ui.remove)
+    ui.remove.click()
+    assert (len(settle(panel)), ui.remove.enabled, "is removed" in panel.job.ui.message.text) == (7, False, True)
+    press_key(qt.Qt.Key_Z)
+    select(panel, panel.nodules.rows[0].segment_id)
+    assert ui.remove.enabled
+
+    box, segment = panel.card.editors["spiculation"].widget, marks.segments_of(node)[selection().segment_id]
+    box.setFocus(qt.Qt.TabFocusReason)
+    type_letter(box, "y")
+    assert (get_finding(segment, "spiculation"), len(settle(panel))) == ("yes", 8)
+    click_button(box)
+    box.hidePopup()
+    pause()
+    type_letter(box, "n")
+    assert (get_finding(segment, "spiculation"), panel.add_bar.ui.add.checked) == ("yes", True)
+
+    click_button(ui.touchUp)
+    pause(least_turns=30)
+    screenshot("TouchUpBelowEight")
+    assert is_in_sight(panel.correction.touch_up.editor.findChild(qt.QToolButton, "Scissors"))
+    press_key(qt.Qt.Key_Escape)
+
+
+def check_a_late_outline_leaves_the_reader_where_they_are():
+    panel, _volume = bare_ct()
+    panel.add_bar.arm()
+    red = slicer.app.layoutManager().sliceWidget("Red").sliceLogic()
+    workers.OUTLINING.release()
+    click_on(CENTRES[0])
+    assert panel.add_bar.ui.add.text == "Outlining..."
+    red.SetSliceOffset(offset := red.GetSliceOffset() + 30)
+    (first,) = settle(panel)
+    assert (red.GetSliceOffset(), panel.correction.ui.tighter.enabled) == (offset, False)
+    workers.OUTLINING.release()
+    click_on(CENTRES[1])
+    box = panel.card.editors["spiculation"].widget
+    box.showPopup()
+    assert (len(settle(panel)), selection().segment_id) == (2, first)
+    box.hidePopup()
+    assert panel.job.ui.message.text.startswith("'Nodule 2' is outlined")
+
+
+def check_a_scene_that_is_saved_right_after_an_edit_opens_out_of_date():
+    _volume, node = load_case()
+    panel = open_panel("NoduleRisk")
+    press(panel.job)
+    slicer.util.selectModule("Data")
+    node.GetSegmentation().RemoveSegment(next(iter(marks.segments_of(node))))
+    assert slicer.mrmlScene.WriteToMRB(str(FOLDER / "hasty.mrb"))
+    assert not results.is_stale(panel.results.node)
+    slicer.mrmlScene.Clear()
+    slicer.util.loadScene(str(FOLDER / "hasty.mrb"))
+    slicer.app.processEvents()
+    (table,) = marks.result_tables(slicer.mrmlScene)
+    assert table.GetName().endswith("(out of date)")
+    assert len(settle(open_panel("NoduleRisk"))) == 7
 
 
 sys.exit(run_checks(globals()))

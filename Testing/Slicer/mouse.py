@@ -51,3 +51,8 @@ def press_key(key):
     qt.QApplication.setActiveWindow(slicer.util.mainWindow())
     for kind in (qt.QEvent.KeyPress, qt.QEvent.KeyRelease):
         slicer.app.sendEvent(view, qt.QKeyEvent(kind, key, qt.Qt.NoModifier))
+
+
+def type_letter(widget, letter):
+    for kind in (qt.QEvent.KeyPress, qt.QEvent.KeyRelease):
+        slicer.app.sendEvent(widget, qt.QKeyEvent(kind, ord(letter.upper()), qt.Qt.NoModifier, letter))

@@ -1,6 +1,7 @@
 """Adding and correcting nodules in a scene. The outliner runs in this process, on the phantom."""
 
 import pickle
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -16,10 +17,11 @@ from nodulesuite.imaging.outline import Outline, tight_mask
 from nodulesuite.imaging.outline_source import drawn_diameter_mm
 from nodulesuite.imaging.phantom import LESIONS, make_phantom
 from nodulesuite.imaging.volume import Volume, affine, marked_ijk
-from nodulesuite.panels import outline_steps
+from nodulesuite.methods.growth.columns import narrow_change
+from nodulesuite.panels import listing, outline_steps
 from nodulesuite.panels.logic import NodeAnalysis, NodeComparison
 from nodulesuite.panels.proposals import NodeCarrying, Proposals
-from nodulesuite.scene import marks, segments
+from nodulesuite.scene import history, marks, segments
 from nodulesuite.scene.choices import ScanChoices
 from nodulesuite.scene.clicks import NodeClick
 from nodulesuite.scene.cuts import Cutter
@@ -75,8 +77,8 @@ def loosen(ct, key, steps, **more):
     return take(outline_steps.change_looseness(ct, key, steps), **more)
 
 
-def undo(ct, backwards=True):
-    return take(outline_steps.revert(lambda: [ScanChoices(ct).segmentation], backwards=backwards))
+def undo(ct, backwards=True, earlier_since=None):
+    return take(outline_steps.revert(ct, earlier_since, backwards=backwards))
 
 
 def outlines(ct):
@@ -357,6 +359,7 @@ def follow_up(scene, phantom):
     later.array_zyx[k - 10 : k + 11, j - 12 : j + 13, i - 12 : i + 13] = -860
     ct = add_scan(scene, Case(replace(later, ijk_to_lps=affine(np.eye(3), SHIFT) @ later.ijk_to_lps), []), "later")
     segments.segmentation_for_nodules(ct)
+    ScanChoices(ct).choose_earlier(earlier[0])
     proposals = Proposals(ct, earlier)
     carrying = NodeCarrying(proposals)
     carrying.publish(carrying.call())
@@ -398,6 +401,69 @@ def test_a_carried_nodule_counts_only_once_the_reader_has_answered(follow_up, ph
     assert states(proposals) == {}
     undo(ct)
     assert states(proposals) == {"Segment_2": "proposed"}
+
+
+def test_undo_takes_back_an_answer_and_spares_what_was_done_on_the_earlier_ct_before(follow_up):
+    ct, (earlier, node) = follow_up.volume, follow_up.earlier
+    history_of(node)
+    erase_a_corner(earlier, "Segment_2")
+    history_of(node)
+    baseline, since = voxels(earlier, "Segment_2"), history.now()
+    follow_up.answer("Segment_2", "rejected")
+    follow_up.answer("Segment_1", "closed")
+    shown = [undo(ct, earlier_since=since).earlier_id for _ in range(3)]
+    assert (shown, voxels(earlier, "Segment_2")) == (["Segment_1", "Segment_2", ""], baseline)
+    assert states(follow_up) == {"Segment_1": "not found", "Segment_2": "proposed"}
+    undo(ct, backwards=False)
+    assert states(follow_up)["Segment_2"] == "rejected"
+
+    loosen(earlier, "Segment_2", 1)
+    undone = undo(ct, earlier_since=since)
+    assert (undone.earlier_id, "on the earlier CT, 'CT'" in undone.message) == ("Segment_2", True)
+    assert voxels(earlier, "Segment_2") == baseline
+
+
+def test_a_nodule_that_is_added_takes_no_name_of_the_other_ct(follow_up):
+    ct, (earlier, node) = follow_up.volume, follow_up.earlier
+    for number, segment in enumerate(marks.segments_of(node).values(), 1):
+        segment.SetName(f"Nodule {number}")
+    drag(ct, GROUND_GLASS + SHIFT - ACROSS, GROUND_GLASS + SHIFT + ACROSS)
+    follow_up.confirm("Segment_2")
+    assert [one.name for one in outlines(ct).values()] == ["Nodule 3", "Nodule 2"]
+    assert segments.unused_name(earlier) == "Nodule 4"
+
+
+def test_ten_nodules_have_ten_colours(ct):
+    node = segments.segmentation_for_nodules(ct)
+    for number in range(10):
+        segments.add_segment(node, Volume(np.ones((2, 2, 2), bool), volume_of(ct).ijk_to_lps), str(number))
+    assert len({one.GetColor() for one in marks.segments_of(node).values()}) == 10
+
+
+def test_the_report_has_the_lists_order_and_the_table_the_segmentations(scene, phantom):
+    found = NodeAnalysis(*with_labels(scene, phantom, numbers=[1, 2, 3]), Settings.of("risk")).call()
+    names = [row["nodule"] for row in sorted(found.rows, key=lambda row: -row["risk_score"])]
+    assert [row["nodule"] for row in found.rows] == ["Mine 1", "Mine 2", "Mine 3"] != names
+    assert sorted(names, key=found.report.index) == re.findall(r"<h2>Nodule: (Mine \d)", found.report) == names
+
+
+def test_a_nodule_that_the_scan_cuts_off_has_lower_limits_in_the_list_and_the_follow_up(scene, phantom):
+    box = (slice(0, 50), slice(0, 280), slice(0, 380))
+    nodes = with_labels(scene, [one.crop(box) for one in phantom], numbers=[2])
+    (row,) = NodeAnalysis(*nodes, Settings.of("risk")).call().rows
+    assert listing.size_cell(row).text.startswith("\u2265 ")
+    comparison = NodeComparison(Pairing(nodes, with_labels(scene, phantom, numbers=[2])), 90, {})
+    (shown,) = map(narrow_change, comparison.keep_pairs(comparison.call()).rows)
+    assert (shown["Change"], [("\u2265" in line) for line in shown["mm³"].splitlines()]) == ("cut off", [False, True])
+
+
+def test_a_like_chest_with_other_vessels_gets_nothing_carried_and_has_nothing_new_or_vanished(scene, phantom):
+    earlier, stranger = with_labels(scene, phantom), with_labels(scene, make_phantom(seed=1), numbers=[2])
+    with pytest.raises(InputError, match="could not be aligned"):
+        NodeCarrying(Proposals(stranger[0], earlier)).call()
+    comparison = NodeComparison(Pairing(stranger, earlier), 90, {})
+    rows = comparison.keep_pairs(comparison.call()).rows
+    assert [(row["pairing"], "one patient" in row["note"]) for row in rows] == [("unpaired", True)] * 2
 
 
 def test_a_pair_that_is_confirmed_during_a_comparison_stays(follow_up):

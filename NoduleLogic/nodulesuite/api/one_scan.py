@@ -37,7 +37,7 @@ from nodulesuite.imaging.registration import coarse
 from nodulesuite.methods.registry import METHODS
 from nodulesuite.progress import Progress, silent
 from nodulesuite.reports.pictures import three_planes
-from nodulesuite.reports.results import Tally, overview, scan_report
+from nodulesuite.reports.results import ReportOrder, Tally, overview, scan_report
 from nodulesuite.running.analysing import analyse_scan, columns_of
 from nodulesuite.running.claims import require_new
 from nodulesuite.running.points import outliner_for
@@ -168,11 +168,16 @@ def _read_earlier(
 
 
 @public
-def analyze_cut(scan: Scan, settings: Settings, *, progress: Progress = silent) -> ScanResults:
-    """`analyze`, for the panels, which cut the nodules from the scene so that no whole scan goes to a worker."""
+def analyze_cut(
+    scan: Scan, settings: Settings, *, order: ReportOrder | None = None, progress: Progress = silent
+) -> ScanResults:
+    """`analyze`, for the panels, which cut the nodules from the scene so that no whole scan goes to a worker.
+
+    `order` gives the rows' positions in the order in which the report is to show them.
+    """
     analyses = settings.analyses(with_earlier_scan=scan.earlier is not None)
     check_ready(analyses)
-    return _analysed(scan, analyses, describe_run("panel", analyses), progress)
+    return _analysed(scan, analyses, describe_run("panel", analyses), progress, order)
 
 
 @public
@@ -183,7 +188,9 @@ def compare_cut(scan: Scan, *, progress: Progress = silent) -> ScanResults:
     return _analysed(scan, analyses, describe_run("panel", analyses), progress)
 
 
-def _analysed(scan: Scan, analyses: Analyses, run: RunRecord, progress: Progress) -> ScanResults:
+def _analysed(
+    scan: Scan, analyses: Analyses, run: RunRecord, progress: Progress, order: ReportOrder | None = None
+) -> ScanResults:
     analysed = analyse_scan(scan, analyses, draw=three_planes, progress=progress)
     if analysed.fault:
         raise InputError(analysed.fault)
@@ -191,13 +198,14 @@ def _analysed(scan: Scan, analyses: Analyses, run: RunRecord, progress: Progress
     tally = Tally(columns)
     rows = [tally.add(nodule.row) for nodule in analysed.nodules]
     tables = [one.table for one in analyses.values() if one.table and one.table.name in analysed.tables]
+    reported = replace(analysed, nodules=[analysed.nodules[n] for n in order(rows, run)]) if order else analysed
     return ScanResults(
         table=Rows.of(columns, rows),
         tables={table.name: Rows.of(table.columns, analysed.tables[table.name]) for table in tables},
         summary=tally.summary().after(model_warnings(analyses)),
         preview=overview(columns, rows, for_notebook=True),
         run=run,
-        report=scan_report(scan.id, run, analyses, columns, analysed),
+        report=scan_report(scan.id, run, analyses, columns, reported),
         analysed=analysed,
     )
 

@@ -13,17 +13,22 @@ from nodulesuite.panels import views
 from nodulesuite.panels.job_box import JobBox
 from nodulesuite.panels.mouse_mode import mouse_mode
 from nodulesuite.panels.outline_queue import Request, outline_queue, warm_up
-from nodulesuite.panels.outline_steps import add_at_point, outline_across, revert
+from nodulesuite.panels.outline_steps import add_at_point, next_step, outline_across, revert
 from nodulesuite.panels.pointer import Pointer
 from nodulesuite.panels.selection import selection
-from nodulesuite.panels.widgets import load_ui
-from nodulesuite.scene import showing
-from nodulesuite.scene.choices import ScanChoices
+from nodulesuite.panels.side_by_side import side_by_side
+from nodulesuite.panels.widgets import WARNING_COLOUR, load_ui
 from nodulesuite.scene.clicks import NodeClick
-from nodulesuite.scene.history import history_of
 from nodulesuite.scene.reading import read_scan
 
 ADDING = _("Click on a nodule in any slice view, or drag across it. Press Esc when you have finished.")
+AT_REST, ARMED, WORKING = _("Add nodule (N)"), _("Adding (Esc ends)"), _("Outlining...")
+# The panel's main action. It names all its colours, so that it looks the same in each theme.
+STYLE = f"""
+QPushButton {{ background: #0b66b2; color: white; font-weight: bold; border: none; border-radius: 3px; padding: 6px; }}
+QPushButton:hover, QPushButton:focus {{ background: #084f8a; }}
+QPushButton:checked {{ background: {WARNING_COLOUR}; color: black; }}
+"""
 
 
 class AddBar:
@@ -34,6 +39,10 @@ class AddBar:
         self.job, self.is_open = job, is_open
         self._pointer = Pointer(lambda scan, points_lps: job.guarded(lambda: self._pointed(scan, points_lps))())
         self._is_entered = False
+        self.ui.add.styleSheet = STYLE
+        # Its text changes, and must not move the buttons beside it.
+        self.ui.add.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Fixed)
+        self.widget.layout().setStretch(0, 1)
         self.ui.add.connect("clicked()", job.guarded(self._toggle))
         self.ui.undo.connect("clicked()", job.guarded(self.undo))
         self.ui.redo.connect("clicked()", job.guarded(self.redo))
@@ -52,9 +61,10 @@ class AddBar:
             warm_up()
         for shortcut in self._shortcuts:
             shortcut.enabled = self._is_entered
-        histories = [history_of(node) for node in self._segmentations()]
-        self.ui.undo.enabled = any(history.done for history in histories)
-        self.ui.redo.enabled = any(history.undone for history in histories)
+        volume, earlier_since = selection().settings.current.volume, side_by_side().began
+        for button, backwards in ((self.ui.undo, True), (self.ui.redo, False)):
+            button.enabled = next_step(volume, earlier_since, backwards=backwards) is not None
+        self._show_state()
 
     def leave(self) -> None:
         self._is_entered = False
@@ -73,7 +83,7 @@ class AddBar:
         mouse_mode().begin(self._disarm)
         views.show_nodules_clearly(volume)
         self._pointer.start()
-        self.ui.add.checked = True
+        self._show_state()
         self.job.say(ADDING)
 
     def undo(self) -> None:
@@ -90,7 +100,7 @@ class AddBar:
 
     def _disarm(self) -> None:
         self._pointer.stop()
-        self.ui.add.checked = False
+        self._show_state()
         self.job.take_back(ADDING)
 
     def _pointed(self, scan: Any, points_lps: Array) -> None:
@@ -104,12 +114,12 @@ class AddBar:
     def _revert(self, *, backwards: bool) -> None:
         """This takes its turn after any click that is still being outlined, and so undoes that one."""
         if volume := selection().settings.current.volume:
-            outline_queue().add(Request(volume, revert(self._segmentations, backwards=backwards), self.job))
+            outline_queue().add(Request(volume, revert(volume, side_by_side().began, backwards=backwards), self.job))
 
-    def _segmentations(self) -> list[Any]:
-        """Those of the CTs on show: a change that cannot be seen is not undone."""
-        scans = {selection().settings.current.volume, *showing.scans_on_show(slicer.mrmlScene)}
-        return [node for scan in scans if (node := ScanChoices(scan).segmentation)]
+    def _show_state(self) -> None:
+        armed_or_not = ARMED if self._pointer.is_on else AT_REST
+        self.ui.add.checked = self._pointer.is_on
+        self.ui.add.text = WORKING if outline_queue().keeps_reader_waiting else armed_or_not
 
     def _bind(self, keys: Sequence[str], action: Callable[[], None]) -> list[Any]:
         shortcuts = [qt.QShortcut(qt.QKeySequence(key), slicer.util.mainWindow() or self.widget) for key in keys]

@@ -14,7 +14,7 @@ from nodulesuite.panels.proposals import NodeCarrying, Proposal, Proposals, Stat
 from nodulesuite.panels.selection import selection
 from nodulesuite.panels.side_by_side import side_by_side
 from nodulesuite.panels.watcher import watcher
-from nodulesuite.panels.widgets import show_text
+from nodulesuite.panels.widgets import SightKeeper, show_text
 from nodulesuite.scene import marks, segments
 
 WORDS: dict[State, str] = {
@@ -26,6 +26,7 @@ WORDS: dict[State, str] = {
 }
 ADVICE = _("Look at each, then answer. A yellow outline is not measured until you confirm it.")
 ADVICE_IF_MISSED = _("If a nodule is there but has no outline, use Add nodule.")
+PAUSE_MILLISECONDS = 600
 
 
 class CarryBox:
@@ -39,11 +40,23 @@ class CarryBox:
         for part in (self.job.widget, self.advice, self.rows):
             layout.addWidget(part)
         self._shown: object = None
+        self._row_on_show: Any = None
+        self._sight = SightKeeper(self.widget, lambda: self._row_on_show)
+        # The next nodule's buttons may come to lie under the mouse, so they wait out a double click.
+        self._pause = qt.QTimer(self.widget)
+        self._pause.setSingleShot(True)
+        self._pause.setInterval(PAUSE_MILLISECONDS)
+        self._pause.connect("timeout()", watcher().redraw)
 
     @property
     def proposals(self) -> Proposals:
         current = selection().settings.current
         return Proposals(current.volume, current.earlier.nodes)
+
+    @property
+    def _answerable(self) -> str:
+        """An answer can be given only for the nodule that the views show."""
+        return "" if self._pause.active else side_by_side().earlier_in_sight
 
     def run(self) -> None:
         self.catch_up()
@@ -73,7 +86,7 @@ class CarryBox:
             topic = (proposals.volume, *proposals.earlier, proposal.earlier_id)
             if proposal.state == "waiting" and topic not in queued:
                 outline_queue().add(Request(proposals.volume, proposals.outline(proposal.earlier_id), self.job, topic))
-        shown = (proposals.volume, proposals.earlier, unsettled, side_by_side().earlier_only)
+        shown = (proposals.volume, proposals.earlier, unsettled, side_by_side().earlier_only, self._answerable)
         if shown != self._shown:
             self._shown = shown
             self._fill(proposals, unsettled)
@@ -87,7 +100,7 @@ class CarryBox:
         is_any_missed = any(one.state in ("not found", "rejected") for one in unsettled)
         advice = f"{ADVICE} {ADVICE_IF_MISSED}" if is_any_missed else ADVICE
         show_text(self.advice, advice if unsettled else "")
-        old, self.rows = self.rows, qt.QWidget()
+        old, self.rows, self._row_on_show = self.rows, qt.QWidget(), None
         old.hide()
         old.deleteLater()
         self.widget.layout().addWidget(self.rows)
@@ -100,14 +113,15 @@ class CarryBox:
             label.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Preferred)
             grid.addWidget(label, row, 0)
             show_text(label, f"{proposal.name}: {WORDS[proposal.state]}")
-            font = label.font
-            font.setBold(proposal.earlier_id == side_by_side().earlier_only)
-            label.font = font
+            if proposal.earlier_id == side_by_side().earlier_only:
+                font = label.font
+                font.setBold(True)
+                label.font, self._row_on_show = font, label
+                self._sight.follow()
             for column, button in enumerate(self._buttons(proposals, proposal), 1):
                 grid.addWidget(button, row, column)
 
     def _buttons(self, proposals: Proposals, proposal: Proposal) -> list[Any]:
-        """An answer can be given only for the nodule that the views show."""
         key = proposal.earlier_id
         look = (_("Look"), partial(self.look_at, proposals, key))
         close = partial(self._answer, proposals, key, "closed")
@@ -127,19 +141,20 @@ class CarryBox:
             buttons.append(button := qt.QToolButton())
             button.text, button.objectName = choice[0], f"{choice[0]} {key}"
             button.setSizePolicy(qt.QSizePolicy.Minimum, qt.QSizePolicy.Fixed)
-            button.enabled = choice is look or key == side_by_side().earlier_only
+            button.enabled = choice is look or key == self._answerable
             button.connect("clicked()", self.job.guarded(choice[1]))
         return buttons
 
     def _confirm(self, proposals: Proposals, earlier_id: str) -> None:
         segment_id = proposals.confirm(earlier_id)
+        self._pause.start()
         watcher().note_edit()
-        selection().forget_drawing()
         selection().choose(segment_id, zoom=False)
         self._go_on(proposals)
 
     def _answer(self, proposals: Proposals, earlier_id: str, state: State) -> None:
-        proposals.settle(earlier_id, state)
+        proposals.answer(earlier_id, state)
+        self._pause.start()
         if state == "closed":
             self._go_on(proposals)
         watcher().redraw()

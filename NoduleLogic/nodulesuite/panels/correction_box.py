@@ -49,8 +49,11 @@ class CorrectionBox:
         is_nodule = segment is not None and segment.may_be_nodule
         # An empty segment can be painted or removed. Anatomy is not ours to change.
         is_anatomy = segment is not None and segment.place is not None and not is_nodule
-        self.ui.tighter.enabled = self.ui.looser.enabled = self.ui.diameter.enabled = is_nodule
-        self.ui.remove.enabled = segment is not None and not is_anatomy
+        # No outline is changed unseen, and the second half of a double click removes no second nodule.
+        is_in_sight = selection().is_in_sight
+        self.ui.tighter.enabled = self.ui.looser.enabled = is_nodule and is_in_sight
+        self.ui.diameter.enabled = is_nodule
+        self.ui.remove.enabled = segment is not None and is_in_sight and not (is_anatomy or selection().is_stand_in)
         if self._remark_on != _selected_outline():
             self._remark("")
         self.touch_up.refresh()

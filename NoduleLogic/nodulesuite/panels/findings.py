@@ -34,6 +34,9 @@ class FindingEditor:
     def show(self, holder: Any) -> None:
         if holder is not self.holder:
             self.commit()
+            if self.field.choices:
+                # A list that is open was opened for the last one.
+                self.widget.hidePopup()
         typing = holder is self.holder and not self.field.choices and self.widget.isModified()
         self.holder, self.widget.enabled = holder, holder is not None
         text = get_finding(holder, self.field.name) if holder else ""

@@ -55,6 +55,10 @@ class FollowUpSection(JobSection):
         self.ui.sideBySide.connect("clicked()", self.job.guarded(self._toggle_side_by_side))
         self.ui.export.connect("clicked()", self.job.guarded(self._export))
 
+    @property
+    def has_views(self) -> bool:
+        return any(one.earlier_id == side_by_side().earlier_only for one in self.carry.proposals.unsettled())
+
     def refresh(self) -> None:
         self._choices = choices = self.settings.current
         earlier = choices.earlier.nodes
@@ -92,7 +96,7 @@ class FollowUpSection(JobSection):
         """Show the row's nodule on both CTs."""
         row = self._rows[position]
         if row.get("segment_id"):
-            self._choices.selected = row["segment_id"]
+            selection().take_up(row["segment_id"])
         self._show_both(row.get("segment_id", ""), row.get("earlier_segment_id", ""))
 
     def run(self, corrections: dict[str, str] | None = None) -> None:

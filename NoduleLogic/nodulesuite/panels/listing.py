@@ -1,6 +1,5 @@
 """What the list of nodules says, and in which order. There is no Qt here."""
 
-import math
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from nodulesuite.core.scope import OUTSIDE
 from nodulesuite.core.segments import OK, SKIPPED
 from nodulesuite.errors import InputError
 from nodulesuite.imaging.outline_source import EDITED, MODEL, READER
+from nodulesuite.panels.ranking import Standing, worry_order
 from nodulesuite.scene import marks
 from nodulesuite.scene.drawing import DrawnSegment
 from nodulesuite.scene.stored import analysis_of
@@ -90,18 +90,7 @@ def suspicion_scores(scene: Any, volume_node: Any, segmentation_node: Any) -> di
 
 
 def most_worrying_first(nodules: Sequence[ListedNodule]) -> list[ListedNodule]:
-    """By score, and then by size.
-
-    A nodule without a score stands above every scored one that is no larger, so that a mass which is beyond a model's
-    scope, or whose outline is at fault, does not sink to the end of the list.
-    """
-
-    def rank(nodule: ListedNodule) -> tuple[bool, float, float]:
-        smaller = [other.worry for other in nodules if other.worry is not None and other.size_mm <= nodule.size_mm]
-        worry = max(smaller, default=-math.inf) if nodule.worry is None else nodule.worry
-        return nodule.set_aside, -worry, -nodule.size_mm
-
-    return sorted(nodules, key=lambda nodule: (*rank(nodule), nodule.worry is not None))
+    return [nodules[n] for n in worry_order([Standing(one.worry, one.size_mm, one.set_aside) for one in nodules])]
 
 
 def sorted_by_name(nodules: Sequence[ListedNodule], *, descending: bool) -> list[ListedNodule]:

@@ -24,8 +24,10 @@ from nodulesuite.imaging.nodule import Margin
 from nodulesuite.methods.growth.columns import FOLLOW_UP
 from nodulesuite.methods.registry import METHODS, analysis_options
 from nodulesuite.panels import worker_calls, workers
+from nodulesuite.panels.listing import suspicion_scores
 from nodulesuite.panels.overviews import overview_of
 from nodulesuite.panels.proposals import Proposals
+from nodulesuite.panels.ranking import report_order
 from nodulesuite.running.process import Job, Python
 from nodulesuite.running.provenance import RunRecord
 from nodulesuite.scene import maps, marks, results
@@ -78,8 +80,9 @@ class NodeAnalysis:
         segments = self.cutter.cut(volume_node, case, choices, margin)
         for other in rest:
             segments += cut_segments(replace(other, findings=other.findings | case.findings), {}, margin)
+        order = partial(report_order, suspicion_scores(volume_node.GetScene(), *self.nodes))
         # Slicer names a volume after its file or its series, which may be after the patient.
-        self.call = partial(worker_calls.analyse, Scan(segments, id=id_of_voxels(case.scan)), settings)
+        self.call = partial(worker_calls.analyse, Scan(segments, id=id_of_voxels(case.scan)), settings, order)
         self.needs = needs_of_settings(settings)
 
     def publish(self, found: ScanResults) -> Any:

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
 
 import qt
+import slicer
 from slicer.i18n import tr as _
 
 from nodulesuite.api.needs import Needs
@@ -14,13 +15,31 @@ from nodulesuite.errors import InputError
 from nodulesuite.imaging.volume import Volume
 from nodulesuite.panels import application, workers
 from nodulesuite.panels.job_box import WARM_POLL_MILLISECONDS, JobBox
+from nodulesuite.panels.keyboard import entry_in_use
 from nodulesuite.panels.logic import results_from
 from nodulesuite.panels.outline_steps import Outcome, Steps
 from nodulesuite.panels.selection import selection
+from nodulesuite.panels.side_by_side import side_by_side
 from nodulesuite.panels.watcher import watcher
 from nodulesuite.running.process import Job
+from nodulesuite.scene import marks, showing
+from nodulesuite.scene.geometry import as_array
 
 NEEDS = Needs(["core"], radiomics=False)
+
+
+@dataclass(frozen=True)
+class Attention:
+    """What the reader is busy with: their last choice of a nodule, an entry, and the places that the views show."""
+
+    choices: int
+    entry: Any
+    views: list[list[float]]
+
+    @classmethod
+    def now(cls) -> "Attention":
+        views = [as_array(view.GetSliceToRAS()).ravel().tolist() for view in showing.open_views(slicer.mrmlScene)]
+        return cls(selection().choices, entry_in_use(), views)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +54,7 @@ class Request:
     box: JobBox
     topic: object = None
     say: Callable[[str], None] | None = None
+    asked_at: Attention = field(default_factory=Attention.now)
 
 
 class OutlineQueue:
@@ -51,6 +71,10 @@ class OutlineQueue:
     def requests(self) -> list[Request]:
         return [self._current, *self._waiting] if self._current else self._waiting
 
+    @property
+    def keeps_reader_waiting(self) -> bool:
+        return any(request.topic is None for request in self.requests)
+
     def prepare(self) -> None:
         """Offer any package that the outliner lacks, and have the workers ready."""
         if not self._has_packages:
@@ -63,6 +87,8 @@ class OutlineQueue:
         self._timer.start()
         if request.topic is None:
             self._poll()
+            if request in self.requests:
+                watcher().redraw()
 
     def _poll(self) -> None:
         if self._current and self._job and not self._job.is_running:
@@ -81,15 +107,15 @@ class OutlineQueue:
             try:
                 self._job = workers.OUTLINING.submit(application.worker_python(), step())
             except StopIteration as end:
-                _show(request, end.value)
+                _show(request, end.value, is_last=not self.keeps_reader_waiting)
             else:
                 self._current = request
 
         self._current = self._job = None
         if request.volume_node.GetScene():
             request.box.guarded(advance)()
-        if self._current is None and request.topic is not None:
-            # Even one that failed has changed what the panel lists.
+        if self._current is None:
+            # Even one that failed has changed what the panel shows.
             watcher().note_edit()
 
 
@@ -101,14 +127,23 @@ def _resume(steps: Steps[Outcome], job: Job[Volume | None]) -> Callable[..., Vol
     return steps.send(mask)
 
 
-def _show(request: Request, outcome: Outcome) -> None:
+def _show(request: Request, outcome: Outcome, *, is_last: bool) -> None:
+    """An outline that comes late takes neither the selection nor the views from a reader who has gone on."""
     watcher().note_edit()
     message, is_current = outcome.message, request.volume_node is selection().settings.current.volume
-    if outcome.segment_id and is_current:
-        selection().forget_drawing()
-        selection().choose(outcome.segment_id, zoom=False)
-    else:
-        watcher().check()
+    then, now = request.asked_at, Attention.now()
+    has_gone_on = now.choices != then.choices or now.entry not in (None, then.entry)
+    if outcome.segment_id and is_current and has_gone_on:
+        segment = marks.segments_of(selection().settings.current.segmentation)[outcome.segment_id]
+        message = message or _("'{}' is outlined. Click its row to see it.").format(segment.GetName())
+    elif outcome.segment_id and is_current:
+        selection().take_up(outcome.segment_id)
+        if is_last and now.views == then.views:
+            selection().show(zoom=False)
+    elif outcome.earlier_id and is_current:
+        side_by_side().show("", outcome.earlier_id, outcome.place)
+        selection().settle()
+    watcher().check()
     if request.topic is None and not is_current:
         message = _("On the CT '{}': {}").format(request.volume_node.GetName(), message or _("the outline is ready."))
     if request.say and is_current:

@@ -4,7 +4,7 @@ Each is a generator that yields calls for the outliner's worker, is sent their r
 reads the scene when its turn comes and again after each call, and keeps to the CT on which it was asked for.
 """
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
@@ -27,9 +27,8 @@ from nodulesuite.panels import worker_calls
 from nodulesuite.scene import marks, segments
 from nodulesuite.scene.choices import ScanChoices
 from nodulesuite.scene.clicks import NodeClick, Region, click_behind, loosened, mark_as_models
-from nodulesuite.scene.history import history_of
-from nodulesuite.scene.reading import read_scan
-from nodulesuite.scene.settings import SceneSettings
+from nodulesuite.scene.history import History, Step, history_of
+from nodulesuite.scene.reading import Place, read_scan
 
 T = TypeVar("T")
 Steps = Generator[Callable[..., Volume | None], Volume | None, T]
@@ -38,10 +37,15 @@ NOT_FOUND = "No nodule found here. If there is one, drag across it from edge to 
 
 @dataclass(frozen=True)
 class Outcome:
-    """What to tell the reader, and the segment to select, if any."""
+    """What to tell the reader, and the segment to select, if any.
+
+    `earlier_id` is a nodule of the earlier CT to show instead, and `place` where that is thought to lie on this one.
+    """
 
     message: str = ""
     segment_id: str = ""
+    earlier_id: str = ""
+    place: Place | None = None
 
 
 def outline_for(volume_node: Any, click: NodeClick) -> Steps[Volume | None]:
@@ -109,21 +113,36 @@ def remove(volume_node: Any, segment_id: str) -> Steps[Outcome]:
     return Outcome(f"'{segment.GetName()}' is removed. Undo brings it back.")
 
 
-def revert(segmentation_nodes: Callable[[], Sequence[Any]], *, backwards: bool) -> Steps[Outcome]:
-    """Undo or redo the latest step of these segmentations."""
+def revert(volume_node: Any, earlier_since: int | None, *, backwards: bool) -> Steps[Outcome]:
+    """Undo or redo the latest step on this CT. The earlier CT's steps count only if they came after `earlier_since`."""
     yield from ()
-    latest = {}
-    for history in map(history_of, segmentation_nodes()):
-        if steps := history.done if backwards else history.undone:
-            latest[steps[-1].time] = history
-    if not latest:
+    if (found := next_step(volume_node, earlier_since, backwards=backwards)) is None:
         return Outcome()
-    history = latest[max(latest)]
+    history, step = found
     names = history.undo() if backwards else history.redo()
-    quoted = listed([f"'{name}'" for name in names.values()])
-    is_current = history.node is SceneSettings(history.node.GetScene()).current.segmentation
-    present = [key for key in names if is_current and key in marks.segments_of(history.node)]
-    return Outcome(f"{'Undone' if backwards else 'Redone'}: the last change to {quoted}.", next(iter(present), ""))
+    word, choices = "Undone" if backwards else "Redone", ScanChoices(volume_node)
+    if answer := step.answer:
+        place = answer.take_back() if backwards else answer.give()
+        segment = marks.segments_of(answer.earlier_segmentation).get(answer.earlier_id)
+        if segment is None or answer.earlier_segmentation is not choices.earlier.segmentation:
+            return Outcome(f"{word}: your answer for a nodule that is no longer compared with this CT.")
+        return Outcome(f"{word}: your answer for '{segment.GetName()}'.", earlier_id=answer.earlier_id, place=place)
+    change = f"{word}: the last change to " + listed([f"'{name}'" for name in names.values()])
+    present = next((key for key in names if key in marks.segments_of(history.node)), "")
+    if history.node is choices.segmentation:
+        return Outcome(f"{change}.", present)
+    return Outcome(f"{change} on the earlier CT, '{choices.earlier.volume.GetName()}'.", earlier_id=present)
+
+
+def next_step(volume_node: Any, earlier_since: int | None, *, backwards: bool) -> tuple[History, Step] | None:
+    """What `revert` would act on."""
+    choices, found = ScanChoices(volume_node), []
+    for node, since in ((choices.segmentation, 0), (choices.earlier.segmentation, earlier_since)):
+        if node and since is not None:
+            history = history_of(node)
+            if step := history.next_step(backwards=backwards, since=since):
+                found.append((history, step))
+    return max(found, key=lambda one: one[1].time, default=None)
 
 
 def paintable_segmentation(volume_node: Any) -> Any:
@@ -149,6 +168,7 @@ def add_nodule(volume_node: Any, mask: Volume, click: NodeClick, name: str = "")
     """Add the outliner's mask to the CT's segmentation, as one step of its history, and return the segment's id."""
     node = segments.segmentation_for_nodules(volume_node)
     history = history_of(node)
+    name = segments.unused_name(volume_node, name)
     segment_id = segments.add_segment(node, segments.on_grid_of(node, mask), name)
     mark_as_models(volume_node, node, segment_id, click)
     history.take_in()

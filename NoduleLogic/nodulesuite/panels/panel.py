@@ -24,12 +24,14 @@ from nodulesuite.panels.correction_box import CorrectionBox
 from nodulesuite.panels.explanation import show_explanation
 from nodulesuite.panels.inputs import NOT_STARTED, InputsSection
 from nodulesuite.panels.job_box import JobBox, JobSection
+from nodulesuite.panels.keyboard import keep_focus_from_jumping
 from nodulesuite.panels.listing import ListCell, listed_nodules, suspicion_scores
 from nodulesuite.panels.logic import NodeAnalysis, drop_results, fingerprint_of
 from nodulesuite.panels.model_section import ModelSection
 from nodulesuite.panels.nodule_card import NoduleCard
 from nodulesuite.panels.nodule_list import NoduleList
 from nodulesuite.panels.options import OptionControls
+from nodulesuite.panels.ranking import own_scores
 from nodulesuite.panels.renewal import Renewal
 from nodulesuite.panels.results import ResultsSection
 from nodulesuite.panels.selection import selection
@@ -83,6 +85,7 @@ class Panel(ABC):
         self.widget, self.ui = load_ui("panel")
         self.widget.setMinimumWidth(WIDTH_IN_LINES * self.widget.fontMetrics().height())
         self._height_keeper = HeightKeeper(self.widget)
+        keep_focus_from_jumping(self.widget)
         details, self.own = load_ui(own_form)
         self.job = JobBox(_("Apply"), self.apply)
         self.inputs = InputsSection(self.job)
@@ -135,10 +138,6 @@ class Panel(ABC):
 
     @abstractmethod
     def show_details(self, nodule: NoduleResult, run: RunRecord) -> None: ...
-
-    def worry(self, row: ShownRow, run: RunRecord) -> float | None:
-        """The result by which the list is ordered. If no row has one, the suspicion scores take its place."""
-        return None
 
     def can_explain(self, row: ShownRow) -> bool:
         return False
@@ -220,7 +219,10 @@ class Panel(ABC):
         self._show_list(entering=entering)
         self.card.show(selection().drawing, self._case[1], selection().segment_id, of_segments)
         self.ui.save.enabled = all(self._case)
-        self.ui.correctionArea.visible = selection().segment is not None
+        # While the views show a carried nodule, the selected one's picture, buttons and numbers would be taken for its.
+        is_at_selection = not any(section.has_views for section in self.sections)
+        self.ui.cardArea.visible = self.ui.resultArea.visible = is_at_selection
+        self.ui.correctionArea.visible = is_at_selection and selection().segment is not None
         if self.results.node:
             self.job.guarded(self.results.show_nodule)()
         # A control of a panel that is not open can change too, but only the open panel may touch the views.
@@ -349,9 +351,8 @@ class Panel(ABC):
     def _show_list(self, *, entering: bool) -> None:
         rows, segments = self.results.rows, selection().drawing.segments
         cells = {key: self.summarise(row, self.results.stored.run) for key, row in rows.items()}
-        scores = {key: self.worry(row, self.results.stored.run) for key, row in rows.items()}
-        if all(score is None for score in scores.values()):
-            scores = suspicion_scores(slicer.mrmlScene, *self._case)
+        own = own_scores(list(rows.values()), self.results.stored.run) if rows else {}
+        scores = own or suspicion_scores(slicer.mrmlScene, *self._case)
         nodules = listed_nodules(segments.values(), self.inputs.segment_ids(), rows, cells, scores)
         if area := scroll_area_of(self.widget):
             self.nodules.limit_height(area.height - LINES_BESIDE_LIST * self.widget.fontMetrics().height())
@@ -360,7 +361,7 @@ class Panel(ABC):
         if self.is_open:
             self._show_new_results()
             selection().keep_on_show([nodule.segment_id for nodule in nodules], entering=entering)
-        self.nodules.show_selection(selection().segment_id)
+        self.nodules.show_selection("" if side_by_side().earlier_only else selection().segment_id)
 
     def _show_new_results(self) -> None:
         """This waits for as long as the reader is in another module, or at another CT."""

@@ -27,6 +27,7 @@ from nodulesuite.scene import marks, ownership, segments
 from nodulesuite.scene.choices import ScanChoices
 from nodulesuite.scene.clicks import NodeClick
 from nodulesuite.scene.geometry import volume_of, with_transform
+from nodulesuite.scene.history import Answer, history_of
 from nodulesuite.scene.notes import Note
 from nodulesuite.scene.pairing import Pairing
 from nodulesuite.scene.reading import Place, mask_of, read_scan
@@ -115,6 +116,18 @@ class Proposals:
         self._pairing.confirm(segment_id, earlier_id)
         return segment_id
 
+    def answer(self, earlier_id: str, state: State) -> None:
+        """As `settle`, on the reader's word, which Undo takes back."""
+
+        def put(wanted: State) -> Place:
+            self.settle(earlier_id, wanted)
+            return self.place(earlier_id)
+
+        before = self._entries[earlier_id]["state"]
+        answer = Answer(self.earlier[1], earlier_id, partial(put, state), partial(put, before))
+        history_of(segments.segmentation_for_nodules(self.volume)).add_answer(answer)
+        answer.give()
+
     def settle(self, earlier_id: str, state: State) -> None:
         if entry := self._entries.get(earlier_id):
             entry["state"] = state
@@ -200,10 +213,9 @@ class Proposals:
         node = self._node or self._add_node()
         if earlier_id in marks.segments_of(node):
             node.GetSegmentation().RemoveSegment(earlier_id)
-        segments.add_segment(node, segments.on_grid_of(node, mask), segment_id=earlier_id)
-        segment = marks.segments_of(node)[earlier_id]
-        segment.SetName(f"{marks.segments_of(self.earlier[1])[earlier_id].GetName()} (proposed)")
-        segment.SetColor(*COLOUR)
+        name = f"{marks.segments_of(self.earlier[1])[earlier_id].GetName()} (proposed)"
+        segments.add_segment(node, segments.on_grid_of(node, mask), name, earlier_id)
+        marks.segments_of(node)[earlier_id].SetColor(*COLOUR)
         place_ijk = self._entries[earlier_id]["place_ijk"]
         self._keep(earlier_id, Entry(state="proposed", place_ijk=place_ijk, click_ijk=click.points_ijk[0].tolist()))
         return True

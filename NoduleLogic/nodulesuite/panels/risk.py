@@ -65,9 +65,6 @@ class RiskPanel(Panel):
         cells[_("Brock")] = ListCell(brock, scope_note(row, highest, "brock_scope"), row.get(highest))
         return cells | {_("Size, mm"): size_cell(row)}
 
-    def worry(self, row: ShownRow, run: RunRecord) -> float | None:
-        return row.get("risk_score")
-
     def can_explain(self, row: ShownRow) -> bool:
         return row.get("risk_score") is not None
 

@@ -17,6 +17,7 @@ from nodulesuite.methods.rules.wording import ExplainedRule, contribution
 from nodulesuite.panels import tables
 from nodulesuite.panels.listing import ListCell, scope_note, size_cell
 from nodulesuite.panels.panel import Panel
+from nodulesuite.panels.ranking import worry_column
 from nodulesuite.panels.train_section import Trainings
 from nodulesuite.panels.widgets import show_text
 from nodulesuite.running.provenance import RunRecord
@@ -45,13 +46,10 @@ class RulesPanel(Panel):
         of_similar = MISSING if row.get(f"{similar}_low") is None else probability_range(row, similar)
         note = scope_note(row, f"{column}_low", "rules_scope")
         return {
-            model["probability_title"]: ListCell(as_drawn, note, self.worry(row, run)),
+            model["probability_title"]: ListCell(as_drawn, note, row.get(worry_column(run))),
             _("Similar outlines"): ListCell(of_similar, value=row.get(f"{similar}_high")),
             _("Size, mm"): size_cell(row),
         }
-
-    def worry(self, row: ShownRow, run: RunRecord) -> float | None:
-        return row.get(f"{run['models']['rules']['probability_column']}_high")
 
     def show_details(self, nodule: NoduleResult, run: RunRecord) -> None:
         model, table = run["models"]["rules"], self.own.rules

@@ -29,6 +29,10 @@ class Selection:
         self._seen_shares: dict[str, float] = {}
         # The inputs and the segment that was last selected for the reader, and not by them.
         self._suggested: object = None
+        # The same, if it only takes the place of one that has gone, and the reader has yet to turn to it.
+        self._stand_in: object = None
+        # Rises whenever the reader selects a nodule.
+        self.choices = 0
 
     @property
     def segment_id(self) -> str:
@@ -51,17 +55,33 @@ class Selection:
         return self._suggested == (self.settings.inputs, self.segment_id)
 
     @property
+    def is_stand_in(self) -> bool:
+        return self._stand_in == (self.settings.inputs, self.segment_id)
+
+    @property
+    def is_in_sight(self) -> bool:
+        """False if no view shows the selected nodule."""
+        return self.shares().get(self.segment_id) != 0
+
+    @property
     def is_settled(self) -> bool:
         """False after a change of CT or of selection, when the views' position says nothing of the reader's wish."""
         return self._seen == (self.settings.inputs, self.settings.current.selected)
 
     def choose(self, segment_id: str, *, zoom: bool = True) -> None:
         """Select the segment and show it. Without `zoom`, as after a click on it, a view that shows it stays put."""
-        # A tool may have drawn it only just now.
-        self.forget_drawing()
-        self.settings.current.selected, self._suggested = segment_id, None
+        self.choices += 1
+        self.take_up(segment_id)
         self.show(zoom=zoom)
         watcher().redraw()
+
+    def take_up(self, segment_id: str) -> None:
+        """Select the segment that the reader is working on, and leave the views where they are."""
+        # A tool may have drawn it only just now.
+        self.forget_drawing()
+        self.settings.current.selected, self._suggested, self._stand_in = segment_id, None, None
+        side_by_side().leave_earlier_nodule()
+        self.settle()
 
     def suggest(self, segment_id: str) -> None:
         """Select a segment on the reader's behalf."""
@@ -86,8 +106,10 @@ class Selection:
         """
         shares, must_show = self.shares(), entering or not self.is_settled
         if self.segment is None and segment_ids:
+            has_gone = bool(self.segment_id) and not must_show
             # A nodule that the views already show is the one that the reader is looking at.
             self.suggest(next((key for key in segment_ids if shares.get(key) == 1), segment_ids[0]))
+            self._stand_in = self._suggested if has_gone else None
         if must_show and shares.get(self.segment_id, 1) != 1:
             self.show()
         self.settle()
@@ -116,7 +138,7 @@ class Selection:
         best = max(shares, key=shares.__getitem__)
         # Another module moves the views for its own reasons, so after one only a jump to a nodule counts.
         if shares[best] > shares.get(current.selected, 0) and (shares[best] == 1 or not entering):
-            current.selected = best
+            current.selected, self._stand_in = best, None
             self.settle()
 
     def notice(self) -> str:

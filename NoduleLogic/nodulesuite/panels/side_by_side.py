@@ -1,5 +1,6 @@
 """A follow-up in two slice views: the current CT on the left and the earlier one on the right, moving as one."""
 
+import itertools
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -13,7 +14,7 @@ from slicer.i18n import tr as _
 from nodulesuite.imaging.volume import RAS_TO_LPS, Array
 from nodulesuite.panels import views
 from nodulesuite.panels.lung_view import text_actor
-from nodulesuite.scene import showing
+from nodulesuite.scene import history, showing
 from nodulesuite.scene.choices import ScanChoices
 from nodulesuite.scene.geometry import as_array, to_vtk_matrix
 from nodulesuite.scene.reading import Place
@@ -30,6 +31,8 @@ LAYOUT, NOW_VIEW, EARLIER_VIEW = LAYOUTS.SlicerLayoutSideBySideView, "Red", "Yel
 EARLIER_GROUP = 1
 # Each of the two views is about this many times as tall as it is wide.
 TALLNESS = 1.6
+# A view this far beyond a nodule's edge still counts as being at it.
+NEAR_MM = 5.0
 
 
 @dataclass
@@ -41,6 +44,7 @@ class _Session:
     layout_before: int
     observations: list[tuple[Any, int]]
     captions: list[tuple[Any, Any]]
+    began: int
 
 
 class SideBySide:
@@ -50,7 +54,7 @@ class SideBySide:
         self._place: SamePlace | None = None
         self._is_linking = False
         # The nodule that was selected when the views were last linked, and the comparison that there was.
-        self._linked_for = ""
+        self._linked_for: str | None = None
         self._linked_by: object = None
         # The nodule on show, if it is on the earlier CT alone.
         self.earlier_only = ""
@@ -82,6 +86,25 @@ class SideBySide:
         if place.centre_lps is not None:
             views.zoom_to(_widget(NOW_VIEW).mrmlSliceNode(), place.centre_lps, place.width_mm, TALLNESS)
         self._relink(current)
+
+    @property
+    def began(self) -> int | None:
+        """When the earlier CT came on show, by the clock of the outlines' histories."""
+        return self._session.began if self._session and self.is_on else None
+
+    @property
+    def earlier_in_sight(self) -> str:
+        """As `earlier_only`, but empty while the reader has scrolled or panned away from that nodule."""
+        if not (self.earlier_only and self.is_on and self._place and self._place.centre_lps is not None):
+            return ""
+        reach_mm = self._place.width_mm / 2 + NEAR_MM
+        corners_lps = self._place.centre_lps + reach_mm * np.array(list(itertools.product((-1, 1), repeat=3)))
+        return self.earlier_only if showing.is_in_view(_widget(NOW_VIEW).mrmlSliceNode(), corners_lps) else ""
+
+    def leave_earlier_nodule(self) -> None:
+        """The reader has turned to a nodule of the current CT, at which the views are linked next."""
+        if self.earlier_only:
+            self.earlier_only, self._linked_for = "", None
 
     def link_at(self, segment_id: str) -> None:
         """The lung moves unevenly between scans, so the link goes with the selection. The current CT's view stays."""
@@ -117,6 +140,8 @@ class SideBySide:
         if self.scene.GetNodeByID(layers.GetBackgroundVolumeID() or "") is session.earlier:
             layers.SetBackgroundVolumeID(_widget(NOW_VIEW).mrmlSliceCompositeNode().GetBackgroundVolumeID())
         _give_back_earlier_view(session.layout_before)
+        # Now, since Slicer logs errors if outlines are still confined to a view when their scene is cleared.
+        showing.confine_segmentations(self.scene, begin=False)
 
     def _begin(self, current: ScanChoices) -> None:
         self.end()
@@ -124,7 +149,9 @@ class SideBySide:
         before = LAYOUTS.SlicerLayoutFourUpView if manager.layout == LAYOUT else manager.layout
         manager.setLayout(LAYOUT)
         showing.show_scan(current.volume)
-        self._session = session = _Session(current.volume, current.earlier.volume, before, [], [])
+        if current.earlier.segmentation:
+            history.history_of(current.earlier.segmentation)
+        self._session = session = _Session(current.volume, current.earlier.volume, before, [], [], history.now())
         _widget(EARLIER_VIEW).mrmlSliceNode().SetViewGroup(EARLIER_GROUP)
         _widget(EARLIER_VIEW).mrmlSliceCompositeNode().SetBackgroundVolumeID(session.earlier.GetID())
         for widget in map(_widget, (NOW_VIEW, EARLIER_VIEW)):

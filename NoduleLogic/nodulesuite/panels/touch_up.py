@@ -15,6 +15,7 @@ from nodulesuite.panels.outline_steps import paintable_from_hu, paintable_segmen
 from nodulesuite.panels.pointer import Pointer
 from nodulesuite.panels.selection import selection
 from nodulesuite.panels.watcher import watcher
+from nodulesuite.panels.widgets import SightKeeper
 
 # The effects that suit one small outline.
 EFFECTS = ("Paint", "Erase", "Draw", "Scissors")
@@ -40,6 +41,7 @@ class TouchUp:
         self._guard = Pointer(
             lambda *_points: job.say(_("That view shows another CT. Touch up in a view of this one."))
         )
+        self._sight = SightKeeper(ui.touchUpArea, lambda: ui.touchUpArea)
         ui.touchUpArea.visible = False
         ui.tissueOnly.connect("toggled(bool)", lambda _checked: self._limit_brush())
 
@@ -101,6 +103,7 @@ class TouchUp:
         self.editor.activeEffect().setCommonParameter("BrushAbsoluteDiameter", BRUSH_MM)
         self._guard.start(except_on=volume)
         self.ui.touchUp.checked = self.ui.touchUpArea.visible = True
+        self._sight.follow()
 
     def refresh(self) -> None:
         """The brush follows the selection, and is put down when the CT or its segmentation changes."""

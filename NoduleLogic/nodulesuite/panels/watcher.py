@@ -44,8 +44,8 @@ class Watcher:
         ):
             scene.AddObserver(start, lambda *_, start=start: self._unfinished.add(start), FIRST)
             scene.AddObserver(end, lambda *_, start=start: self._unfinished.discard(start), LAST)
-        # A scene saved within the quiet time must not hold stale results unmarked.
-        scene.AddObserver(scene.StartSaveEvent, lambda *_: self._settled())
+        # A scene may have been opened already.
+        self._at_once.start()
 
     @property
     def scene_is_changing(self) -> bool:
@@ -77,6 +77,7 @@ class Watcher:
         self._timer.start()
 
     def _on_new_scene(self, *_: Any) -> None:
+        """One that was saved within the quiet time holds stale results unmarked, so all are compared at once."""
         self.scenes += 1
         self._edited = True
         self._at_once.start()

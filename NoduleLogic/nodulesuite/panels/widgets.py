@@ -9,6 +9,7 @@ from typing import Any
 import qt
 import slicer
 
+from nodulesuite.panels.keyboard import list_typing
 from nodulesuite.panels.watcher import watcher
 from nodulesuite.scene.settings import SceneSettings
 
@@ -33,6 +34,9 @@ def load_ui(path: Path | str) -> tuple[Any, Any]:
     for path_field in widget.findChildren("ctkPathLineEdit"):
         # Its validator rejects empty text, so the field would send no signal when it is cleared.
         path_field.findChild("QLineEdit").setValidator(None)
+    for box in widget.findChildren("QComboBox"):
+        if box.className() == "QComboBox":
+            box.installEventFilter(list_typing())
     return widget, slicer.util.childWidgetVariables(widget)
 
 
@@ -130,6 +134,10 @@ class TypeOver(qt.QObject):
 class Choice(qt.QComboBox):
     """Scrolling the panel past it must not change a finding."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.installEventFilter(list_typing())
+
     def wheelEvent(self, event: Any) -> None:
         event.ignore()
 
@@ -159,6 +167,37 @@ def scroll_area_of(widget: Any) -> Any:
     while widget is not None and not widget.inherits("QScrollArea"):
         widget = widget.parentWidget()
     return widget
+
+
+class SightKeeper(qt.QObject):
+    """Scrolls the panel so that `wanted` stays in sight while what stands above it grows or shrinks."""
+
+    def __init__(self, parent: Any, wanted: Callable[[], Any]) -> None:
+        """`wanted` gives a widget within `parent`, or None."""
+        super().__init__(parent)
+        self.wanted = wanted
+        self._timer = qt.QTimer(self)
+        self._timer.setSingleShot(True)
+        self._timer.connect("timeout()", self._scroll)
+        self._widget = parent
+
+    def follow(self) -> None:
+        """Bring it into sight now, and after each later change of the panel's layout."""
+        area, widget = scroll_area_of(self._widget), self._widget
+        while area and widget is not area:
+            widget.installEventFilter(self)
+            widget = area if widget is area.widget() else widget.parentWidget()
+        self._timer.start(0)
+
+    def eventFilter(self, widget: Any, event: Any) -> bool:
+        if event.type() == qt.QEvent.Resize:
+            self._timer.start(0)
+        return False
+
+    def _scroll(self) -> None:
+        widget = self.wanted()
+        if widget and widget.visible and (area := scroll_area_of(widget)):
+            area.ensureWidgetVisible(widget, 0, 2 * widget.fontMetrics().height())
 
 
 def swatch(rgb: Sequence[float]) -> Any:

@@ -18,10 +18,10 @@ from nodulesuite.imaging.formats.reading import Case
 from nodulesuite.imaging.outline import Outline, tight_mask
 from nodulesuite.imaging.registration import coarse, locate
 from nodulesuite.imaging.volume import Array, Volume
-from nodulesuite.methods.growth.pairing import MIN_AGREEMENT
 from nodulesuite.methods.registry import modules
 from nodulesuite.outlining.click import Click
 from nodulesuite.progress import Progress, silent
+from nodulesuite.reports.results import ReportOrder
 from nodulesuite.running.process import receive, send
 
 
@@ -57,9 +57,9 @@ def outline(region: Volume, click: Click, *, progress: Progress = silent) -> Vol
         return None
 
 
-def analyse(scan: Scan, settings: Settings, *, progress: Progress = silent) -> ScanResults:
+def analyse(scan: Scan, settings: Settings, order: ReportOrder, *, progress: Progress = silent) -> ScanResults:
     """What this worker has worked out before about a nodule is not worked out again."""
-    return analyze_cut(recognised(scan), settings, progress=progress)
+    return analyze_cut(recognised(scan), settings, order=order, progress=progress)
 
 
 def compare(scan: Scan, now: Overview, earlier: Overview, *, progress: Progress = silent) -> ScanResults:
@@ -73,7 +73,7 @@ def carry(points_lps: list[Array], earlier: Overview, now: Overview, *, progress
     """Where each point of the earlier scan lies on the present one."""
     progress("Aligning the scans", 0, 1)
     alignment = locate(points_lps, earlier.read(), now.read())
-    if alignment.agreement < MIN_AGREEMENT:
+    if not alignment.holds:
         raise InputError(
             "The two scans could not be aligned, so no nodule was carried over. Check that they show one patient's "
             "chest; if they do, use Add nodule."

@@ -2,7 +2,7 @@
 
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +11,7 @@ import numpy as np
 
 from nodulesuite.core.analysis import Analyses
 from nodulesuite.core.columns import FIRST_COLUMNS, Cells, Column, shown
-from nodulesuite.core.display import outline_fault, outline_source
+from nodulesuite.core.display import ShownRow, outline_fault, outline_source
 from nodulesuite.core.results import AnalysedScan, NoduleResult
 from nodulesuite.core.segments import FAILED, OK, SKIPPED
 from nodulesuite.core.summary import Summary
@@ -105,6 +105,9 @@ def plain_preview(columns: Sequence[Column], rows: Sequence[Cells]) -> Table:
     """The top left corner of any table."""
     first = columns[:PREVIEW_COLUMNS]
     return Table("", [one.name for one in first], [[one.text(row) for one in first] for row in rows[:PREVIEW_ROWS]])
+
+
+ReportOrder = Callable[[Sequence[ShownRow], RunRecord], list[int]]
 
 
 def scan_report(title: str, run: RunRecord, analyses: Analyses, columns: Sequence[Column], scan: AnalysedScan) -> str:

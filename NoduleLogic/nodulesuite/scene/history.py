@@ -4,6 +4,7 @@ Changes are found by comparing, so a brush stroke in any module is a step like o
 """
 
 import itertools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +14,7 @@ from nodulesuite.imaging.outline_source import SOURCE_TAGS
 from nodulesuite.imaging.volume import Volume
 from nodulesuite.scene import marks
 from nodulesuite.scene.clicks import CLICK_TAG
-from nodulesuite.scene.reading import get_tag, mask_of
+from nodulesuite.scene.reading import Place, get_tag, mask_of
 from nodulesuite.scene.segments import bring_back, geometry_of, is_label_map, replace_mask, set_tags
 
 MAX_STEPS = 100
@@ -50,11 +51,25 @@ class State:
 
 
 @dataclass(frozen=True)
+class Answer:
+    """What the reader has said of a carried nodule. It changes no outline, but is undone in its turn.
+
+    `give` and `take_back` put it in force and out of it, and return the nodule's place on this CT.
+    """
+
+    earlier_segmentation: Any
+    earlier_id: str
+    give: Callable[[], Place]
+    take_back: Callable[[], Place]
+
+
+@dataclass(frozen=True)
 class Step:
     """What the segments that changed were before it, by id; None for one that was added."""
 
     before: dict[str, State | None]
     time: int
+    answer: Answer | None = None
 
 
 class History:
@@ -78,7 +93,15 @@ class History:
             and _differ(before.get(key), self._known.get(key))
         }
         if changed:
-            self.done, self.undone = [*self.done[1 - MAX_STEPS :], Step(changed, next(_clock))], []
+            self._add(Step(changed, now()))
+
+    def add_answer(self, answer: Answer) -> None:
+        self._add(Step({}, now(), answer))
+
+    def next_step(self, *, backwards: bool, since: int = 0) -> Step | None:
+        """What an undo, or else a redo, would act on, unless that is older than `since`."""
+        steps = self.done if backwards else self.undone
+        return steps[-1] if steps and steps[-1].time > since else None
 
     def accept_geometry(self) -> None:
         """Keep the steps across a change of the reference geometry that has moved no voxel."""
@@ -93,11 +116,14 @@ class History:
         self.take_in()
         return self._revert(self.undone, self.done)
 
+    def _add(self, step: Step) -> None:
+        self.done, self.undone = [*self.done[1 - MAX_STEPS :], step], []
+
     def _revert(self, source: list[Step], target: list[Step]) -> dict[str, str]:
         if not source:
             return {}
         step, names = source.pop(), {}
-        target.append(Step({key: self._known.get(key) for key in step.before}, next(_clock)))
+        target.append(Step({key: self._known.get(key) for key in step.before}, now(), step.answer))
         for key, state in step.before.items():
             present = self._known.get(key)
             if state is None:
@@ -124,6 +150,11 @@ class History:
             key: State(segment, position, mask_of(segment), {tag: get_tag(segment, tag) for tag in OUTLINE_TAGS})
             for position, (key, segment) in enumerate(marks.segments_of(self.node).items())
         }
+
+
+def now() -> int:
+    """A time that is later than every step so far, in any history."""
+    return next(_clock)
 
 
 def history_of(node: Any) -> History:

@@ -14,7 +14,7 @@ from nodulesuite.imaging import admission
 from nodulesuite.imaging.formats.segnrrd import OUTLINE_COLOURS
 from nodulesuite.imaging.outline import Outline, tight_mask
 from nodulesuite.imaging.volume import RAS_TO_LPS, Volume, marked_ijk, moved
-from nodulesuite.scene import marks
+from nodulesuite.scene import marks, ownership
 from nodulesuite.scene.choices import ScanChoices
 from nodulesuite.scene.geometry import (
     fill_image,
@@ -114,16 +114,28 @@ def on_grid_of(node: Any, mask: Volume) -> Volume:
     return regridded
 
 
-def add_segment(node: Any, mask: Volume, name: str = "", segment_id: str = "") -> str:
+def add_segment(node: Any, mask: Volume, name: str, segment_id: str = "") -> str:
     """Add a mask that `on_grid_of` gave, and return its id. No id is used twice, so none inherits another's pair."""
     segment = slicer.vtkSegment()
-    segment.SetName(_unused_name(node, name))
+    segment.SetName(name)
     used = [tuple(one.GetColor()) for one in marks.segments_of(node).values()]
     segment.SetColor(*min(OUTLINE_COLOURS, key=lambda colour: sum(np.allclose(colour, one, atol=0.01) for one in used)))
     segment.AddRepresentation(LABELMAP, _image_of(node, mask, segment.GetLabelValue()))
     segment_id = segment_id or f"Nodule_{uuid.uuid4().hex[:8]}"
     node.GetSegmentation().AddSegment(segment, segment_id)
     return segment_id
+
+
+def unused_name(volume_node: Any, wanted: str = "") -> str:
+    """`wanted`, unless this CT has it already. Else a number that no CT in a follow-up with this one has either."""
+    own = ScanChoices(volume_node)
+    if wanted and wanted not in _names(own):
+        return wanted
+    scans = map(ScanChoices, ownership.scans_in(volume_node.GetScene()))
+    later = [scan for scan in scans if scan.earlier.volume is volume_node]
+    names = [name for scan in (own, own.earlier, *later) for name in _names(scan)]
+    numbers = [int(found[1]) for name in names if (found := re.fullmatch(r"Nodule (\d{1,6})", name))]
+    return f"Nodule {max(numbers, default=0) + 1}"
 
 
 def bring_back(node: Any, segment_id: str, removed: Any, mask: Volume | None, position: int) -> None:
@@ -201,12 +213,8 @@ def _image_of(node: Any, mask: Volume | None, label: int) -> Any:
     return image
 
 
-def _unused_name(node: Any, wanted: str) -> str:
-    names = [segment.GetName() or "" for segment in marks.segments_of(node).values()]
-    if wanted and wanted not in names:
-        return wanted
-    numbers = [int(found[1]) for name in names if (found := re.fullmatch(r"Nodule (\d{1,6})", name))]
-    return f"Nodule {max(numbers, default=0) + 1}"
+def _names(scan: ScanChoices) -> list[str]:
+    return [segment.GetName() or "" for segment in marks.segments_of(scan.segmentation).values()]
 
 
 def _volume_mm3(mask: Volume) -> float:

@@ -14,7 +14,20 @@ from nodulesuite.imaging.formats.itk import to_sitk, write_image
 from nodulesuite.imaging.outline import Outline, masks_by_label
 from nodulesuite.imaging.volume import Array, Volume, marked_ijk
 
-OUTLINE_COLOURS = ((0.90, 0.62, 0.0), (0.80, 0.47, 0.65), (0.34, 0.71, 0.91), (0.0, 0.62, 0.45))
+OUTLINE_COLOURS = (
+    (0.90, 0.62, 0.0),
+    (0.80, 0.47, 0.65),
+    (0.34, 0.71, 0.91),
+    (0.0, 0.62, 0.45),
+    (0.90, 0.20, 0.15),
+    (0.20, 0.35, 0.95),
+    (0.50, 0.85, 0.25),
+    (0.60, 0.25, 0.90),
+    (0.62, 0.40, 0.22),
+    (0.25, 0.95, 0.85),
+    (1.0, 0.20, 0.75),
+    (1.0, 0.72, 0.62),
+)
 # A line break or a NUL would end a field, and half of a surrogate pair cannot be encoded.
 NOT_IN_HEADER = re.compile("[\x00-\x1f\ud800-\udfff]+")
 
