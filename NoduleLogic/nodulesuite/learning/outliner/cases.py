@@ -11,6 +11,7 @@ import numpy as np
 
 from nodulesuite.cohorts.sheet import Problems, read_sheet
 from nodulesuite.errors import InputError
+from nodulesuite.imaging.findings import parse_number
 from nodulesuite.imaging.formats.reading import read_image
 from nodulesuite.imaging.hounsfield import check_hounsfield
 from nodulesuite.imaging.volume import Array, Volume, bounding_box, marked_ijk
@@ -93,12 +94,10 @@ def _entries(path: Path) -> list[_Entry]:
         for file in (image, mask):
             if file and not file.is_file():
                 problems.add(row, f"'{file}' is not a file")
-        try:
-            texture = float(row["texture_mean"]) if row["texture_mean"] else None
-        except ValueError:
+        texture = parse_number(row["texture_mean"])
+        if row["texture_mean"] and not (texture and 1 <= texture <= 5):
             problems.add(row, f"texture_mean is '{row['texture_mean']}'. Give a number from 1 to 5, or leave it blank")
-        else:
-            entries.append(_Entry(row["patient"], row["nodule"] or (mask or image).name, image, mask, texture))
+        entries.append(_Entry(row["patient"], row["nodule"] or (mask or image).name, image, mask, texture))
     problems.check()
     return entries
 
