@@ -282,7 +282,9 @@ def check_a_late_outline_leaves_the_reader_where_they_are():
     assert panel.add_bar.ui.add.text == "Outlining..."
     red.SetSliceOffset(offset := red.GetSliceOffset() + 30)
     (first,) = settle(panel)
-    assert (red.GetSliceOffset(), panel.correction.ui.tighter.enabled) == (offset, False)
+    assert (red.GetSliceOffset(), selection().segment_id) == (offset, first)
+    look_at(CENTRES[0] + 40)
+    wait_until(lambda: not panel.correction.ui.tighter.enabled)
     workers.OUTLINING.release()
     click_on(CENTRES[1])
     box = panel.card.editors["spiculation"].widget

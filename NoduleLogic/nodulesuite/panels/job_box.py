@@ -167,6 +167,8 @@ class JobBox:
         text = f"{stage}: %p%"
         if gained > 0 and elapsed > 3 and (seconds := round(elapsed / gained * (total - done))):
             text += _(", {} left").format(datetime.timedelta(seconds=seconds))
+        if self.ui.progress.fontMetrics().width(text) > self.ui.progress.width:
+            self.ui.progress.toolTip, text = stage, "%p%"
         # With no steps to count, the bar moves by itself.
         self.ui.progress.maximum = 1000 if total > 1 else 0
         self.ui.progress.value, self.ui.progress.format = int(1000 * done / max(total, 1)), text

@@ -140,8 +140,6 @@ class SideBySide:
         if self.scene.GetNodeByID(layers.GetBackgroundVolumeID() or "") is session.earlier:
             layers.SetBackgroundVolumeID(_widget(NOW_VIEW).mrmlSliceCompositeNode().GetBackgroundVolumeID())
         _give_back_earlier_view(session.layout_before)
-        # Now, since Slicer logs errors if outlines are still confined to a view when their scene is cleared.
-        showing.confine_segmentations(self.scene, begin=False)
 
     def _begin(self, current: ScanChoices) -> None:
         self.end()

@@ -36,6 +36,7 @@ class Watcher:
         scene.AddObserver(scene.NodeRemovedEvent, self._on_edit)
         for event in (scene.EndImportEvent, scene.EndCloseEvent):
             scene.AddObserver(event, self._on_new_scene)
+        scene.AddObserver(scene.StartCloseEvent, self._on_closing, LAST)
         self._unfinished: set[int] = set()
         for start, end in (
             (scene.StartBatchProcessEvent, scene.EndBatchProcessEvent),
@@ -75,6 +76,14 @@ class Watcher:
     def _on_edit(self, *_: Any) -> None:
         self._edited = True
         self._timer.start()
+
+    def _on_closing(self, *_: Any) -> None:
+        """Slicer removes its subject hierarchy first, and logs errors as its views then go from one segmentation to
+        the next. A follow-up always has several, so they go before that.
+        """
+        if marks.settings_node(self.scene):
+            for node in reversed(marks.nodes_of(self.scene, marks.SEGMENTATION)):
+                self.scene.RemoveNode(node)
 
     def _on_new_scene(self, *_: Any) -> None:
         """One that was saved within the quiet time holds stale results unmarked, so all are compared at once."""
