@@ -226,6 +226,7 @@ def check_earlier_nodules_are_carried_over_and_confirmed():
     screenshot("ProposalRejected", section.ui.table)
     click_button(button(f"It is gone {second}"))
     wait_until(lambda: pairings() == ["paired", "vanished"], 120)
+    assert not panel.card.widget.visible
     assert abs(comparison_of(section.node).rows[0]["volume_change"]) < 0.25
     assert slicer.util.saveScene(str(FOLDER / "carried.mrb"))
     log = slicer.app.errorLogModel()
@@ -265,6 +266,11 @@ def check_slips_of_the_hand_change_nothing():
     pause()
     type_letter(box, "n")
     assert (get_finding(segment, "spiculation"), panel.add_bar.ui.add.checked) == ("yes", True)
+    box.setFocus(qt.Qt.MouseFocusReason)
+    type_letter(box, "z")
+    assert get_finding(segment, "spiculation") == "yes"
+    click_button(panel.add_bar.ui.undo)
+    assert (get_finding(segment, "spiculation"), len(settle(panel)), box.currentIndex) == ("", 8, 0)
 
     click_button(ui.touchUp)
     pause(least_turns=30)

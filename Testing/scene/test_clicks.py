@@ -11,6 +11,7 @@ import vtk
 
 from nodulesuite.api.settings import Settings
 from nodulesuite.errors import InputError
+from nodulesuite.imaging.findings import FIELDS
 from nodulesuite.imaging.formats.reading import Case
 from nodulesuite.imaging.matching import best_match
 from nodulesuite.imaging.outline import Outline, tight_mask
@@ -20,7 +21,7 @@ from nodulesuite.imaging.volume import Volume, affine, marked_ijk
 from nodulesuite.methods.growth.columns import narrow_change
 from nodulesuite.panels import listing, outline_steps
 from nodulesuite.panels.logic import NodeAnalysis, NodeComparison
-from nodulesuite.panels.proposals import NodeCarrying, Proposals
+from nodulesuite.panels.proposals import FOUND_GONE, NodeCarrying, Proposals
 from nodulesuite.scene import history, marks, segments
 from nodulesuite.scene.choices import ScanChoices
 from nodulesuite.scene.clicks import NodeClick
@@ -304,6 +305,25 @@ def test_each_change_is_undone_and_redone_in_turn_whoever_made_it(ct):
     assert get_finding(marks.segments_of(node)[key], "lobe") == "RUL"
 
 
+def test_undo_takes_back_a_finding_before_any_outline_and_says_what_it_did(ct):
+    key = click(ct, SOLID).segment_id
+    node = ScanChoices(ct).segmentation
+    history.enter_as_step(marks.segments_of(node)[key], FIELDS["spiculation"], "yes")
+    for typed in ("61", "61"):
+        history.enter_as_step(ct, FIELDS["age"], typed)
+    undo(ct)
+    assert (get_finding(ct, "age"), get_finding(marks.segments_of(node)[key], "spiculation")) == ("", "yes")
+    assert (undo(ct).segment_id, get_finding(marks.segments_of(node)[key], "spiculation")) == (key, "")
+    undone = undo(ct)
+    assert undone.message == "Undone: 'Nodule 1' is removed."
+    assert undone.removed.centre_lps == pytest.approx(SOLID, abs=2)
+    assert undo(ct, backwards=False).message == "Redone: 'Nodule 1' is restored."
+    undo(ct, backwards=False)
+    assert get_finding(marks.segments_of(node)[key], "spiculation") == "yes"
+    loosen(ct, key, 2)
+    assert undo(ct).message == "Undone: the outline of 'Nodule 1' is changed back."
+
+
 def test_hardening_a_transform_ends_the_history(ct, scene):
     key = click(ct, SOLID).segment_id
     node = ScanChoices(ct).segmentation
@@ -421,6 +441,25 @@ def test_undo_takes_back_an_answer_and_spares_what_was_done_on_the_earlier_ct_be
     undone = undo(ct, earlier_since=since)
     assert (undone.earlier_id, "on the earlier CT, 'CT'" in undone.message) == ("Segment_2", True)
     assert voxels(earlier, "Segment_2") == baseline
+
+
+def test_undo_of_a_confirmation_goes_back_to_its_nodule(follow_up):
+    ct, key = follow_up.volume, follow_up.confirm("Segment_2")
+    pair = marks.segments_of(ScanChoices(ct).segmentation)[key], marks.segments_of(follow_up.earlier[1])["Segment_2"]
+    assert pair[0].GetColor() == pair[1].GetColor()
+    assert (undo(ct).earlier_id, outlines(ct), states(follow_up)["Segment_2"]) == ("Segment_2", {}, "proposed")
+    assert undo(ct, backwards=False).segment_id == follow_up.partner_of("Segment_2") == key
+
+
+def test_answers_outlast_another_search_and_stand_in_the_rows(follow_up):
+    follow_up.answer("Segment_1", "closed")
+    follow_up.answer("Segment_2", "rejected")
+    follow_up.keep_places({"Segment_1": np.ones(3)})
+    assert (follow_up.uncarried(), states(follow_up)) == ([], {"Segment_2": "rejected"})
+    assert not follow_up.is_outlined("Segment_2")
+    click(follow_up.volume, PART_SOLID + SHIFT)
+    assert follow_up.is_outlined("Segment_2")
+    assert compared(follow_up)["Segment_1"]["note"] == FOUND_GONE
 
 
 def test_a_nodule_that_is_added_takes_no_name_of_the_other_ct(follow_up):

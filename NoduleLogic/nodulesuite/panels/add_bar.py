@@ -13,7 +13,7 @@ from nodulesuite.panels import views
 from nodulesuite.panels.job_box import JobBox
 from nodulesuite.panels.mouse_mode import mouse_mode
 from nodulesuite.panels.outline_queue import Request, outline_queue, warm_up
-from nodulesuite.panels.outline_steps import add_at_point, next_step, outline_across, revert
+from nodulesuite.panels.outline_steps import REDONE, UNDONE, add_at_point, next_step, outline_across, revert
 from nodulesuite.panels.pointer import Pointer
 from nodulesuite.panels.selection import selection
 from nodulesuite.panels.side_by_side import side_by_side
@@ -62,8 +62,12 @@ class AddBar:
         for shortcut in self._shortcuts:
             shortcut.enabled = self._is_entered
         volume, earlier_since = selection().settings.current.volume, side_by_side().began
-        for button, backwards in ((self.ui.undo, True), (self.ui.redo, False)):
-            button.enabled = next_step(volume, earlier_since, backwards=backwards) is not None
+        for button, backwards, opening in ((self.ui.undo, True, REDONE), (self.ui.redo, False, UNDONE)):
+            found = next_step(volume, earlier_since, backwards=backwards)
+            button.enabled = found is not None
+            # What an undo or a redo said goes as soon as the reader takes another step.
+            if not (found and found[1].was_reverted):
+                self.job.take_back(opening)
         self._show_state()
 
     def leave(self) -> None:

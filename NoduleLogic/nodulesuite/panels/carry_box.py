@@ -26,6 +26,7 @@ WORDS: dict[State, str] = {
 }
 ADVICE = _("Look at each, then answer. A yellow outline is not measured until you confirm it.")
 ADVICE_IF_MISSED = _("If a nodule is there but has no outline, use Add nodule.")
+OUTLINED = _("outlined, and not yet paired")
 PAUSE_MILLISECONDS = 600
 
 
@@ -41,6 +42,8 @@ class CarryBox:
             layout.addWidget(part)
         self._shown: object = None
         self._row_on_show: Any = None
+        # The carried nodule on show, if the reader has outlined one at its place. It cannot then be called gone.
+        self._outlined = ""
         self._sight = SightKeeper(self.widget, lambda: self._row_on_show)
         # The next nodule's buttons may come to lie under the mouse, so they wait out a double click.
         self._pause = qt.QTimer(self.widget)
@@ -86,7 +89,11 @@ class CarryBox:
             topic = (proposals.volume, *proposals.earlier, proposal.earlier_id)
             if proposal.state == "waiting" and topic not in queued:
                 outline_queue().add(Request(proposals.volume, proposals.outline(proposal.earlier_id), self.job, topic))
-        shown = (proposals.volume, proposals.earlier, unsettled, side_by_side().earlier_only, self._answerable)
+        on_show = side_by_side().earlier_only
+        self._outlined = on_show if on_show and proposals.is_outlined(on_show) else ""
+        if on_show and proposals.partner_of(on_show):
+            qt.QTimer.singleShot(0, self.job.guarded(self._turn_to_partner))
+        shown = (proposals.volume, proposals.earlier, unsettled, on_show, self._answerable, self._outlined)
         if shown != self._shown:
             self._shown = shown
             self._fill(proposals, unsettled)
@@ -112,7 +119,8 @@ class CarryBox:
             label.wordWrap = True
             label.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Preferred)
             grid.addWidget(label, row, 0)
-            show_text(label, f"{proposal.name}: {WORDS[proposal.state]}")
+            words = OUTLINED if proposal.earlier_id == self._outlined else WORDS[proposal.state]
+            show_text(label, f"{proposal.name}: {words}")
             if proposal.earlier_id == side_by_side().earlier_only:
                 font = label.font
                 font.setBold(True)
@@ -141,7 +149,7 @@ class CarryBox:
             buttons.append(button := qt.QToolButton())
             button.text, button.objectName = choice[0], f"{choice[0]} {key}"
             button.setSizePolicy(qt.QSizePolicy.Minimum, qt.QSizePolicy.Fixed)
-            button.enabled = choice is look or key == self._answerable
+            button.enabled = choice is look or (key == self._answerable and key != self._outlined)
             button.connect("clicked()", self.job.guarded(choice[1]))
         return buttons
 
@@ -158,6 +166,11 @@ class CarryBox:
         if state == "closed":
             self._go_on(proposals)
         watcher().redraw()
+
+    def _turn_to_partner(self) -> None:
+        """The earlier nodule on show has been paired since, so its partner is what the reader is looking at."""
+        if partner := self.proposals.partner_of(side_by_side().earlier_only):
+            selection().choose(partner, zoom=False)
 
     def _go_on(self, proposals: Proposals) -> None:
         """Show the next nodule that awaits an answer."""

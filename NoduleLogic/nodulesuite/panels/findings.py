@@ -6,10 +6,12 @@ import qt
 from slicer.i18n import tr as _
 
 from nodulesuite.imaging.findings import Field
+from nodulesuite.panels.keyboard import IS_FINDING
 from nodulesuite.panels.widgets import WARNING_STYLE, Choice, silenced
 from nodulesuite.scene.header import kept_header
+from nodulesuite.scene.history import enter_as_step
 from nodulesuite.scene.reading import get_finding
-from nodulesuite.scene.rejected import enter_finding, rejected_entries
+from nodulesuite.scene.rejected import rejected_entries
 
 UNKNOWN = "unknown"
 
@@ -25,6 +27,7 @@ class FindingEditor:
         self.holder: Any = None
         if field.choices:
             self.widget = Choice()
+            self.widget.setProperty(IS_FINDING, True)
             self.widget.addItems([UNKNOWN, *field.choices])
             self.widget.connect("currentIndexChanged(int)", lambda n: self._store(self.widget.itemText(n) if n else ""))
         else:
@@ -67,7 +70,7 @@ class FindingEditor:
             self.widget.setModified(False)
         if self.holder is None:
             return
-        enter_finding(self.holder, self.field, text)
+        enter_as_step(self.holder, self.field, text)
         self.show(self.holder)
 
 

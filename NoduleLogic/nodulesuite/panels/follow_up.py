@@ -55,10 +55,6 @@ class FollowUpSection(JobSection):
         self.ui.sideBySide.connect("clicked()", self.job.guarded(self._toggle_side_by_side))
         self.ui.export.connect("clicked()", self.job.guarded(self._export))
 
-    @property
-    def has_views(self) -> bool:
-        return any(one.earlier_id == side_by_side().earlier_only for one in self.carry.proposals.unsettled())
-
     def refresh(self) -> None:
         self._choices = choices = self.settings.current
         earlier = choices.earlier.nodes

@@ -204,11 +204,6 @@ class JobSection(ABC):
     def refresh(self) -> None:
         """Show the scene as it is now."""
 
-    @property
-    def has_views(self) -> bool:
-        """Whether the views show something of this section's, in place of the selected nodule."""
-        return False
-
     def leave(self) -> None:  # noqa: B027
         """Take out of the views what only this section shows."""
 

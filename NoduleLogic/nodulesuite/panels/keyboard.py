@@ -6,12 +6,16 @@ from typing import Any
 import qt
 import slicer
 
+# The Qt property that marks a list of a finding.
+IS_FINDING = "isFinding"
+
 
 class ListTyping(qt.QObject):
     """Gives letters to a drop-down list that the reader has reached with Tab, and not to Add nodule, Undo or Redo.
 
     A list also keeps the focus after a choice with the mouse, or when the reader goes back to the views. There, an N
-    is meant for Add nodule, and must not answer "no".
+    is meant for Add nodule, and must not answer "no". Y and Z never get past a finding's list, as they could delete
+    an outline; with the mouse back on the views they do nothing.
     """
 
     def __init__(self) -> None:
@@ -28,13 +32,25 @@ class ListTyping(qt.QObject):
         elif kind == qt.QEvent.ShortcutOverride and event.text().isalpha() and self._is_typing():
             event.accept()
             return True
+        elif kind in (qt.QEvent.ShortcutOverride, qt.QEvent.KeyPress) and _is_undo_letter_in_finding(box, event):
+            event.accept()
+            return kind == qt.QEvent.ShortcutOverride or (_is_mouse_on_views() and not self._is_typing())
         return False
 
     def _is_typing(self) -> bool:
         if self._mouse_at is None:
             return False
-        layout = slicer.app.layoutManager()
-        return bool(qt.QCursor.pos() == self._mouse_at or not (layout and layout.viewport().underMouse()))
+        return bool(qt.QCursor.pos() == self._mouse_at or not _is_mouse_on_views())
+
+
+def _is_mouse_on_views() -> bool:
+    layout = slicer.app.layoutManager()
+    return bool(layout and layout.viewport().underMouse())
+
+
+def _is_undo_letter_in_finding(box: Any, event: Any) -> bool:
+    is_plain = not event.modifiers() & qt.Qt.ControlModifier
+    return bool(is_plain and event.key() in (qt.Qt.Key_Y, qt.Qt.Key_Z) and box.property(IS_FINDING))
 
 
 @cache

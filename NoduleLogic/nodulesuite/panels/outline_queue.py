@@ -13,7 +13,7 @@ from slicer.i18n import tr as _
 from nodulesuite.api.needs import Needs
 from nodulesuite.errors import InputError
 from nodulesuite.imaging.volume import Volume
-from nodulesuite.panels import application, workers
+from nodulesuite.panels import application, views, workers
 from nodulesuite.panels.job_box import WARM_POLL_MILLISECONDS, JobBox
 from nodulesuite.panels.keyboard import entry_in_use
 from nodulesuite.panels.logic import results_from
@@ -38,8 +38,8 @@ class Attention:
 
     @classmethod
     def now(cls) -> "Attention":
-        views = [as_array(view.GetSliceToRAS()).ravel().tolist() for view in showing.open_views(slicer.mrmlScene)]
-        return cls(selection().choices, entry_in_use(), views)
+        places = [as_array(view.GetSliceToRAS()).ravel().tolist() for view in showing.open_views(slicer.mrmlScene)]
+        return cls(selection().choices, entry_in_use(), places)
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,6 +142,10 @@ def _show(request: Request, outcome: Outcome, *, is_last: bool) -> None:
             selection().show(zoom=False)
     elif outcome.earlier_id and is_current:
         side_by_side().show("", outcome.earlier_id, outcome.place)
+        selection().settle()
+    elif outcome.removed and is_current:
+        side_by_side().leave_earlier_nodule()
+        views.bring_views_to(request.volume_node, outcome.removed)
         selection().settle()
     watcher().check()
     if request.topic is None and not is_current:

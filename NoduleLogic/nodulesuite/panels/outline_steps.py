@@ -27,12 +27,15 @@ from nodulesuite.panels import worker_calls
 from nodulesuite.scene import marks, segments
 from nodulesuite.scene.choices import ScanChoices
 from nodulesuite.scene.clicks import NodeClick, Region, click_behind, loosened, mark_as_models
-from nodulesuite.scene.history import History, Step, history_of
+from nodulesuite.scene.drawing import Drawing, DrawnSegment
+from nodulesuite.scene.history import EnteredFinding, History, Step, history_of
 from nodulesuite.scene.reading import Place, read_scan
+from nodulesuite.scene.rejected import enter_finding
 
 T = TypeVar("T")
 Steps = Generator[Callable[..., Volume | None], Volume | None, T]
 NOT_FOUND = "No nodule found here. If there is one, drag across it from edge to edge."
+UNDONE, REDONE = "Undone:", "Redone:"
 
 
 @dataclass(frozen=True)
@@ -40,12 +43,14 @@ class Outcome:
     """What to tell the reader, and the segment to select, if any.
 
     `earlier_id` is a nodule of the earlier CT to show instead, and `place` where that is thought to lie on this one.
+    With neither, the views go to where the `removed` segment was.
     """
 
     message: str = ""
     segment_id: str = ""
     earlier_id: str = ""
     place: Place | None = None
+    removed: DrawnSegment | None = None
 
 
 def outline_for(volume_node: Any, click: NodeClick) -> Steps[Volume | None]:
@@ -119,19 +124,40 @@ def revert(volume_node: Any, earlier_since: int | None, *, backwards: bool) -> S
     if (found := next_step(volume_node, earlier_since, backwards=backwards)) is None:
         return Outcome()
     history, step = found
+    word, choices = UNDONE if backwards else REDONE, ScanChoices(volume_node)
+    were_there, drawn = set(marks.segments_of(history.node)), Drawing.of(*choices.nodes).segments
     names = history.undo() if backwards else history.redo()
-    word, choices = "Undone" if backwards else "Redone", ScanChoices(volume_node)
+    present = next((key for key in names if key in marks.segments_of(history.node)), "")
     if answer := step.answer:
         place = answer.take_back() if backwards else answer.give()
         segment = marks.segments_of(answer.earlier_segmentation).get(answer.earlier_id)
         if segment is None or answer.earlier_segmentation is not choices.earlier.segmentation:
-            return Outcome(f"{word}: your answer for a nodule that is no longer compared with this CT.")
-        return Outcome(f"{word}: your answer for '{segment.GetName()}'.", earlier_id=answer.earlier_id, place=place)
-    change = f"{word}: the last change to " + listed([f"'{name}'" for name in names.values()])
-    present = next((key for key in names if key in marks.segments_of(history.node)), "")
-    if history.node is choices.segmentation:
-        return Outcome(f"{change}.", present)
-    return Outcome(f"{change} on the earlier CT, '{choices.earlier.volume.GetName()}'.", earlier_id=present)
+            return Outcome(f"{word} your answer for a nodule that is no longer compared with this CT.", present)
+        return Outcome(f"{word} your answer for '{segment.GetName()}'.", present, answer.earlier_id, place)
+    if finding := step.finding:
+        change, present = _revert_finding(history.node, finding, backwards=backwards), finding.segment_id
+    else:
+        changes = []
+        for key, name in names.items():
+            if step.before[key] is None:
+                changes.append(f"'{name}' is removed")
+            elif key in were_there:
+                changes.append(f"the outline of '{name}' is changed {'back' if backwards else 'again'}")
+            else:
+                changes.append(f"'{name}' is restored")
+        change = listed(changes)
+    if history.node is not choices.segmentation:
+        return Outcome(f"{word} {change} on the earlier CT, '{choices.earlier.volume.GetName()}'.", earlier_id=present)
+    return Outcome(f"{word} {change}.", present, removed=next((drawn[key] for key in names if key in drawn), None))
+
+
+def _revert_finding(node: Any, finding: EnteredFinding, *, backwards: bool) -> str:
+    holder = finding.scan or marks.segments_of(node).get(finding.segment_id)
+    if holder is None:
+        raise InputError("That step was a finding of a segment that is no longer there, so nothing has changed.")
+    text = finding.before if backwards else finding.after
+    enter_finding(holder, finding.field, text)
+    return f"{finding.field.title} of '{holder.GetName()}' is {text.removesuffix('.0') or 'not entered'} again"
 
 
 def next_step(volume_node: Any, earlier_since: int | None, *, backwards: bool) -> tuple[History, Step] | None:

@@ -219,8 +219,8 @@ class Panel(ABC):
         self._show_list(entering=entering)
         self.card.show(selection().drawing, self._case[1], selection().segment_id, of_segments)
         self.ui.save.enabled = all(self._case)
-        # While the views show a carried nodule, the selected one's picture, buttons and numbers would be taken for its.
-        is_at_selection = not any(section.has_views for section in self.sections)
+        # While the views show an earlier nodule, the selected one's picture and numbers would be taken for its.
+        is_at_selection = not side_by_side().earlier_only
         self.ui.cardArea.visible = self.ui.resultArea.visible = is_at_selection
         self.ui.correctionArea.visible = is_at_selection and selection().segment is not None
         if self.results.node:

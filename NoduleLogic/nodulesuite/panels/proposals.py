@@ -19,9 +19,10 @@ from nodulesuite.errors import InputError
 from nodulesuite.imaging.matching import best_match
 from nodulesuite.imaging.outline import Outline
 from nodulesuite.imaging.volume import Array, Volume
+from nodulesuite.methods.growth.follow_up import NOT_POINTED_AT
 from nodulesuite.methods.growth.pairing import PAIRED, UNPAIRED, VANISHED
 from nodulesuite.panels import worker_calls, workers
-from nodulesuite.panels.outline_steps import Outcome, Steps, add_nodule, nodule_like, outline_for
+from nodulesuite.panels.outline_steps import Outcome, Steps, add_nodule, nodule_at, nodule_like, outline_for
 from nodulesuite.panels.overviews import overview_of
 from nodulesuite.scene import marks, ownership, segments
 from nodulesuite.scene.choices import ScanChoices
@@ -34,6 +35,8 @@ from nodulesuite.scene.reading import Place, mask_of, read_scan
 
 State = Literal["waiting", "proposed", "not found", "rejected", "out of reach", "closed"]
 UNSETTLED = "It was carried to this scan, and awaits your word under Follow-up."
+FOUND_GONE = "The reader looked at its place on this scan, and found it gone."
+ANSWERED = ("rejected", "closed")
 COLOUR = (1.0, 1.0, 0.0)
 FOR_EARLIER_ROLE = "NoduleSuiteProposedFrom"
 
@@ -75,16 +78,29 @@ class Proposals:
         return found
 
     def uncarried(self) -> list[Outline]:
-        """The earlier nodules that have no partner on this CT."""
-        paired = self._paired()
-        return [one for one in segments.nodules_on(self.earlier[0]) if one.id not in paired]
+        """The earlier nodules that have no partner on this CT, and for which the reader has given no answer."""
+        done = self._paired() | self._answered()
+        return [one for one in segments.nodules_on(self.earlier[0]) if one.id not in done]
+
+    def partner_of(self, earlier_id: str) -> str:
+        """The id of its segment on this CT; empty if it has none."""
+        return self._partners().get(earlier_id, "")
+
+    def is_outlined(self, earlier_id: str) -> bool:
+        """Whether a nodule that may yet be paired with it lies where it was not found, or its outline was rejected."""
+        entry = self._entries.get(earlier_id)
+        if entry is None or entry["state"] not in ("not found", "rejected"):
+            return False
+        mask, place_lps = self._mask(earlier_id), np.array([self.place(earlier_id).centre_lps])
+        there = nodule_at(self.volume, place_lps) or (None if mask is None else nodule_like(self.volume, mask))
+        return there is not None and there.id not in {*self._pairing.given, *self._partners().values()}
 
     def keep_places(self, places_ijk: dict[str, Array]) -> None:
-        grid = volume_of(self.volume)
+        grid, answered = volume_of(self.volume), self._answered()
         for key, ijk in places_ijk.items():
-            self._keep(
-                key, Entry(state="waiting" if grid.contains(ijk[None])[0] else "out of reach", place_ijk=ijk.tolist())
-            )
+            if key not in answered:
+                state: State = "waiting" if grid.contains(ijk[None])[0] else "out of reach"
+                self._keep(key, Entry(state=state, place_ijk=ijk.tolist()))
 
     def outline(self, earlier_id: str) -> Steps[Outcome]:
         """Outline a waiting nodule where the image round it matches best, or else where registration put it."""
@@ -105,15 +121,33 @@ class Proposals:
         mask = self._mask(earlier_id)
         if mask is None:
             raise InputError("That outline is no longer in the scene. Carry the nodules over again.")
-        name = marks.segments_of(self.earlier[1])[earlier_id].GetName()
+        earlier = marks.segments_of(self.earlier[1])[earlier_id]
         if known := nodule_like(self.volume, mask):
             if self._pairing.given.get(known.id, "") not in ("", earlier_id):
                 raise InputError(f"That is '{known.name}', which is paired with another nodule. Reject this outline.")
             segment_id = known.id
         else:
             click = NodeClick(np.array([self._entries[earlier_id]["click_ijk"]]))
-            segment_id = add_nodule(self.volume, mask, click, name)
-        self._pairing.confirm(segment_id, earlier_id)
+            segment_id = add_nodule(self.volume, mask, click, earlier.GetName())
+            marks.segments_of(ScanChoices(self.volume).segmentation)[segment_id].SetColor(earlier.GetColor())
+        pairing = self._pairing
+
+        def put(partner: str | None) -> Place:
+            if partner is None:
+                pairing.withdraw(segment_id)
+            else:
+                pairing.confirm(segment_id, partner)
+            return self.place(earlier_id)
+
+        answer = Answer(
+            self.earlier[1], earlier_id, partial(put, earlier_id), partial(put, pairing.given.get(segment_id))
+        )
+        history = history_of(pairing.now[1])
+        if known or not history.done:
+            history.add_answer(answer)
+        else:
+            history.join_answer(answer)
+        answer.give()
         return segment_id
 
     def answer(self, earlier_id: str, state: State) -> None:
@@ -153,11 +187,7 @@ class Proposals:
 
     def with_doubts(self, rows: list[Cells]) -> list[Cells]:
         """A comparison's rows. A nodule that awaits the reader is not known to have vanished."""
-        awaited = self.awaited()
-        doubt: Cells = {"pairing": UNPAIRED, "note": UNSETTLED}
-        return [
-            row | doubt if row["pairing"] == VANISHED and row["earlier_segment_id"] in awaited else row for row in rows
-        ]
+        return [self._as_answered(row) if row["pairing"] == VANISHED else row for row in rows]
 
     def have_changed_since(self, rows: Sequence[Cells]) -> bool:
         """Whether `with_doubts` would now doubt other rows than it did."""
@@ -191,12 +221,30 @@ class Proposals:
     def _keep(self, earlier_id: str, entry: Entry) -> None:
         self._note.set("entries", self._entries | {earlier_id: entry})
 
+    def _as_answered(self, vanished: Cells) -> Cells:
+        entry = self._entries.get(str(vanished["earlier_segment_id"]))
+        if entry is None:
+            return vanished
+        if entry["state"] != "closed":
+            return vanished | {"pairing": UNPAIRED, "note": UNSETTLED}
+        # One that lies beyond this CT was only dismissed.
+        if not volume_of(self.volume).contains(np.array([entry["place_ijk"]]))[0]:
+            return vanished
+        rest = str(vanished["note"]).replace(NOT_POINTED_AT, "").strip()
+        return vanished | {"note": f"{rest} {FOUND_GONE}".strip()}
+
+    def _answered(self) -> set[str]:
+        return {key for key, entry in self._entries.items() if entry["state"] in ANSWERED}
+
     def _paired(self) -> set[str]:
-        """The earlier nodules whose partner, by the reader's word or the last comparison's, is still there."""
+        return set(self._partners())
+
+    def _partners(self) -> dict[str, str]:
+        """By earlier id, each partner that the reader or the last comparison gave, and that is still there."""
         pairing, rows = self._pairing, self._pairing.last_rows
         found = {str(row["segment_id"]): str(row["earlier_segment_id"]) for row in rows if row["pairing"] == PAIRED}
         present = marks.segments_of(pairing.now[1])
-        return {partner for key, partner in (found | pairing.given).items() if key in present}
+        return {partner: key for key, partner in (found | pairing.given).items() if partner and key in present}
 
     def _clicks_for(self, earlier: Outline) -> list[NodeClick]:
         grid, place_ijk = volume_of(self.volume), np.array([self._entries[earlier.id]["place_ijk"]])
@@ -256,7 +304,7 @@ class NodeCarrying:
             raise InputError("Choose the earlier CT and its own segmentation.")
         nodules = proposals.uncarried()
         if not nodules:
-            raise InputError("The earlier CT has no nodule without a partner on this one.")
+            raise InputError("The earlier CT has no nodule without a partner on this one, or an answer of yours.")
         self.proposals, self.earlier_ids = proposals, [one.id for one in nodules]
         overviews = (overview_of(node, read_scan(node)) for node in (proposals.earlier[0], proposals.volume))
         self.call = partial(worker_calls.carry, [innermost_lps(one.mask) for one in nodules], *overviews)

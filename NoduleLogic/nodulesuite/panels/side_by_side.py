@@ -171,6 +171,8 @@ class SideBySide:
         assert self._place is not None
         self._linked_by = _comparison_state(current)
         doubt = "" if self._place.is_aligned else "\n" + _("Not aligned: this may not be the same place")
+        if self._place.awaits_comparison:
+            doubt = "\n" + _("Rough place, until the next comparison")
         words = (f"{_('Current')} {current.date or ''}", f"{_('Earlier')} {current.earlier.date or ''}{doubt}")
         for (_renderer, caption), text in zip(self._session.captions, words, strict=True):
             caption.SetInput(text.strip())

@@ -1,26 +1,29 @@
-"""Undo and redo for the outlines of a segmentation.
+"""Undo and redo for the outlines of a segmentation, and for the findings and answers that are entered meanwhile.
 
 Changes are found by comparing, so a brush stroke in any module is a step like ours, and an undo never skips over it.
 """
 
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from nodulesuite.imaging.findings import Field
 from nodulesuite.imaging.outline_source import SOURCE_TAGS
 from nodulesuite.imaging.volume import Volume
 from nodulesuite.scene import marks
+from nodulesuite.scene.choices import ScanChoices
 from nodulesuite.scene.clicks import CLICK_TAG
-from nodulesuite.scene.reading import Place, get_tag, mask_of
+from nodulesuite.scene.reading import Place, get_finding, get_tag, mask_of
+from nodulesuite.scene.rejected import enter_finding, rejected_entries
 from nodulesuite.scene.segments import bring_back, geometry_of, is_label_map, replace_mask, set_tags
 
 MAX_STEPS = 100
 # Each state of a lung would take tens of megabytes.
 MAX_BOX_VOXELS = 8_000_000
-# Names and findings are not undone.
+# Names are not undone, and a finding is a step of its own.
 OUTLINE_TAGS = (*SOURCE_TAGS, CLICK_TAG)
 
 _clock = itertools.count(1)
@@ -52,7 +55,7 @@ class State:
 
 @dataclass(frozen=True)
 class Answer:
-    """What the reader has said of a carried nodule. It changes no outline, but is undone in its turn.
+    """What the reader has said of a carried nodule. It is undone in its turn.
 
     `give` and `take_back` put it in force and out of it, and return the nodule's place on this CT.
     """
@@ -64,12 +67,25 @@ class Answer:
 
 
 @dataclass(frozen=True)
+class EnteredFinding:
+    """A finding's text before and after the reader entered it. It is of the CT `scan`, or else of a segment."""
+
+    field: Field
+    before: str
+    after: str
+    scan: Any = None
+    segment_id: str = ""
+
+
+@dataclass(frozen=True)
 class Step:
     """What the segments that changed were before it, by id; None for one that was added."""
 
     before: dict[str, State | None]
     time: int
     answer: Answer | None = None
+    finding: EnteredFinding | None = None
+    was_reverted: bool = False
 
 
 class History:
@@ -98,6 +114,13 @@ class History:
     def add_answer(self, answer: Answer) -> None:
         self._add(Step({}, now(), answer))
 
+    def join_answer(self, answer: Answer) -> None:
+        """Make the answer part of the last step, which it has brought about."""
+        self.done[-1] = replace(self.done[-1], answer=answer)
+
+    def add_finding(self, finding: EnteredFinding) -> None:
+        self._add(Step({}, now(), finding=finding))
+
     def next_step(self, *, backwards: bool, since: int = 0) -> Step | None:
         """What an undo, or else a redo, would act on, unless that is older than `since`."""
         steps = self.done if backwards else self.undone
@@ -123,7 +146,9 @@ class History:
         if not source:
             return {}
         step, names = source.pop(), {}
-        target.append(Step({key: self._known.get(key) for key in step.before}, now(), step.answer))
+        target.append(
+            replace(step, before={key: self._known.get(key) for key in step.before}, time=now(), was_reverted=True)
+        )
         for key, state in step.before.items():
             present = self._known.get(key)
             if state is None:
@@ -165,6 +190,27 @@ def history_of(node: Any) -> History:
         _histories[node] = History(node)
     _histories[node].take_in()
     return _histories[node]
+
+
+def enter_as_step(holder: Any, field: Field, text: str) -> None:
+    """Enter a finding of a CT or of a segment, so that the next undo takes back this, and not an outline."""
+    before = _entry(holder, field)
+    enter_finding(holder, field, text)
+    finding = EnteredFinding(field, before, _entry(holder, field))
+    if finding.after == before:
+        return
+    if holder.IsA("vtkMRMLNode"):
+        if node := ScanChoices(holder).segmentation:
+            history_of(node).add_finding(replace(finding, scan=holder))
+        return
+    for node in [one for one in _histories if one.GetScene()]:
+        for key, segment in marks.segments_of(node).items():
+            if segment is holder:
+                history_of(node).add_finding(replace(finding, segment_id=key))
+
+
+def _entry(holder: Any, field: Field) -> str:
+    return rejected_entries(holder).get(field.name) or get_finding(holder, field.name)
 
 
 def _differ(one: State | None, other: State | None) -> bool:

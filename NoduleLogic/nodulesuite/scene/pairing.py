@@ -42,6 +42,9 @@ class Pairing:
     def confirm(self, segment_id: str, earlier_segment_id: str) -> None:
         self._note.set("given", self.corrected({segment_id: earlier_segment_id}))
 
+    def withdraw(self, segment_id: str) -> None:
+        self._note.set("given", {key: other for key, other in self.given.items() if key != segment_id})
+
     def keep(self, given: dict[str, str], rows: list[Cells], fingerprint: str) -> None:
         for name, value in (("given", given), ("rows", rows), ("fingerprint", fingerprint)):
             self._note.set(name, value)

@@ -24,12 +24,14 @@ class SamePlace:
     """`centre_lps` is on the current CT, and `shift_lps` leads from there to the earlier one.
 
     Unless `is_aligned`, the shift is out of date, or only another nodule's, or that between the scans' middles.
+    With `awaits_comparison`, the scans did align, and the next comparison will give this place its own shift.
     """
 
     centre_lps: Array | None
     width_mm: float
     shift_lps: Array
     is_aligned: bool
+    awaits_comparison: bool = False
 
 
 def same_place(
@@ -56,9 +58,10 @@ def same_place(
         shift_lps, is_aligned = _rough_shift(now, before, rows, one), False
     else:
         shift_lps, is_aligned = np.array([row[name] for name in SHIFT_COLUMNS], float), not is_stale(table)
+    awaits = not is_aligned and any(other.get(SHIFT_COLUMNS[0]) is not None for other in rows)
     if partner:
-        return SamePlace(partner.centre_lps - shift_lps, partner.width_mm, shift_lps, is_aligned)
-    return SamePlace(one.centre_lps if one else None, one.width_mm if one else 0.0, shift_lps, is_aligned)
+        return SamePlace(partner.centre_lps - shift_lps, partner.width_mm, shift_lps, is_aligned, awaits)
+    return SamePlace(one.centre_lps if one else None, one.width_mm if one else 0.0, shift_lps, is_aligned, awaits)
 
 
 def comparison_table(current: ScanChoices) -> Any:
