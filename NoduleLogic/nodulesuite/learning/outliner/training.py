@@ -129,7 +129,7 @@ def _card(model: Model, about: str, metrics: OutlinerMetrics) -> dict[str, str]:
         "What it is": "A 3D U-Net that outlines the lung nodule at a point, as the readers it learned from would.",
         "Learned from": learned_from.strip(),
         "How it does": (
-            f"On {metrics['nodules']} nodules of other patients, each clicked twice away from its centre: mean Dice "
+            f"On {metrics['nodules']} crops of other patients, each clicked twice away from its centre: mean Dice "
             f"{metrics['mean_dice']:.2f}, with {metrics['share_under_half']:.0%} under 0.5. Of {metrics['decoys']} "
             f"clicks on vessels and other tissue, {metrics['share_of_decoys_outlined']:.0%} got an outline."
         ),
