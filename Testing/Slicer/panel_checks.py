@@ -263,7 +263,9 @@ def check_with_training_a_habitat_model_is_made_applied_and_followed_over_time()
     panel.over_time.ui.section.collapsed = False
     panel.over_time.ui.scans.item(1, 0).setCheckState(qt.Qt.Checked)
     pause(0.1)
-    finish(panel.over_time.job)
+    # A warm worker may have matched these small scans already.
+    if panel.over_time.job.worker:
+        finish(panel.over_time.job)
     points = panel.over_time.ui.points
     assert [points.item(row, 0).text() for row in range(2)] == ["2020-01-15", "2021-06-01"]
     assert all(0 <= float(points.item(row, points.columnCount - 1).text().strip("<>")) <= 1 for row in range(2))
