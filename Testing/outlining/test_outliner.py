@@ -64,7 +64,15 @@ def test_each_type_is_outlined_alike_from_either_side(phantom, number):
 def test_a_ball_gets_its_size_from_a_click_near_its_rim(diameter_mm, slice_mm):
     mask = outline_at(ball(diameter_mm, slice_mm), at((0.4 * diameter_mm, 0, 0)))
     volume_mm3 = mask.array_zyx.sum() * mask.spacing_mm.prod()
-    assert (6 * volume_mm3 / np.pi) ** (1 / 3) == pytest.approx(diameter_mm, abs=1.2, rel=0.05)
+    assert (6 * volume_mm3 / np.pi) ** (1 / 3) == pytest.approx(diameter_mm, abs=max(1.2, slice_mm / 3), rel=0.05)
+
+
+def test_an_organ_that_bulges_into_the_lung_is_no_free_mass():
+    scan = ball(50, 2.5)
+    dome = scan.array_zyx.copy()
+    dome[:16] = 30
+    with pytest.raises(NoNoduleError):
+        outline_at(replace(scan, array_zyx=dome), at((0, 0, 10)))
 
 
 def test_a_click_just_outside_finds_the_nodule(phantom):

@@ -5,12 +5,14 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from scipy import ndimage
 
 from nodulesuite.core.folder import ModelFolder, open_model
 from nodulesuite.core.runtime import run_onnx
 from nodulesuite.errors import InputError
-from nodulesuite.imaging.hounsfield import check_hounsfield
-from nodulesuite.imaging.volume import Array, Volume, grown
+from nodulesuite.imaging.hounsfield import LUNG_BELOW_HU, check_hounsfield
+from nodulesuite.imaging.nodule import PADDING_BELOW_HU
+from nodulesuite.imaging.volume import Array, Volume, grown, marked_ijk, moved
 from nodulesuite.outlining.click import Click, region_round
 from nodulesuite.outlining.drawing import distance_to, drawn
 from nodulesuite.outlining.search import Network, Opinion, settled_opinion
@@ -22,6 +24,8 @@ SHIPPED = Path(__file__).parent / "lidc"
 MAX_SLICE_MM = 5.0
 # How far outside an outline its click may lie: this many mm or, as on the spicule of a mass, this share of its extent.
 MAX_MISS_MM, MAX_MISS_SHARE = 3.0, 0.2
+# A mass is this wide along every axis. It lies free if this share of a shell, one to two rims outside it, is lung.
+MASS_FROM_MM, MIN_LUNG_ROUND_MASS, RIM_MM = 30.0, 0.85, 3.0
 # Whether the image is in HU is judged this far round the click.
 JUDGED_MM = 20.0
 
@@ -83,9 +87,27 @@ def outline_at(scan: Volume, click: Click, outliner: ModelFolder | None = None) 
 def accepted(region: Volume, click: Click, opinion: Opinion, cuts: Cuts) -> Volume | None:
     """The outline, unless the network takes it for no nodule or has strayed from the click. A diameter is believed."""
     mask = drawn(region, replace(click, looseness=0), opinion, cuts.voxel)
-    if mask is None or (not click.to_lps and (opinion.nodule_log_odds < cuts.nodule or _is_missed(mask, click))):
+    if mask is None:
         return None
+    if not click.to_lps:
+        is_nodule = opinion.nodule_log_odds >= cuts.nodule or _is_free_mass(region, mask)
+        if not is_nodule or _is_missed(mask, click):
+            return None
     return drawn(region, click, opinion, cuts.voxel) if click.looseness else mask
+
+
+def _is_free_mass(region: Volume, mask: Volume) -> bool:
+    """The network has seen few masses, and doubts the largest. But no organ of that size has lung all round it."""
+    if (mask.size_ijk * mask.spacing_mm).min() < MASS_FROM_MM:
+        return False
+    margin = np.ceil(2 * RIM_MM / mask.spacing_mm).astype(int)
+    padded = Volume(np.pad(mask.array_zyx, margin[::-1, None]), moved(mask.ijk_to_lps, -margin))
+    distance_mm = ndimage.distance_transform_edt(~padded.array_zyx, mask.spacing_mm[::-1])
+    rim_lps = padded.to_lps(marked_ijk((distance_mm > RIM_MM) & (distance_mm <= 2 * RIM_MM)))
+    # Beyond the scan the value is 0, which is no lung.
+    rim_hu, inside_hu = region.nearest(rim_lps), region.nearest(mask.to_lps(marked_ijk(mask.array_zyx)))
+    is_lung = (rim_hu > PADDING_BELOW_HU) & (rim_hu < LUNG_BELOW_HU)
+    return bool(np.median(inside_hu) > LUNG_BELOW_HU and is_lung.mean() >= MIN_LUNG_ROUND_MASS)
 
 
 def _is_missed(mask: Volume, click: Click) -> bool:
