@@ -1,6 +1,7 @@
 """Training models, repeating the papers' studies, and judging models on labelled cohorts."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,7 @@ from nodulesuite.core.folder import MODEL_FILE, ModelFolder
 from nodulesuite.core.options import checked_options, one_or_more, several
 from nodulesuite.errors import InputError
 from nodulesuite.learning.data.source import CohortSource
+from nodulesuite.learning.data.stable_file import read_stable
 from nodulesuite.learning.method import TrainableMethod
 from nodulesuite.methods.registry import METHODS, trainable
 from nodulesuite.optional import require
@@ -44,6 +46,7 @@ def train(
     scans_are_patients: bool = False,
     folds: int = 5,
     seed: int = 0,
+    stable: PathLike | None = None,
     name: str = "",
     meaning: str = "",
     caveat: str = "",
@@ -59,7 +62,8 @@ def train(
 
     The results stand for the model's folder wherever one is asked for. With an `output` folder, the same call resumes
     an interrupted run; without one, the model is temporary until you save it. `merge` holds groups of labels that count
-    as one class. The other arguments, and `options`, are those of ``nodulesuite train KIND``.
+    as one class. `stable` is the result of `agreement`, or a list of features, to which the candidates are narrowed.
+    The other arguments, and `options`, are those of ``nodulesuite train KIND``.
 
     >>> model = nodulesuite.train("habitat", "cohort.csv", label="label", classifier="logistic", folds=2)
     >>> model.metrics["auc"] > 0.9
@@ -70,6 +74,7 @@ def train(
     >>> model.save("my-model")
     """
     source = _source(cohort, _labelling(label, positive, merge, exclude), scans_are_patients, split_pieces, outliner)
+    source = _with_stable(source, kind, stable)
     experiment = _experiment("train", kind, options, source, folds, seed, Workers(jobs, scheduler))
     from nodulesuite.learning.train import CardText, train_model
 
@@ -91,6 +96,7 @@ def study(
     scans_are_patients: bool = False,
     folds: int = 5,
     seed: int = 0,
+    stable: PathLike | None = None,
     split_pieces: bool = False,
     outliner: PathLike | None = None,
     jobs: int | None = None,
@@ -105,6 +111,7 @@ def study(
     'Combined, logistic regression'
     """
     source = _source(cohort, _labelling(label, positive, merge, exclude), scans_are_patients, split_pieces, outliner)
+    source = _with_stable(source, kind, stable)
     experiment = _experiment("study", kind, options, source, folds, seed, Workers(jobs, scheduler))
     from nodulesuite.learning.study import run_study
 
@@ -216,6 +223,14 @@ def _source(
         split_pieces=split_pieces,
         outliner=None if outliner is None else as_path(outliner, "--outliner"),
     )
+
+
+def _with_stable(source: CohortSource, kind: str, stable: PathLike | None) -> CohortSource:
+    if stable is None:
+        return source
+    if not _trainable(kind).trains_on_radiomics:
+        raise InputError(f"A {kind} model uses no radiomics features, so --stable has nothing to narrow. Leave it out.")
+    return replace(source, stable=read_stable(as_path(stable, "--stable")))
 
 
 def _experiment(

@@ -180,6 +180,7 @@ def _experiment_options(parser: Parser, command: str, kind: str) -> None:
 
     parser.add_argument("--folds", type=int, metavar="N", help="for cross-validation (default 5)")
     parser.add_argument("--seed", type=int, metavar="N", help="of the folds (default 0)")
+    parser.add_argument("--stable", metavar="PATH", help="use only these features: an agreement's folder, or a list")
     if command == "train":
         parser.add_argument("--meaning", metavar="TEXT", help="what the result means, for the card")
         parser.add_argument("--caveat", metavar="TEXT", help="what the result is not, for the card")

@@ -30,6 +30,7 @@ from nodulesuite.radiomics.names import FEATURE_NAME
 
 HEADER_SEARCH_ROWS = 50
 END = "end"
+WORKBOOKS = (".xlsx", ".xlsm")
 # How many rows are listed with one kind of problem, and how many in all.
 LISTED_OF_A_KIND, LISTED_IN_ALL = 10, 40
 # Cells by the number of their row.
@@ -206,11 +207,8 @@ def read_sheet(source: SheetSource, is_header: Callable[[set[str]], bool], expec
             raise InputError(f"{path.name} lacks {expected}. It has {listed(source.header, 30)}. {caution}".strip())
         lines = {-1: header} | {number: list(map(cleaned, line)) for number, line in enumerate(source.lines)}
         return _table(path, _Reading(lines, text_columns=source.text_columns), -1)
-    if not path.is_file():
-        raise InputError(f"{path} does not exist, or is not a file. Give a CSV or XLSX file.")
-    if path.suffix.lower() in (".xls", ".ods", ".numbers"):
-        raise InputError(f"{path.name} is not a format that can be read. Save it as XLSX or CSV.")
-    workbook = path.suffix.lower() in (".xlsx", ".xlsm")
+    _check_format(path)
+    workbook = path.suffix.lower() in WORKBOOKS
     readings = list(_worksheets(path) if workbook else _csv_readings(path))
     candidates = _with_headers(readings, lambda line: is_header(_keys(line))) or _with_headers(
         readings, lambda line: is_header(_keys(line) | _meanings(line))
@@ -228,6 +226,24 @@ def read_sheet(source: SheetSource, is_header: Callable[[set[str]], bool], expec
     if reading.fault:
         raise _unreadable(path, reading.fault)
     return _table(path, reading, start)
+
+
+def read_lines(path: Path) -> list[list[str]]:
+    """The cells of a file that may have no headings: those of every worksheet, or split at the likeliest separator."""
+    _check_format(path)
+    if path.suffix.lower() in WORKBOOKS:
+        return [line for reading in _worksheets(path) for line in reading.lines.values()]
+    widest = max(_csv_readings(path), key=lambda reading: sum(map(len, reading.lines.values())))
+    if widest.fault:
+        raise _unreadable(path, widest.fault)
+    return list(widest.lines.values())
+
+
+def _check_format(path: Path) -> None:
+    if not path.is_file():
+        raise InputError(f"{path} does not exist, or is not a file. Give a CSV or XLSX file.")
+    if path.suffix.lower() in (".xls", ".ods", ".numbers"):
+        raise InputError(f"{path.name} is not a format that can be read. Save it as XLSX or CSV.")
 
 
 def read_labelled_sheet(source: SheetSource, label: str, named: Collection[str] = ()) -> Sheet:

@@ -26,7 +26,13 @@ class FeatureSet(Analysis):
     compute: Callable[[Nodule], Features]
     filter_margin: Margin = Margin()
     scaled_by_crop: bool = False
+    defined_by: Callable[[str], str] | None = None
+    """Gives `definition`, where that is not the set's own name for all its features."""
     needs_radiomics = True
+
+    def definition(self, name: str) -> str:
+        """A short text that is the same in two sets only if this feature has the same values in both."""
+        return self.defined_by(name) if self.defined_by else str(self.recorded["set"])
 
     @property
     def columns(self) -> list[Column]:
@@ -65,4 +71,4 @@ def named_settings(name: str) -> dict[str, object]:
 def parameter_file_set(path: Path) -> FeatureSet:
     file = ParameterFile(path)
     filter_margin = Margin(voxels=NEEDED_VOXELS) if file.reads_surroundings else Margin()
-    return FeatureSet(file.parameters, file.names, file.margin, file.extract, filter_margin)
+    return FeatureSet(file.parameters, file.names, file.margin, file.extract, filter_margin, defined_by=file.definition)

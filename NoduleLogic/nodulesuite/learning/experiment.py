@@ -45,6 +45,10 @@ class Experiment:
     def prepare(self, work: Path, progress: Progress) -> tuple[LabelledCohort, SplitPlan]:
         labelled = self.recipe.load(Loader(self.source, work, self.workers, progress))
         warn_of_failures(labelled)
+        if labelled.narrowing:
+            labelled.remarks.append(labelled.narrowing.sentence)
+        elif self.source.stable:
+            raise InputError("This model uses no radiomics features, so --stable has nothing to narrow. Leave it out.")
         try:
             return labelled, make_plan(labelled.data, labelled.splits, folds=self.folds, seed=self.seed)
         except InputError as error:
@@ -120,5 +124,5 @@ class ExperimentReport:
         )
         return [
             cohort_section(labelled, {"training": plan.train, **plan.held_out}),
-            methods_section(description, settings, experiment.versions()),
+            methods_section(description, {**settings, **labelled.stable_settings}, experiment.versions()),
         ]

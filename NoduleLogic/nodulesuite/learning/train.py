@@ -128,7 +128,9 @@ def _training_record(report: ExperimentReport, used: Array) -> TrainingRecord:
         "patients": len(set(data.patients[used])),
         "class_counts": {label: int(np.sum(data.labels[used] == c)) for c, label in enumerate(data.classes)},
         "soft_label": experiment.source.soft_label,
-        "settings": experiment.recipe.learner().settings() | {"folds": len(plan.folds), "fold_seed": experiment.seed},
+        "settings": experiment.recipe.learner().settings()
+        | labelled.stable_settings
+        | {"folds": len(plan.folds), "fold_seed": experiment.seed},
         "versions": experiment.versions(),
         "hashed_columns": labelled.hashed_columns,
         "fingerprints": sorted(labelled.fingerprints(np.union1d(plan.train, plan.sets[plan.tuning_set]))),
@@ -177,6 +179,8 @@ def _card(report: ExperimentReport, training: TrainingRecord, text: CardText) ->
         "How it does": " ".join(performance),
         "What it is not": text.caveat or caveat,
     }
+    if narrowing := report.labelled.narrowing:
+        card["Stable features"] = narrowing.sentence
     if points := report.labelled.points:
         card["Outlines"] = points.sentence
     if scanner := training.get("only_scanner"):

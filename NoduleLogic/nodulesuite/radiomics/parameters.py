@@ -16,7 +16,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from nodulesuite.errors import InputError
-from nodulesuite.files import JsonObject
+from nodulesuite.files import JsonObject, digest
 from nodulesuite.imaging.formats.itk import to_sitk
 from nodulesuite.imaging.nodule import Margin, Nodule
 from nodulesuite.imaging.stacks import WHOLE_SERIES, stack_round
@@ -63,6 +63,14 @@ class ParameterFile:
             log.warning("PyRadiomics skips LBP2D without scikit-image. Install that to get those features.")
         self.reads_surroundings = bool(settings["resampledPixelSpacing"]) or set(filters) != {"Original"}
         self.names = self._names(path)
+
+    def definition(self, name: str) -> str:
+        """Stands for the settings that a feature's values depend on. Which other features are enabled is not one."""
+        image = name.casefold().replace("-", "")
+        kinds = [kind for kind in self.parameters["imageType"] if image.startswith(kind.casefold())]
+        # A feature of SquareRoot also begins with Square, and one of Logarithm with LoG.
+        own = self.parameters["imageType"][max(kinds, key=len)] if kinds else self.parameters["imageType"]
+        return f"parameter file {digest(self.parameters['setting'], own)[:8]}"
 
     def extract(self, nodule: Nodule) -> Features:
         """None for a feature that is undefined, or that PyRadiomics skips on this image or outline."""

@@ -18,6 +18,7 @@ from nodulesuite.imaging.findings import Findings
 from nodulesuite.imaging.volume import Array
 from nodulesuite.learning.data.dataset import Dataset
 from nodulesuite.learning.data.points import PointTally
+from nodulesuite.learning.data.stable import Narrowing
 
 
 @dataclass(kw_only=True)
@@ -83,6 +84,8 @@ class LabelledCohort:
     hashed_columns: list[str] = field(default_factory=list)
     points: PointTally | None = None
     """None unless the cohort gives nodules by points."""
+    narrowing: Narrowing | None = None
+    """What a list of stable features left of the candidates, if one was given."""
 
     @classmethod
     def of(cls, samples: Sequence[Sample], classes: list[str], feature_names: Sequence[str]) -> "LabelledCohort":
@@ -112,6 +115,11 @@ class LabelledCohort:
     @property
     def splits(self) -> Array:
         return np.array([record.split for record in self.records])
+
+    @property
+    def stable_settings(self) -> dict[str, object]:
+        """What a model's settings record of the list that narrowed its features."""
+        return {"stable_features": list(self.narrowing.names)} if self.narrowing else {}
 
     def save_outlines(self, folder: Path) -> None:
         if self.points:

@@ -11,6 +11,7 @@ from nodulesuite.cohorts.sheet import Problems, Row, Sheet, SheetSource
 from nodulesuite.errors import InputError
 from nodulesuite.imaging.findings import FIELDS, UNKNOWN_WORDS, Field, parse_number, plain_words
 from nodulesuite.learning.data.dataset import TRAIN, VALIDATION
+from nodulesuite.learning.data.stable import StableFeatures
 
 SPLIT_SPELLINGS = {"training": TRAIN, "val": VALIDATION, "valid": VALIDATION, "testing": "test"}
 
@@ -27,6 +28,8 @@ class CohortSource:
     scans_are_patients: bool = False
     split_pieces: bool = False
     outliner: Path | None = None
+    stable: StableFeatures | None = None
+    """The list that narrows a training's candidate features."""
 
     @property
     def roles(self) -> dict[str, str]:

@@ -30,6 +30,8 @@ class HabitatLearner:
     regions: tuple[str, ...]
     classifier: str
     radius_mm: float
+    stable: tuple[str, ...] = ()
+    """If given, the only features of its regions that are candidates."""
     selections: dict[Hashable, Selection] = field(default_factory=dict)
     needs_calibration = False
 
@@ -46,6 +48,7 @@ class HabitatLearner:
             "shift_voxels": perturbation.SHIFT_VOXELS,
             "rotation_degrees": perturbation.ROTATION_DEGREES,
             "minimum_icc": MIN_ICC,
+            **({"stable_features": list(self.stable)} if self.stable else {}),
         }
 
     @property
@@ -53,9 +56,9 @@ class HabitatLearner:
         return {"radius_mm": self.radius_mm, "spacing_mm": SPACING_MM, "bin_width": BIN_WIDTH_HU}
 
     def fit(self, data: Dataset, train: Array, work: Path, progress: Progress) -> "FittedHabitat":
-        key = (data.fingerprint, self.regions, train.tobytes())
+        key = (data.fingerprint, self.regions, self.stable, train.tobytes())
         if key not in self.selections:
-            self.selections[key] = select(data, train, self.regions)
+            self.selections[key] = select(data, train, self.regions, self.stable)
         chosen, known = self.selections[key], data.labelled(train)
         inputs = inputs_of(chosen.transform, data, known)
         model = fit_classifier(self.classifier, inputs, data.labels[known], data.patients[known])

@@ -104,7 +104,13 @@ def region_features(labelled: Volume, image: Volume, regions: Iterable[str]) -> 
 def region_set(regions: tuple[str, ...], radius_mm: float) -> FeatureSet:
     names = [name for region in regions for name in region_names(region)]
     recorded = {"set": regions, "radius_mm": radius_mm, "bin_width": BIN_WIDTH_HU}
-    return FeatureSet(recorded, names, MARGIN, partial(_features_of_regions, regions, radius_mm))
+    compute = partial(_features_of_regions, regions, radius_mm)
+    return FeatureSet(recorded, names, MARGIN, compute, defined_by=partial(definition_of, radius_mm=radius_mm))
+
+
+def definition_of(name: str, *, radius_mm: float) -> str:
+    """As in `FeatureSet.definition`. The whole nodule's features do not depend on the radius."""
+    return "habitat-whole" if name.startswith(f"{WHOLE}_") else f"habitat with a radius of {radius_mm:g} mm"
 
 
 def _features_of_regions(regions: tuple[str, ...], radius_mm: float, nodule: Nodule) -> Features:

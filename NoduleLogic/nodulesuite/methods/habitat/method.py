@@ -3,7 +3,7 @@
 from nodulesuite.learning.method import TrainableMethod
 from nodulesuite.methods.habitat.analysis import HabitatAnalysis
 from nodulesuite.methods.habitat.columns import COLUMNS
-from nodulesuite.methods.habitat.mapping import DEFAULT_RADIUS_MM, HABITATS, region_set
+from nodulesuite.methods.habitat.mapping import DEFAULT_RADIUS_MM, HABITATS, WHOLE, region_set
 from nodulesuite.methods.habitat.options import HabitatOptions
 
 HABITAT = TrainableMethod(
@@ -12,7 +12,10 @@ HABITAT = TrainableMethod(
     module="habitat",
     analysis=HabitatAnalysis,
     columns=COLUMNS,
-    feature_sets={"habitat": region_set(HABITATS, DEFAULT_RADIUS_MM)},
+    feature_sets={
+        "habitat": region_set(HABITATS, DEFAULT_RADIUS_MM),
+        "habitat-whole": region_set((*HABITATS, WHOLE), DEFAULT_RADIUS_MM),
+    },
     training_options=HabitatOptions,
     recipe="nodulesuite.methods.habitat.recipe:HabitatRecipe",
     extra="tabular",

@@ -13,17 +13,20 @@ from nodulesuite.imaging.volume import Array
 from nodulesuite.learning.data.dataset import TRAIN, Dataset
 from nodulesuite.learning.data.labelled import LabelledCohort
 from nodulesuite.learning.data.loader import Loader
+from nodulesuite.learning.data.stable import Narrowing, StableFeatures
 from nodulesuite.learning.fitting.learner import Learner
 from nodulesuite.learning.fitting.validation import SplitPlan, Validation
 from nodulesuite.learning.recipe import Recipe
 from nodulesuite.methods.habitat import clusters, perturbation, study
 from nodulesuite.methods.habitat.combat import MIN_SCANNER_PATIENTS, comparable
 from nodulesuite.methods.habitat.learner import HabitatLearner
-from nodulesuite.methods.habitat.mapping import HABITATS, WHOLE
+from nodulesuite.methods.habitat.mapping import HABITATS, WHOLE, region_set
 from nodulesuite.methods.habitat.options import MODELS, HabitatOptions
 from nodulesuite.methods.habitat.preparation import HabitatPreparation, Silhouettes, cluster_regions
 from nodulesuite.methods.habitat.selection import MIN_ICC, Selection, scanners_of
 from nodulesuite.reports.page import Section
+
+NOT_NARROWED = "not narrowed"
 
 
 @dataclass(kw_only=True)
@@ -33,6 +36,7 @@ class HabitatRecipe(HabitatOptions, Recipe):
     _silhouettes: dict[int, float] = field(default_factory=dict, init=False)
     _selections: dict[Hashable, Selection] = field(default_factory=dict, init=False)
     _harmonised: bool = field(default=False, init=False)
+    _stable: tuple[str, ...] = field(default=(), init=False)
 
     @property
     def k(self) -> int:
@@ -41,13 +45,15 @@ class HabitatRecipe(HabitatOptions, Recipe):
 
     def load(self, loader: Loader) -> LabelledCohort:
         cohort, classes = loader.source.read(binary=False, filled=("scanner",))
+        regions = (*HABITATS, WHOLE) if self.studying else MODELS[self.regions][1]
+        narrowing = self._narrow(loader.source.stable, regions) if loader.source.stable else None
         if self.studying:
             scores = replace(loader, work=loader.work / "clusters").load(cohort, classes, Silhouettes())
             means = np.nanmean(scores.data.features[scores.splits == TRAIN], axis=0)
             self._silhouettes = dict(zip(clusters.CANDIDATES, np.nan_to_num(means, nan=-1).tolist(), strict=True))
-        regions = (*HABITATS, WHOLE) if self.studying else MODELS[self.regions][1]
         preparation = HabitatPreparation(regions=regions, radius_mm=self.habitat_radius, k=self.k)
         labelled = loader.load(cohort, classes, preparation)
+        labelled.narrowing = narrowing
         if "scanner" not in cohort.sheet:
             return labelled
         scanners = np.array([scanner_key(record.scanner) for record in labelled.records])
@@ -115,9 +121,28 @@ class HabitatRecipe(HabitatOptions, Recipe):
         thickest = float(data.columns["slice_mm"][train].max())
         return Scope(sized.long_axis_from_mm, sized.long_axis_below_mm, slice_up_to_mm=thickest)
 
+    def _narrow(self, stable: StableFeatures, regions: tuple[str, ...]) -> Narrowing:
+        features = region_set(regions, self.habitat_radius)
+        narrowing = stable.narrow(features.names, features.definition)
+        self._stable = narrowing.names
+        if not self._stable_in(MODELS[self.regions][1]):
+            raise InputError(
+                f"No stable feature is of the regions '{self.regions}'. Choose other --regions, or run 'agreement' "
+                "with --set habitat-whole, which tests every region."
+            )
+        if self.studying:
+            note = f"A model with none of them kept all its features, and is marked '{NOT_NARROWED}'."
+            return replace(narrowing, sentence=f"{narrowing.sentence} {note}")
+        return narrowing
+
+    def _stable_in(self, regions: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(name for name in self._stable if name.split("_")[0] in regions)
+
     def _learner(self, name: str, regions: tuple[str, ...], classifier: str) -> Learner:
+        stable = self._stable_in(regions)
         return HabitatLearner(
-            name=name,
+            name=f"{name} ({NOT_NARROWED})" if self._stable and not stable else name,
+            stable=stable,
             regions=regions,
             classifier=classifier,
             radius_mm=self.habitat_radius,

@@ -41,9 +41,12 @@ def scanners_of(data: Dataset) -> Array:
     return data.columns.get("scanner", np.full(len(data), ""))
 
 
-def select(data: Dataset, train: Array, regions: tuple[str, ...]) -> Selection:
-    """Unlabelled training nodules count for stability and scaling, which need no label."""
-    names = [name for region in regions for name in region_names(region)]
+def select(data: Dataset, train: Array, regions: tuple[str, ...], only: tuple[str, ...] = ()) -> Selection:
+    """Unlabelled training nodules count for stability and scaling, which need no label.
+
+    `only` narrows the regions' features to those on which readers agree.
+    """
+    names = list(only) or [name for region in regions for name in region_names(region)]
     relaxed = []
     agreement = np.nan_to_num(feature_iccs(data, train, names), nan=-np.inf)
     kept = np.flatnonzero(agreement >= MIN_ICC)

@@ -1,7 +1,8 @@
 """What RGGA-Net sees of a nodule: a patch at 1 mm and 56 features."""
 
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from nodulesuite.imaging.volume import Array
 from nodulesuite.radiomics.extraction import BIN_WIDTH_HU, all_defined, extract
 from nodulesuite.radiomics.names import names_of
 
+FEATURE_SET = "rgga"
 RGGA_56 = names_of(("original",), ("firstorder", "shape", "glcm"))
 PAPER_PATCH_ZYX = (64, 128, 128)
 TIGHT_PATCH_ZYX = (24, 24, 24)
@@ -91,16 +93,26 @@ class Preprocessing:
 
 @dataclass(frozen=True)
 class Scaling:
-    """The training set's mean and standard deviation of each feature, in the order of `RGGA_56`."""
+    """The training set's mean and standard deviation of each feature, in the order of `RGGA_56`.
+
+    The features at the positions in `unused` are held at the mean, so that neither the network nor the graph sees them.
+    """
 
     mean: list[float]
     deviation: list[float]
     limit: float = Z_LIMIT
+    unused: Sequence[int] = ()
 
     @classmethod
-    def fit(cls, features: Array) -> "Scaling":
+    def fit(cls, features: Array, unused: Sequence[int] = ()) -> "Scaling":
         deviation = features.std(axis=0)
-        return cls(features.mean(axis=0).tolist(), np.where(deviation > 1e-12, deviation, 1).tolist())
+        return cls(features.mean(axis=0).tolist(), np.where(deviation > 1e-12, deviation, 1).tolist(), unused=unused)
+
+    def to_json(self) -> JsonObject:
+        """Without `unused` if that is empty, so that earlier releases can open the model."""
+        return {name: value for name, value in asdict(self).items() if value}
 
     def __call__(self, features: Array) -> Array:
-        return np.asarray(((features - self.mean) / self.deviation).clip(-self.limit, self.limit), np.float32)
+        standardised = np.asarray(((features - self.mean) / self.deviation).clip(-self.limit, self.limit), np.float32)
+        standardised[..., list(self.unused)] = 0
+        return standardised

@@ -62,6 +62,8 @@ class RiskLearner:
     seeds: int = 3
     score_title: str = ""
     predicts: str = ""
+    stable: tuple[str, ...] = ()
+    """If given, the only ones of the 56 features that it sees."""
     needs_calibration = True
 
     @property
@@ -74,12 +76,14 @@ class RiskLearner:
 
     def settings(self) -> dict[str, object]:
         seeds = list(range(FIRST_SEED, FIRST_SEED + self.seeds))
-        return {"network": self.title, "seeds": seeds, **asdict(self.schedule), **asdict(self.preprocessing)}
+        stable = {"stable_features": list(self.stable)} if self.stable else {}
+        return {"network": self.title, "seeds": seeds, **asdict(self.schedule), **asdict(self.preprocessing), **stable}
 
     @loop.own_torch_state()
     def fit(self, data: Dataset, train: Array, work: Path, progress: Progress) -> "FittedRisk":
         scans = [scan for scan in scans_of(data, train) if not np.isnan(data.targets[scan.index]).all()]
-        fitted = FittedRisk(self, Scaling.fit(data.features[train]), [], data, train)
+        unused = [position for position, name in enumerate(RGGA_56) if self.stable and name not in self.stable]
+        fitted = FittedRisk(self, Scaling.fit(data.features[train], unused), [], data, train)
         for number in range(self.seeds):
             seed = FIRST_SEED + number
             loop.seed_torch(seed)
@@ -163,7 +167,7 @@ class FittedRisk:
             "neighbours": NEIGHBOURS,
             "calibration": asdict(calibration),
             "features": list(RGGA_56),
-            "scaling": asdict(self.scaling),
+            "scaling": self.scaling.to_json(),
         }
         return ModelParts(asdict(self.learner.preprocessing), parameters, files)
 

@@ -5,7 +5,7 @@ from nodulesuite.imaging.nodule import Nodule
 from nodulesuite.learning.method import TrainableMethod
 from nodulesuite.methods.risk.analysis import SHIPPED_MODEL, RiskAnalysis
 from nodulesuite.methods.risk.columns import COLUMNS
-from nodulesuite.methods.risk.inputs import RGGA_56, Preprocessing
+from nodulesuite.methods.risk.inputs import FEATURE_SET, RGGA_56, Preprocessing
 from nodulesuite.methods.risk.options import RiskOptions
 from nodulesuite.radiomics.cache import Features
 
@@ -21,7 +21,7 @@ RISK = TrainableMethod(
     analysis=RiskAnalysis,
     columns=COLUMNS,
     shipped_model=SHIPPED_MODEL,
-    feature_sets={"rgga": FeatureSet(named_settings("rgga"), RGGA_56, Preprocessing().margin, _features)},
+    feature_sets={FEATURE_SET: FeatureSet(named_settings(FEATURE_SET), RGGA_56, Preprocessing().margin, _features)},
     training_options=RiskOptions,
     recipe="nodulesuite.methods.risk.recipe:RiskRecipe",
     extra="deep",

@@ -13,11 +13,12 @@ from nodulesuite.learning.data.dataset import Dataset
 from nodulesuite.learning.data.labelled import LabelledCohort
 from nodulesuite.learning.data.loader import Loader
 from nodulesuite.learning.data.source import CohortSource
+from nodulesuite.learning.data.stable import Narrowing, StableFeatures
 from nodulesuite.learning.fitting.learner import Learner
 from nodulesuite.learning.fitting.validation import SplitPlan, Validation
 from nodulesuite.learning.recipe import Recipe, has_whole_scans
 from nodulesuite.methods.risk import study, views
-from nodulesuite.methods.risk.inputs import PAPER_PATCH_ZYX, TIGHT_PATCH_ZYX, Preprocessing
+from nodulesuite.methods.risk.inputs import FEATURE_SET, PAPER_PATCH_ZYX, RGGA_56, TIGHT_PATCH_ZYX, Preprocessing
 from nodulesuite.methods.risk.levels import SHARE_CUTS
 from nodulesuite.methods.risk.options import RiskOptions
 from nodulesuite.methods.risk.other_outlines import add_other_outlines, read_other_outlines
@@ -39,6 +40,7 @@ class RiskRecipe(RiskOptions, Recipe):
     """
 
     preprocessing: Preprocessing = field(default_factory=Preprocessing, init=False)
+    _stable: tuple[str, ...] = field(default=(), init=False)
 
     def __post_init__(self) -> None:
         if bool(self.ratings) != (self.positive_from is not None):
@@ -56,7 +58,9 @@ class RiskRecipe(RiskOptions, Recipe):
             ratings.check(cohort.sheet)
         others = read_other_outlines(self.other_outlines, cohort) if self.other_outlines else {}
         preparation = self.preparation(cohort)
+        narrowing = self._narrow(loader.source.stable) if loader.source.stable else None
         labelled = loader.load(cohort, classes, preparation, with_neighbours=True)
+        labelled.narrowing = narrowing
         if others:
             add_other_outlines(labelled, others, preparation, loader)
         if ratings:
@@ -83,13 +87,15 @@ class RiskRecipe(RiskOptions, Recipe):
             seeds=self.seeds,
             score_title=self.score_title,
             predicts=self.predicts or self._share_meaning,
+            stable=self._stable,
         )
 
     def study(self) -> list[Learner]:
         return [self.learner(name) for name in dict.fromkeys([self.variant, *(self.variants or VARIANTS)])]
 
     def comparator_inputs(self, data: Dataset) -> dict[str, Array]:
-        return {"Logistic regression, 56 features": data.features}
+        features = data.matrix(list(self._stable)) if self._stable else data.features
+        return {f"Logistic regression, {features.shape[1]} features": features}
 
     def methods_text(self) -> str:
         chosen = self.preprocessing
@@ -138,6 +144,12 @@ class RiskRecipe(RiskOptions, Recipe):
         if shares := _share_figures(data, plan, validation):
             card["How it does"] = shares.sentence()
         return card
+
+    def _narrow(self, stable: StableFeatures) -> Narrowing:
+        narrowing = stable.narrow(RGGA_56, lambda _: FEATURE_SET)
+        self._stable = narrowing.names
+        note = "The network's other inputs were held at their training mean. It still sees the nodule's image."
+        return replace(narrowing, sentence=f"{narrowing.sentence} {note}")
 
     @property
     def _augments(self) -> bool:

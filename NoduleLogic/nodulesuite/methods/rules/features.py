@@ -24,6 +24,13 @@ def rule_features(
     return extract(cut.hu, cut.mask_zyx, names, bin_width=bin_width)
 
 
+def definition_of(name: str, *, margin_voxels: Sequence[int] = FULL_MARGIN) -> str:
+    """The named set that gives this feature. Only a filtered one depends on the margin."""
+    if not needs_surroundings(name):
+        return "original"
+    return "rules" if tuple(margin_voxels) == FULL_MARGIN else "rules-tight"
+
+
 def has_enough_image(nodule: Nodule, names: Sequence[str], *, margin_voxels: Sequence[int] = FULL_MARGIN) -> bool:
     """Whether the image reaches as far round the nodule as the filters of these features read."""
     needed = np.minimum(margin_voxels, max(margin_voxels) if any(map(depends_on_crop, names)) else NEEDED_VOXELS)

@@ -7,7 +7,7 @@ from nodulesuite.imaging.nodule import Margin
 from nodulesuite.learning.method import TrainableMethod
 from nodulesuite.methods.rules.analysis import SHIPPED_MODEL, RulesAnalysis
 from nodulesuite.methods.rules.columns import COLUMNS, FEATURES
-from nodulesuite.methods.rules.features import FULL_MARGIN, RULE_SET, rule_features
+from nodulesuite.methods.rules.features import FULL_MARGIN, RULE_SET, TIGHT_MARGIN, definition_of, rule_features
 from nodulesuite.methods.rules.options import RulesOptions
 from nodulesuite.radiomics.names import ORIGINAL_107
 
@@ -30,6 +30,14 @@ RULES = TrainableMethod(
             partial(rule_features, names=RULE_SET),
             filter_margin=MARGIN,
             scaled_by_crop=True,
+            defined_by=definition_of,
+        ),
+        "rules-tight": FeatureSet(
+            named_settings("rules-tight"),
+            RULE_SET,
+            Margin(voxels=max(TIGHT_MARGIN)),
+            partial(rule_features, names=RULE_SET, margin_voxels=TIGHT_MARGIN),
+            defined_by=partial(definition_of, margin_voxels=TIGHT_MARGIN),
         ),
     },
     training_options=RulesOptions,

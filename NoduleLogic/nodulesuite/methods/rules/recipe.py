@@ -7,7 +7,6 @@ from functools import cached_property, partial
 
 from nodulesuite.cohorts.cohort import Cohort
 from nodulesuite.cohorts.sheet import Sheet, read_labelled_sheet
-from nodulesuite.core.analysis import Analysis
 from nodulesuite.core.feature_set import FeatureSet
 from nodulesuite.core.folder import open_model
 from nodulesuite.core.scope import Scope
@@ -26,7 +25,14 @@ from nodulesuite.learning.fitting.validation import SplitPlan, Validation
 from nodulesuite.learning.recipe import Recipe, has_whole_scans
 from nodulesuite.methods.rules import study
 from nodulesuite.methods.rules.analysis import SHIPPED_MODEL, RuleModel
-from nodulesuite.methods.rules.features import FULL_MARGIN, RULE_SET, TIGHT_MARGIN, has_enough_image, rule_features
+from nodulesuite.methods.rules.features import (
+    FULL_MARGIN,
+    RULE_SET,
+    TIGHT_MARGIN,
+    definition_of,
+    has_enough_image,
+    rule_features,
+)
 from nodulesuite.methods.rules.fusion import Miner
 from nodulesuite.methods.rules.leaks import repeats_label
 from nodulesuite.methods.rules.learner import RulesLearner
@@ -60,19 +66,28 @@ class RulesRecipe(RulesOptions, Recipe):
         self._findings = self._chosen_findings(sheet, label)
         if self._findings:
             logging.getLogger(__name__).info("Findings that are predictors: %s.", listed(list(self._findings), 30))
+        stable, narrowing = source.stable, None
+        if stable and self.published:
+            raise InputError("The published rules have their own features. Leave out --stable, or --start-from.")
         if "image" in sheet:
             cohort, classes = source.read(binary=True, fields=FIELDS | self._findings)
             cohort = source.labelled_scans(cohort, classes)
-            labelled = loader.load(cohort, classes, self.preparation(cohort))
+            features = self.preparation(cohort)
+            if stable:
+                narrowing = stable.narrow(features.names, features.definition)
+                features = self.preparation(cohort, narrowing.names)
+            labelled = loader.load(cohort, classes, features)
         else:
             names = feature_columns(sheet, label, self._findings) if self.studying or not self.published else []
             names = list(dict.fromkeys([*names, *(self.published.features if self.published else [])]))
-            labelled = load_table(source, sheet, names, self._findings)
+            narrowing = stable.narrow(names, None) if stable else None
+            labelled = load_table(source, sheet, narrowing.names if narrowing else names, self._findings)
+        labelled.narrowing = narrowing
         self._title = f"Probability of {label} {labelled.data.classes[1]}"
         add_value_hashes(labelled, hashed_columns(labelled.data.feature_names))
         return with_findings(labelled, self._findings)
 
-    def preparation(self, cohort: Cohort) -> Analysis:
+    def preparation(self, cohort: Cohort, candidates: Sequence[str] = RULE_SET) -> FeatureSet:
         published = self.published
         if published and self.field_of_view == "mask":
             raise InputError(
@@ -82,9 +97,10 @@ class RulesRecipe(RulesOptions, Recipe):
         whole = self.field_of_view == "scan" if self.field_of_view else bool(published) or has_whole_scans(cohort)
         margin = FULL_MARGIN if whole else TIGHT_MARGIN
         self._preprocessing = {"bin_width": BIN_WIDTH_HU, "margin_voxels": list(margin)}
-        names = published.features if published and not self.studying else list(RULE_SET)
+        names = published.features if published and not self.studying else list(candidates)
         compute = partial(_features, names, margin, published.features if published else [])
-        return FeatureSet(self._preprocessing | {"features": len(names)}, names, Margin(voxels=max(margin)), compute)
+        recorded, defined_by = self._preprocessing | {"features": names}, partial(definition_of, margin_voxels=margin)
+        return FeatureSet(recorded, names, Margin(voxels=max(margin)), compute, defined_by=defined_by)
 
     def learner(self) -> Learner:
         if self.published:
