@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from nodulesuite.cohorts import forecast
 from nodulesuite.cohorts.cohort import Cohort
 from nodulesuite.cohorts.sheet import Row
 from nodulesuite.core.analysis import Analyses, Analysis, check_ready, margin_of
@@ -31,6 +32,7 @@ CRASHED = (
 )
 # From this many points on, a cohort in the wrong coordinates is refused without waiting for its other scans.
 ENOUGH_POINTS = 30
+SECONDS_TO_WRITE = 0.04
 log = logging.getLogger(__name__)
 
 
@@ -44,6 +46,11 @@ class ScanTask:
     located: bool = True
     write: Callable[[ScanSpec, Scan, AnalysedScan], dict[str, bytes]] | None = None
     """Gives the scan's `AnalysedScan.files`."""
+
+    @property
+    def seconds_per_nodule(self) -> float:
+        analysing = sum(analysis.seconds_per_nodule for analysis in self.analyses.values())
+        return analysing + (SECONDS_TO_WRITE if self.write else 0)
 
     def __call__(self, spec: ScanSpec) -> AnalysedScan:
         try:
@@ -75,6 +82,8 @@ class CohortRun:
     store: Store
     workers: Workers
     progress: Progress
+    sequel: forecast.Sequel | None = field(default_factory=forecast.Sequel)
+    """None for a further pass over the scans, which an earlier forecast has covered."""
 
     def analyse(self, task: ScanTask, run: RunRecord, before_work: Callable[[str], None] = lambda _: None) -> str:
         """Bring the store up to date with the cohort and with `run`, the description of the task.
@@ -94,6 +103,9 @@ class CohortRun:
         done, renewed = len(keys) - len(due), sum(map(store.has, due))
         if done or renewed:
             log.info("%d of %d scans are already done; %d changed or failed and are redone.", done, len(keys), renewed)
+        if self.sequel:
+            scanning = forecast.scan_seconds(due, task.seconds_per_nodule) / min(self.workers.count, len(due) or 1)
+            forecast.announce(f"{forecast.contents(cohort)} {self.sequel.about}", scanning + self.sequel.seconds)
         store.keep_only(cohort.scans)
         finished = [spec for spec in cohort.scans if spec.outliner and _id(spec) not in pending]
         fates = Counter(fate for spec in finished for fate in _fates(store.results(spec)))

@@ -12,6 +12,8 @@ from nodulesuite.radiomics.cache import Features
 from nodulesuite.radiomics.extraction import BIN_WIDTH_HU, NEEDED_VOXELS
 from nodulesuite.radiomics.parameters import ParameterFile
 
+SECONDS_PER_FEATURE = 0.00015
+
 
 @dataclass
 class FeatureSet(Analysis):
@@ -41,6 +43,10 @@ class FeatureSet(Analysis):
     @property
     def margin(self) -> Margin:
         return self.image_margin
+
+    @property
+    def seconds_per_nodule(self) -> float:
+        return len(self.names) * SECONDS_PER_FEATURE
 
     def settings(self) -> dict[str, object]:
         return dict(self.recorded)

@@ -1,16 +1,20 @@
 """What `train` and `study` share: preparing the cohort, and reporting how a model did on each of its sets."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from nodulesuite.cohorts.forecast import announce, counted
+from nodulesuite.cohorts.sheet import Row
 from nodulesuite.errors import InputError
-from nodulesuite.learning.data.dataset import CROSS_VALIDATION, VALIDATION
+from nodulesuite.learning.data.census import about_labels
+from nodulesuite.learning.data.dataset import CROSS_VALIDATION, TRAIN, VALIDATION
 from nodulesuite.learning.data.labelled import LabelledCohort
-from nodulesuite.learning.data.loader import Loader, warn_of_failures
-from nodulesuite.learning.data.source import CohortSource
+from nodulesuite.learning.data.loader import SECONDS_TO_REPORT, Loader, warn_of_failures
+from nodulesuite.learning.data.source import CohortSource, split_of
 from nodulesuite.learning.evaluated_set import EvaluatedSet
 from nodulesuite.learning.fitting.baselines import baseline_probability, shortcut_inputs
 from nodulesuite.learning.fitting.validation import SplitPlan, Validation, make_plan
@@ -43,7 +47,12 @@ class Experiment:
     workers: Workers
 
     def prepare(self, work: Path, progress: Progress) -> tuple[LabelledCohort, SplitPlan]:
-        labelled = self.recipe.load(Loader(self.source, work, self.workers, progress))
+        labelled = self.recipe.load(Loader(self.source, work, self.workers, progress, self._later_seconds))
+        if "volume_mm3" not in labelled.data.columns:
+            # A plain table has no scans to wait for, so nothing has been forecast yet.
+            rows = [record.row for record in labelled.records if record.row]
+            found = f"Found {counted(len(rows), 'row')}. {about_labels(self.source, rows, labelled.data.classes)}"
+            announce(found, self._later_seconds(rows))
         warn_of_failures(labelled)
         if labelled.narrowing:
             labelled.remarks.append(labelled.narrowing.sentence)
@@ -53,6 +62,12 @@ class Experiment:
             return labelled, make_plan(labelled.data, labelled.splits, folds=self.folds, seed=self.seed)
         except InputError as error:
             raise InputError(" ".join([str(error), *labelled.about_points])) from error
+
+    def _later_seconds(self, rows: Sequence[Row]) -> float:
+        """The time of the fits and the report."""
+        sets = Counter(map(split_of, rows))
+        fits = 1 if VALIDATION in sets else self.folds + 1
+        return fits * self.recipe.fit_seconds(sets[TRAIN]) + SECONDS_TO_REPORT
 
     def versions(self) -> dict[str, str]:
         return library_versions((*LIBRARIES, *self.method.libraries))

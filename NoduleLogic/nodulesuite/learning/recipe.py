@@ -60,6 +60,13 @@ class Recipe(ABC):
     def methods_text(self) -> str:
         """Sentences for the report's methods paragraph."""
 
+    def fit_seconds(self, nodules: int) -> float:
+        """For the forecast: about how long one core takes to fit each of this run's learners once.
+
+        It is asked during `load`, just before the scans are read.
+        """
+        return 1.0
+
     def comparator_inputs(self, data: Dataset) -> dict[str, Array]:
         """By title, the inputs of further logistic regressions to report beside the model."""
         return {}

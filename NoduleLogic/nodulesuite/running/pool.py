@@ -41,6 +41,14 @@ class Workers:
         if self.scheduler:
             require("dask", "--scheduler")
 
+    @property
+    def count(self) -> int:
+        """How many processes there are on this computer. It stands in for a cluster's, which may change at any time."""
+        import loky
+        import psutil
+
+        return self.jobs or max(1, min(loky.cpu_count(), psutil.virtual_memory().total // WORKER_BYTES))
+
     def run(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[tuple[int, Result | None]]:
         """Each item's position and result as it finishes; None if it killed its process every time."""
         if not items:
@@ -50,7 +58,7 @@ class Workers:
                 cluster = stack.enter_context(Cluster(self.scheduler))
                 slots = _Slots(cluster.window, cluster.executor, cluster.crash, cluster.check)
             else:
-                slots = _local_slots(self.jobs, stack)
+                slots = _local_slots(self.count, stack)
             yield from _spread(function, items, slots)
 
 
@@ -124,7 +132,7 @@ def _with_warnings(function: Callable[[Item], Result], item: Item) -> tuple[Resu
         return function(item), warnings
 
 
-def _local_slots(jobs: int | None, stack: ExitStack) -> _Slots:
+def _local_slots(count: int, stack: ExitStack) -> _Slots:
     """Each process has an executor of its own, because an executor gives up all its tasks when one process dies.
 
     Unlike the standard library, loky does not run the caller's script again, and can send what a notebook defines.
@@ -132,7 +140,6 @@ def _local_slots(jobs: int | None, stack: ExitStack) -> _Slots:
     from multiprocessing import resource_tracker
 
     import loky
-    import psutil
 
     if os.name == "posix":
         # Starting this helper unblocks Ctrl-C, so it must not be left to the first child's start.
@@ -143,8 +150,7 @@ def _local_slots(jobs: int | None, stack: ExitStack) -> _Slots:
         stack.callback(executor.shutdown, kill_workers=True)
         return executor  # type: ignore[no-any-return]
 
-    most = max(1, min(loky.cpu_count(), psutil.virtual_memory().total // WORKER_BYTES))
-    return _Slots(jobs or most, new, BrokenExecutor)
+    return _Slots(count, new, BrokenExecutor)
 
 
 def _serve(parent: int) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from nodulesuite.cohorts.cohort import Cohort
+from nodulesuite.cohorts.forecast import Sequel
 from nodulesuite.cohorts.labels import UNLABELLED
 from nodulesuite.cohorts.runner import CohortRun, ScanTask
 from nodulesuite.cohorts.sheet import Problems, Row
@@ -17,6 +18,7 @@ from nodulesuite.core.columns import Cell
 from nodulesuite.core.results import NoduleResult
 from nodulesuite.core.segments import FAILED, OK
 from nodulesuite.errors import InputError
+from nodulesuite.learning.data.census import about_labels
 from nodulesuite.learning.data.labelled import LabelledCohort, NoduleRecord, Sample
 from nodulesuite.learning.data.points import PointTally, labelling_rows
 from nodulesuite.learning.data.scope_reasons import reasons_of, reasons_sentence
@@ -30,6 +32,7 @@ MEASURED = ("volume_mm3", "long_axis_mm", "diameter_3d_mm", "mean_hu", "slice_mm
 DAYS = "days_before_surgery"
 PREPARE = "prepare"
 LISTED_FAILURES = 20
+SECONDS_TO_REPORT = 6.0
 REPEATED = "Same nodule as another row"
 log = logging.getLogger(__name__)
 
@@ -42,6 +45,8 @@ class Loader:
     work: Path
     workers: Workers
     progress: Progress
+    later_seconds: Callable[[Sequence[Row]], float] | None = lambda rows: SECONDS_TO_REPORT
+    """For the forecast: the time that the job needs for these rows once it has loaded them. None makes no forecast."""
 
     def load(
         self,
@@ -58,11 +63,18 @@ class Loader:
         """
         analyses, store = {PREPARE: analysis}, Store(self.work, self.work)
         task = ScanTask(analyses, with_neighbours=with_neighbours, located=False)
-        CohortRun(cohort, store, self.workers, self.progress).analyse(task, describe_run(PREPARE, analyses))
+        run = CohortRun(cohort, store, self.workers, self.progress, self._sequel(cohort, classes))
+        run.analyse(task, describe_run(PREPARE, analyses))
         if probabilities:
             return self._collect(cohort, classes, store, classes, analysis.probabilities)
         names = [column.name for column in analysis.columns]
         return self._collect(cohort, classes, store, names, lambda cells: [cells[name] for name in names])
+
+    def _sequel(self, cohort: Cohort, classes: list[str]) -> Sequel | None:
+        if not self.later_seconds:
+            return None
+        rows = cohort.sheet.rows
+        return Sequel(about_labels(self.source, rows, classes, cohort.left_out), self.later_seconds(rows))
 
     def _collect(
         self,

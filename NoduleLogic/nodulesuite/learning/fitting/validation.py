@@ -139,6 +139,7 @@ def validate(
         fits.append((plan.train, [data.labelled_or_rated(index) for index in plan.held_out.values()]))
     results, tested, fitted = [], [], None
     for number, (train, test_sets) in enumerate(fits):
+        progress(learner.title, number, len(fits))
         test = np.concatenate([np.empty(0, int), *test_sets])
         folder = work / digest(data.fingerprint, learner.title, learner.settings(), train.tobytes(), test.tobytes())
         result: FitResult | None = read_stored_json(folder / "result.json")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from nodulesuite.core.analysis import Analysis, Outcome
 from nodulesuite.core.columns import Cell, Column
-from nodulesuite.core.feature_set import feature_columns
+from nodulesuite.core.feature_set import SECONDS_PER_FEATURE, feature_columns
 from nodulesuite.imaging.nodule import Nodule
 from nodulesuite.imaging.volume import Volume
 from nodulesuite.methods.habitat import clusters, mapping, perturbation
@@ -32,6 +32,10 @@ class HabitatPreparation(Analysis):
         names = [name for region in (*self.regions, *cluster_regions(self.k)) for name in mapping.region_names(region)]
         overlaps = [f"{region}_dice" for region in (*mapping.HABITATS, *cluster_regions(self.k))]
         return feature_columns([*names, *(RETEST + name for name in names), *overlaps])
+
+    @property
+    def seconds_per_nodule(self) -> float:
+        return len(self.columns) * SECONDS_PER_FEATURE
 
     def settings(self) -> dict[str, object]:
         return {"regions": self.regions, "radius_mm": self.radius_mm, "k": self.k}

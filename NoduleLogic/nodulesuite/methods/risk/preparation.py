@@ -31,6 +31,10 @@ class RiskPreparation(Analysis):
     def columns(self) -> list[Column]:
         return feature_columns(RGGA_56)
 
+    @property
+    def seconds_per_nodule(self) -> float:
+        return len(self.kinds) * 0.02
+
     def settings(self) -> dict[str, object]:
         return asdict(self.preprocessing) | {"views": self.kinds}
 
