@@ -44,7 +44,7 @@ class Labelling:
                 )
         if len(classes) < 2:
             raise InputError(f"Column '{self.column}' holds only the class '{classes[0]}'. Two are needed.")
-        if len(classes) == 2 and not (self.positive or self.classes or _rank_all(classes)):
+        if len(classes) == 2 and not (self.positive or self.classes or known_ranks(classes)):
             problems.check()
             raise InputError(f"Say which of {listed(classes)} is the positive class, with --positive.")
         return classes
@@ -65,36 +65,40 @@ class Labelling:
         position = None if self._is_blank(text) else self._position(text, classes)
         return UNLABELLED if position is None else position
 
+    def is_excluded(self, row: Row) -> bool:
+        """Whether the row has a label, which `exclude` names."""
+        return plain_words(row[self.column]) not in UNKNOWN_WORDS and self._is_blank(row[self.column])
+
     def _is_blank(self, text: str) -> bool:
         return plain_words(text) in UNKNOWN_WORDS or _key(text) in map(_key, self.exclude)
 
     def _group(self, text: str) -> tuple[str, ...]:
         """The merged values that `text` is one of, or is wholly within."""
         for group in self.merge:
-            if _key(text) in map(_key, group) or _members(text) <= _members(_merged_name(group)):
+            if _key(text) in map(_key, group) or class_members(text) <= class_members(_merged_name(group)):
                 return group
         return (text,)
 
     def _position(self, text: str, classes: Sequence[str]) -> int | None:
         """A class such as AAH/AIS takes each of its parts."""
-        spellings = [_members(member) for member in self._group(text)]
-        return next((n for n, name in enumerate(classes) if any(s <= _members(name) for s in spellings)), None)
+        spellings = [class_members(member) for member in self._group(text)]
+        return next((n for n, name in enumerate(classes) if any(s <= class_members(name) for s in spellings)), None)
 
     def _discovered(self, values: list[str], *, binary: bool) -> list[str]:
         """Only `merge` joins classes: a value such as MIA/IAC is no class if MIA or IAC is one by itself."""
         counts: Counter[str] = Counter()
         found = Counter(values)
         merged = {value for value in found if self._group(value) in self.merge}
-        for value in sorted(found, key=lambda text: (text not in merged, len(_members(text)), -found[text], text)):
+        for value in sorted(found, key=lambda text: (text not in merged, len(class_members(text)), -found[text], text)):
             position = self._position(value, list(counts))
             spelled = _merged_name(self._group(value))
             if position is not None:
                 counts[list(counts)[position]] += found[value]
-            elif not any(_members(spelled) & _members(name) for name in counts):
+            elif not any(class_members(spelled) & class_members(name) for name in counts):
                 counts[_key(spelled) if _key(spelled) in ("0", "1") else spelled] = found[value]
         # A value in a single row is a slip, not a class.
         common = [name for name, count in counts.most_common(2 if binary else None) if count > 1 or len(counts) <= 2]
-        ranks = _rank_all(common)
+        ranks = known_ranks(common)
         return sorted(common or counts, key=lambda name: (ranks.get(name, 0), _key(name)))
 
 
@@ -106,18 +110,20 @@ def _key(text: str) -> str:
     return "1" if word in ("yes", *YES_NO["yes"]) else "0" if word in ("no", *YES_NO["no"]) else word
 
 
-def _members(name: str) -> set[str]:
+def class_members(name: str) -> set[str]:
+    """The values that a class such as AAH/AIS joins, each in one spelling."""
     return {_key(part) for part in name.split("/")}
 
 
 def _merged_name(group: Sequence[str]) -> str:
     """Merging MIA/IAC with IAC says what that value means; it does not make MIA a part of the class."""
-    single = {_key(value) for value in group if len(_members(value)) == 1}
-    return "/".join(value for value in group if len(_members(value)) == 1 or not _members(value) & single)
+    single = {_key(value) for value in group if len(class_members(value)) == 1}
+    return "/".join(value for value in group if len(class_members(value)) == 1 or not class_members(value) & single)
 
 
-def _rank_all(classes: Sequence[str]) -> dict[str, int]:
+def known_ranks(classes: Sequence[str]) -> dict[str, int]:
+    """Each class's place in their natural order. Empty if they have none."""
     for order in KNOWN_ORDERS:
-        if all(_members(name) <= set(order) for name in classes):
-            return {name: max(map(order.index, _members(name))) for name in classes}
+        if all(class_members(name) <= set(order) for name in classes):
+            return {name: max(map(order.index, class_members(name))) for name in classes}
     return {}

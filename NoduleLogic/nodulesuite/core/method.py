@@ -6,6 +6,7 @@ from pathlib import Path
 
 from nodulesuite.core.analysis import Analysis
 from nodulesuite.core.columns import Column
+from nodulesuite.core.comparator import Comparator
 from nodulesuite.core.feature_set import FeatureSet
 
 
@@ -26,3 +27,5 @@ class Method:
     """Whether it runs only when the user gives a model of its kind."""
     feature_sets: Mapping[str, FeatureSet] = field(default_factory=dict)
     """By the name that ``features --set`` takes."""
+    comparator: Comparator | None = None
+    """If given, `compare` shows the method beside the user's models."""

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 
-from nodulesuite.core.analysis import Outcome
+from nodulesuite.core.analysis import OUT_OF_SCOPE, Outcome
 from nodulesuite.core.columns import Cell, Column, scope_column
+from nodulesuite.core.comparator import UNKNOWN_FINDINGS, Comparator
 from nodulesuite.core.display import ShownRow, between, withheld
 from nodulesuite.core.method import Method
 from nodulesuite.imaging.measurements import measure
@@ -39,6 +40,27 @@ COLUMNS = (
     Column("brock_unknown", "The findings that are missing."),
     scope_column("brock"),
 )
+RANGE_COLUMNS = ("brock_probability_low", "brock_probability_high")
+
+
+def lacking_findings(row: Mapping[str, Cell]) -> list[str]:
+    """If all are given and a range is left, the type is "subsolid", which may be part-solid or ground-glass."""
+    low, high = map(row.get, RANGE_COLUMNS)
+    unknown = str(row.get("brock_unknown") or "").split()
+    return unknown if unknown or low == high else ["nodule_type"]
+
+
+COMPARATOR = Comparator(
+    name="Brock",
+    predicts="cancer at a first screening CT",
+    about=(
+        "Brock is the full model with spiculation (McWilliams et al. 2013), as published. It scored only nodules whose "
+        "findings were all given. Its threshold is 10%, from which the BTS guideline advises PET/CT."
+    ),
+    threshold=0.1,
+    range_columns=RANGE_COLUMNS,
+    lacks=lacking_findings,
+)
 
 
 class BrockAnalysis(ReportedAnalysis):
@@ -51,6 +73,13 @@ class BrockAnalysis(ReportedAnalysis):
 
     def settings(self) -> dict[str, object]:
         return {"model": "full, with spiculation"} | super().settings()
+
+    def probabilities(self, row: Mapping[str, Cell]) -> list[float] | str:
+        """Only a nodule whose findings leave no range has a probability that can be judged."""
+        low, high = map(row.get, RANGE_COLUMNS)
+        if low is None:
+            return OUT_OF_SCOPE if row.get("brock_scope") else UNKNOWN_FINDINGS
+        return [1 - float(low), float(low)] if low == high else UNKNOWN_FINDINGS
 
     def analyse(self, nodule: Nodule, known: Mapping[str, Cell]) -> Outcome:
         outcome = Outcome({"brock_unknown": " ".join(name for name in FINDINGS if name not in nodule.findings)})
@@ -68,4 +97,6 @@ class BrockAnalysis(ReportedAnalysis):
         return outcome
 
 
-BROCK = Method(name="brock", title="The Brock model", module="risk", analysis=BrockAnalysis, columns=COLUMNS)
+BROCK = Method(
+    name="brock", title="The Brock model", module="risk", analysis=BrockAnalysis, columns=COLUMNS, comparator=COMPARATOR
+)
