@@ -24,6 +24,7 @@ from nodulesuite.core.analysis import check_ready, fields_of, model_warnings
 from nodulesuite.core.columns import DATE, FIRST_COLUMNS, OF_OUTLINE, Cells, Column
 from nodulesuite.core.feature_set import FeatureSet, parameter_file_set
 from nodulesuite.core.results import TABLE_FILE
+from nodulesuite.core.side_by_side import column_notes
 from nodulesuite.errors import InputError, listed
 from nodulesuite.files import write_json
 from nodulesuite.methods.registry import METHODS
@@ -101,7 +102,8 @@ def batch(
     columns = columns_of(analyses)
     if "date" in scans.sheet:
         columns.insert(3, DATE)
-    carried = Carried.of(scans.sheet, columns)
+    # Beside several models' scores, a risk_score of the user's would still read as ours.
+    carried = Carried.of(scans.sheet, [*columns, *(column for one in analyses.values() for column in one.columns)])
     tally, date_notes = Tally(columns), visits.date_notes(scans)
     with claimed(out, state, "batch", source):
         about_key = write_key(out, scans.scans)
@@ -130,8 +132,8 @@ def batch(
             write_cohort_report(
                 folder, record, analyses, tally, len(scans.scans), scan_lines, nodules, outcomes, date_notes
             )
-    lines = [*(about_key if destination.output else []), *visits.first_notes(date_notes), *model_warnings(analyses)]
-    summary = tally.summary().after(lines)
+    lines = [*(about_key if destination.output else []), *visits.first_notes(date_notes)]
+    summary = tally.summary().after([*lines, *column_notes(analyses), *model_warnings(analyses)])
     return StoredResults(
         table=table,
         tables=tables,

@@ -30,6 +30,7 @@ from nodulesuite.core.folder import ModelFolder
 from nodulesuite.core.options import brief, one_or_more
 from nodulesuite.core.scan import Scan
 from nodulesuite.core.segments import EMPTY_MASK, SegmentChoice
+from nodulesuite.core.side_by_side import column_notes
 from nodulesuite.errors import InputError, MissingPackageError
 from nodulesuite.files import unused_name
 from nodulesuite.imaging.formats.study_dates import study_date
@@ -77,9 +78,10 @@ def analyze(
 
     `image` and `mask` are paths or SimpleITK images. In place of a mask, give a point in each nodule: `at` in LPS mm,
     or `points` as Markups files. `earlier` is an image with its mask, its Markups file or a list of its points.
-    `findings` is a file, a DataFrame, or a dictionary that holds for every nodule. `segments` only picks rows: all of
-    the scan's nodules still count as each other's neighbours. `pairs` confirms which earlier nodule a current one is;
-    None marks it as new. `dicom` adds the DICOM export, which names the patient, to what is saved.
+    `models` are folders, or "risk" and "rules" for the shipped ones; several of one kind put their names before their
+    columns. `findings` is a file, a DataFrame, or a dictionary that holds for every nodule. `segments` only picks rows:
+    all of the scan's nodules still count as each other's neighbours. `pairs` confirms which earlier nodule a current
+    one is; None marks it as new. `dicom` adds the DICOM export, which names the patient, to what is saved.
     The other arguments, and `options`, are those of ``nodulesuite analyze``.
 
     >>> results = nodulesuite.analyze("ct.nrrd", "nodules.seg.nrrd", findings={"age": 63}, moran_map=True)
@@ -214,7 +216,7 @@ def _analysed(
     return ScanResults(
         table=Rows.of(columns, rows),
         tables={name: Rows.of(tables[name], own) for name, own in analysed.tables.items()},
-        summary=tally.summary().after(model_warnings(analyses)),
+        summary=tally.summary().after([*column_notes(analyses), *model_warnings(analyses)]),
         preview=overview(columns, rows, for_notebook=True),
         run=run,
         report=report.html() if report else "",

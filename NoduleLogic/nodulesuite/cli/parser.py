@@ -194,7 +194,11 @@ def _analyses(parser: Parser) -> None:
 
     parser.add_argument("--only", metavar=",".join(modules()), help="the modules to run (default: all)")
     parser.add_argument(
-        "--model", dest="models", action="append", metavar="DIR", help="a model or an outliner of your own"
+        "--model",
+        dest="models",
+        action="append",
+        metavar="DIR",
+        help="a model or an outliner of your own, or risk or rules for a shipped model; several run side by side",
     )
     _scope(parser)
     parser.add_argument(
@@ -264,6 +268,12 @@ def _labels(parser: Parser, *, required: bool) -> None:
     _classes(group)
     group.add_argument(
         "--scans-are-patients", action="store_true", help="with no patient column: each scan is another patient"
+    )
+    group.add_argument(
+        "--by",
+        action="append",
+        metavar="COLUMN",
+        help="also give the figures for each group of this column, such as scanner, sex or age:50:70",
     )
 
 

@@ -1,8 +1,9 @@
 """What each method's analysis is asked, and what it gives back."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import ClassVar, TypeVar
@@ -10,11 +11,12 @@ from typing import ClassVar, TypeVar
 from nodulesuite.core.advice import Advice
 from nodulesuite.core.columns import FIRST_COLUMNS, MEASURED, OF_OUTLINE, Cell, Cells, Column
 from nodulesuite.core.folder import ModelFolder, ModelSummary
+from nodulesuite.core.naming import Naming
 from nodulesuite.core.options import options_of
 from nodulesuite.core.reuse import reused
 from nodulesuite.core.scan import Scan
 from nodulesuite.errors import InputError, MissingPackageError, unexpected
-from nodulesuite.files import JsonObject
+from nodulesuite.files import JsonObject, safe_name
 from nodulesuite.imaging.findings import FIELDS, Field
 from nodulesuite.imaging.formats.segnrrd import SegmentStyle
 from nodulesuite.imaging.nodule import Margin, Nodule
@@ -40,6 +42,10 @@ class Map:
     folder: str = "maps"
     suffix: str = ""
 
+    def ending(self, column: str) -> str:
+        """What follows the nodule's part of its file's name."""
+        return self.suffix or (f"-{column}.seg.nrrd" if self.styles else f"-{column}.nrrd")
+
 
 def training_patch(volume: Volume) -> Map:
     """An array that a network will learn from, kept on disk so that memory does not grow with the cohort."""
@@ -60,6 +66,20 @@ class Outcome:
     maps: dict[str, Map] = field(default_factory=dict)
     calls: list[str] = field(default_factory=list)
     advice: list[Advice] = field(default_factory=list)
+
+    def under(self, naming: Naming) -> "Outcome":
+        """With its model's name on every column, note and file."""
+        if not naming:
+            return self
+        mark = safe_name(naming.prefix)
+        maps = {column: replace(one, suffix=f"-{mark}{one.ending(column)}") for column, one in self.maps.items()}
+        return replace(
+            self,
+            values=naming.renamed(self.values),
+            notes=[naming.note(note) for note in self.notes],
+            maps=naming.renamed(maps),
+            calls=[naming.prefix + column for column in self.calls],
+        )
 
 
 @dataclass(frozen=True)
@@ -100,6 +120,8 @@ class Analysis:
     folder: ModelFolder | None = None
     ignore_scope: bool = False
     explain: bool = False
+    naming: Naming = field(default_factory=Naming)
+    """Set by `side_by_side`. The analysis itself goes on using its own names for its columns."""
 
     needs_radiomics = False
     reads: ClassVar[tuple[str, ...]] = ()
@@ -116,6 +138,11 @@ class Analysis:
         return []
 
     @property
+    def named_columns(self) -> list[Column]:
+        """Its `columns` as the table of nodules has them."""
+        return [self.naming.column(column) for column in self.columns]
+
+    @property
     def table_columns(self) -> Sequence[Column]:
         """Those of its own `table`, as it is set up."""
         return self.table.columns if self.table else ()
@@ -130,6 +157,11 @@ class Analysis:
         """Those that it asks for beyond the usual ones."""
         return {}
 
+    @property
+    def seconds_per_nodule(self) -> float:
+        """About how long it takes on one core, for the forecast of a job."""
+        return 0.015
+
     def settings(self) -> dict[str, object]:
         """Every setting that its results depend on, for ``run.json``. A batch redoes its scans when one changes."""
         own = {one.recorded_as or one.name: getattr(self, one.name) for one in options_of(type(self))}
@@ -138,6 +170,15 @@ class Analysis:
 
     def model_summary(self) -> ModelSummary | None:
         return self.folder.summary() if self.folder else None
+
+    @property
+    def warning(self) -> str:
+        """Blank unless its model is not fit for use."""
+        return self.folder.warning_for(self.naming.name or self.folder.model.name) if self.folder else ""
+
+    def read_from_several(self, read: str, columns: Sequence[str]) -> None:
+        """Several models give the column `read`, as these `columns`. By default it cannot choose among them."""
+        raise InputError(f"Another method needs the column '{read}', which several models give. Give one of them.")
 
     def try_model(self) -> None:
         """Run its model's files once on blank input, so that one that does not fit is refused before any work."""
@@ -176,9 +217,39 @@ def margin_of(analyses: Analyses) -> Margin:
     return margin
 
 
+@dataclass(frozen=True)
+class _DisputedField(Field):
+    """A finding that models declare differently, such as a 1 that is a yes to one and a number to another.
+
+    Each must understand it, and it stays as it was typed, for each to read in its own way.
+    """
+
+    declarations: Sequence[tuple[str, Field]] = ()
+    """Each with its model's name."""
+
+    def parse(self, text: str) -> str | None:
+        values = []
+        for model, declared in self.declarations:
+            try:
+                values.append(declared.parse(text))
+            except InputError as error:
+                raise InputError(f"For the model '{model}', {error}") from error
+        return None if all(value is None for value in values) else text
+
+
 def fields_of(analyses: Analyses) -> dict[str, Field]:
     """Every finding that the user may give."""
-    return FIELDS | {name: one for analysis in analyses.values() for name, one in analysis.findings.items()}
+    declared: dict[str, list[tuple[str, Field]]] = defaultdict(list)
+    for key, analysis in analyses.items():
+        model = analysis.naming.name or (analysis.folder.model.name if analysis.folder else key)
+        for name, one in analysis.findings.items():
+            declared[name].append((model, one))
+    fields = dict(FIELDS)
+    for name, declarations in declared.items():
+        first = declarations[0][1]
+        agree = all(one == first for _, one in declarations)
+        fields[name] = first if agree else _DisputedField(name, first.title, declarations=declarations)
+    return fields
 
 
 def needs_radiomics(analyses: Analyses) -> bool:
@@ -211,7 +282,7 @@ def check_columns(analysis: Analysis, others: Iterable[Column]) -> None:
 
 def model_warnings(analyses: Analyses) -> list[str]:
     """A line for each model that is not fit for use."""
-    return [one.folder.warning for one in analyses.values() if one.folder and one.folder.warning]
+    return [one.warning for one in analyses.values() if one.warning]
 
 
 def attempt(step: Callable[[Nodule], T], nodule: Nodule) -> T | Failure:

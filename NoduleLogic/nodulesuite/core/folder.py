@@ -81,6 +81,9 @@ class ModelSummary(TypedDict):
     """The column of each class's probability, by title."""
     probability_column: NotRequired[str]
     probability_title: NotRequired[str]
+    prefix: NotRequired[str]
+    columns: NotRequired[dict[str, str]]
+    """Only a model that ran beside others of its kind has these two, which are as in `Naming`."""
 
 
 @dataclass(frozen=True)
@@ -102,11 +105,14 @@ class ModelFolder:
 
     @property
     def warning(self) -> str:
+        return self.warning_for(self.model.name)
+
+    def warning_for(self, name: str) -> str:
         """For each row of results, and for the terminal. Blank if the model is fit for use."""
         if not self.unfitness:
             return ""
         return (
-            f"The {self.model.kind} model '{self.model.name}' is not fit for use, so its probabilities are not to be "
+            f"The {self.model.kind} model '{name}' is not fit for use, so its probabilities are not to be "
             f"relied on, and it gives no level or class. {self.unfitness}"
         )
 

@@ -1,7 +1,7 @@
 """What the analyses found in one scan."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +10,16 @@ import numpy as np
 from nodulesuite.core.advice import Advice, advice_from_json, advice_to_json
 from nodulesuite.core.analysis import Map
 from nodulesuite.core.columns import Cells
+from nodulesuite.core.naming import Naming
 from nodulesuite.files import JsonObject, replacing
+from nodulesuite.imaging.acquisition import Acquisition
 from nodulesuite.imaging.findings import Findings
 from nodulesuite.imaging.formats.itk import write_image
 from nodulesuite.imaging.formats.segnrrd import header_fields
 
 TABLE_FILE = "nodules.csv"
 # The stored form keeps these fields among the methods' details.
-_FACTS = ("centre_lps", "findings", "fingerprints", "nodules_in_scan", "point_fate", "repeats", "advice")
+_FACTS = ("centre_lps", "findings", "fingerprints", "nodules_in_scan", "point_fate", "repeats", "acquisition", "advice")
 
 
 @dataclass
@@ -36,9 +38,17 @@ class NoduleResult:
     nodules_in_scan: int = 0
     point_fate: str = ""
     repeats: Sequence[int | str] | None = None
-    """Both are as in its `Segment`."""
+    acquisition: Acquisition = field(default_factory=dict)
+    """These three are as in its `Segment`."""
     advice: list[Advice] = field(default_factory=list)
     """One for each guideline that ran."""
+
+    def of_model(self, naming: Naming) -> "NoduleResult":
+        """As the method of one of several models knows it: its cells and details have no prefix, and only its files."""
+        own = {self.row.get(column) for column in naming.columns.values()}
+        details = {naming.kind: self.details[naming.key]} if naming.key in self.details else {}
+        files = [path for path in self.files if path in own]
+        return replace(self, row=naming.own_row(self.row), details=details, files=files)
 
     def to_json(self) -> JsonObject:
         """The form in which batches and scenes store it."""

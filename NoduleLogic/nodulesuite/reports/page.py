@@ -57,6 +57,7 @@ def cohort_sections(analyses: Analyses, outcomes: Mapping[str, object]) -> str:
     """What the methods add to a cohort's report.
 
     A method's `template` has the macro ``cohort``, which is given the analysis and each method's `CohortOutcome`.
+    It runs once for each model, so it takes its heading and its rows through the analysis's `naming`.
     """
     from markupsafe import Markup
 

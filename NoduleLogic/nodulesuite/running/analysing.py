@@ -33,7 +33,7 @@ Draw = Callable[[Nodule], dict[str, str]]
 
 
 def columns_of(analyses: Analyses) -> list[Column]:
-    analysed = [column for analysis in analyses.values() for column in analysis.columns]
+    analysed = [column for analysis in analyses.values() for column in analysis.named_columns]
     columns = (*FIRST_COLUMNS, *MEASURED, *analysed, *OF_OUTLINE, *PLACE, SEGMENT_ID)
     return list({column.name: column for column in columns}.values())
 
@@ -59,18 +59,19 @@ class _Draft:
         row = self.result.row
         if isinstance(outcome, Failure):
             row["status"] = FAILED
-            self.errors.append(outcome.message if name in STEPS else f"{name.capitalize()}: {outcome.message}")
+            whose = analysis.naming.title if analysis.naming else name.capitalize()
+            self.errors.append(outcome.message if name in STEPS else f"{whose}: {outcome.message}")
         else:
+            outcome = outcome.under(analysis.naming)
             row |= outcome.values
             self.result.details[name] = outcome.details
             self.result.advice += outcome.advice
-            if analysis.folder and analysis.folder.warning:
+            if analysis.warning:
                 row |= dict.fromkeys(outcome.calls)
-                self.notes.append(analysis.folder.warning)
+                self.notes.append(analysis.warning)
             self.notes += outcome.notes
             for column, found in outcome.maps.items():
-                suffix = found.suffix or (f"-{column}.seg.nrrd" if found.styles else f"-{column}.nrrd")
-                row[column] = path = f"{found.folder}/{self.stem}{suffix}"
+                row[column] = path = f"{found.folder}/{self.stem}{found.ending(column)}"
                 self.maps[path] = found
         self._write_message()
 
@@ -110,6 +111,7 @@ def analyse_scan(
         result = NoduleResult({**names, **state}, segment.request)
         result.row |= {name: cell for name, cell in given.items() if cell}
         result.point_fate, result.repeats = segment.point_fate, segment.repeats
+        result.acquisition = segment.acquisition
         analysed.nodules.append(result)
         if segment.made:
             path, analysed.maps[path] = _outline_file(segment.made, scan)
@@ -132,7 +134,7 @@ def analyse_scan(
         outcome = analysis.run(scan, wanted)
         for nodule, row in left_out.items():
             if isinstance(found := outcome.nodules.get(nodule), Outcome):
-                row.update(found.values)
+                row.update(analysis.naming.renamed(found.values))
         for nodule, draft in drafts.items():
             draft.add(name, analysis, outcome.nodules[nodule])
         if analysis.table and outcome.rows:

@@ -9,6 +9,7 @@ from typing import TypedDict
 import nodulesuite
 from nodulesuite.core.analysis import Analyses
 from nodulesuite.core.folder import ModelFolder, ModelSummary
+from nodulesuite.core.naming import Naming
 from nodulesuite.files import digest
 
 FORMAT_VERSION = 1
@@ -20,7 +21,10 @@ LIBRARIES = (
 
 
 class RunRecord(TypedDict):
-    """The contents of ``run.json``. `models`, and most of `settings`, are keyed by a method's name or ``outliner``."""
+    """The contents of ``run.json``. `models`, and most of `settings`, are keyed by a method's name or ``outliner``.
+
+    Each of several models of one kind has its `Naming.key` instead.
+    """
 
     format_version: int
     command: str
@@ -49,7 +53,7 @@ def code_fingerprint() -> str:
 def describe_run(
     command: str, analyses: Analyses, outliner: ModelFolder | None = None, **settings: object
 ) -> RunRecord:
-    models = {name: model for name, one in analyses.items() if (model := one.model_summary())}
+    models = {name: one.naming.recorded(model) for name, one in analyses.items() if (model := one.model_summary())}
     if outliner:
         models[outliner.model.kind] = outliner.summary()
     return {
@@ -59,3 +63,13 @@ def describe_run(
         "settings": settings | {name: own for name, one in analyses.items() if (own := one.settings())},
         "models": models,
     }
+
+
+def named_runs(run: RunRecord) -> list[tuple[Naming, RunRecord]]:
+    """For each model that ran beside others of its kind, its naming and the record of a run with that model alone."""
+    found: list[tuple[Naming, RunRecord]] = []
+    for key, model in run["models"].items():
+        if naming := Naming.of(model):
+            settings = {naming.kind: run["settings"].get(key, {})}
+            found.append((naming, {**run, "settings": settings, "models": {naming.kind: model}}))
+    return found

@@ -17,6 +17,7 @@ from nodulesuite.methods.growth.columns import FOLLOW_UP
 from nodulesuite.methods.growth.follow_up import follow_up
 from nodulesuite.methods.growth.names import name_key
 from nodulesuite.methods.growth.pairing import PAIRED, UNCONFIRMED
+from nodulesuite.radiomics.names import FEATURE_NAME
 from nodulesuite.running.provenance import code_fingerprint
 from nodulesuite.running.scans import ScanSpec, load_scan
 from nodulesuite.running.store import Store, input_key
@@ -40,9 +41,15 @@ class TimelineAnalysis(CohortAnalysis):
     """Gives the rows of nodules that are followed by name, and a note for each such row that is left out."""
 
     reads = ("habitat1_fraction",)
+    habitat_columns: Sequence[str] = reads
+    """A row has habitats if any of these is filled in."""
 
     def settings(self) -> dict[str, object]:
         return {}
+
+    def read_from_several(self, read: str, columns: Sequence[str]) -> None:
+        """Nodules are followed in the same way for every model, and its rows hold the columns of all."""
+        self.habitat_columns = columns
 
     def over_cohort(self, run: CohortRun) -> CohortOutcome:
         outcome = CohortOutcome()
@@ -65,9 +72,9 @@ class TimelineAnalysis(CohortAnalysis):
         for visit in visits if len(visits) > 1 else ():
             for result in store.results(visit.spec):
                 typed = "" if result.request is None else visit.spec.requests[result.request].nodule
-                has_habitats = all(result.row.get(column) is not None for column in self.reads)
+                has_habitats = any(result.row.get(column) is not None for column in self.habitat_columns)
                 if name_key(typed) and result.row["nodule"] == typed and has_habitats:
-                    row = {column: value for column, value in result.row.items() if "_original_" not in column}
+                    row = {column: cell for column, cell in result.row.items() if not FEATURE_NAME.fullmatch(column)}
                     by_name[name_key(typed)].append(TimePoint(visit, row | {"date": visit.date.isoformat()}))
         return [points for _, points in sorted(by_name.items()) if len(points) > 1]
 

@@ -76,7 +76,8 @@ class HabitatAnalysis(ReportedAnalysis):
         own = self.predictor.radius_mm if self.predictor else mapping.DEFAULT_RADIUS_MM
         if self.predictor and self.habitat_radius not in (None, own):
             raise InputError(
-                f"The habitat model was trained with a radius of {own:g} mm, not {self.habitat_radius:g}. Use that one."
+                f"The habitat model '{self.predictor.folder.model.name}' was trained with a radius of {own:g} mm, not "
+                f"{self.habitat_radius:g}. Use that one."
             )
         self.habitat_radius = self.radius_mm = self.habitat_radius or own
 
