@@ -44,6 +44,7 @@ def train(
     merge: Groups = (),
     exclude: Label | Iterable[Label] = (),
     scans_are_patients: bool = False,
+    by: str | Iterable[str] = (),
     folds: int = 5,
     seed: int = 0,
     stable: PathLike | None = None,
@@ -73,7 +74,8 @@ def train(
     'benign'
     >>> model.save("my-model")
     """
-    source = _source(cohort, _labelling(label, positive, merge, exclude), scans_are_patients, split_pieces, outliner)
+    labelling = _labelling(label, positive, merge, exclude)
+    source = _source(cohort, labelling, scans_are_patients, split_pieces, outliner, by)
     source = _with_stable(source, kind, stable)
     experiment = _experiment("train", kind, options, source, folds, seed, Workers(jobs, scheduler))
     from nodulesuite.learning.train import CardText, train_model
@@ -94,6 +96,7 @@ def study(
     merge: Groups = (),
     exclude: Label | Iterable[Label] = (),
     scans_are_patients: bool = False,
+    by: str | Iterable[str] = (),
     folds: int = 5,
     seed: int = 0,
     stable: PathLike | None = None,
@@ -110,7 +113,8 @@ def study(
     >>> results.tables["comparison"].rows[0]["model"]
     'Combined, logistic regression'
     """
-    source = _source(cohort, _labelling(label, positive, merge, exclude), scans_are_patients, split_pieces, outliner)
+    labelling = _labelling(label, positive, merge, exclude)
+    source = _source(cohort, labelling, scans_are_patients, split_pieces, outliner, by)
     source = _with_stable(source, kind, stable)
     experiment = _experiment("study", kind, options, source, folds, seed, Workers(jobs, scheduler))
     from nodulesuite.learning.study import run_study
@@ -130,6 +134,7 @@ def evaluate(
     merge: Groups = (),
     exclude: Label | Iterable[Label] = (),
     scans_are_patients: bool = False,
+    by: str | Iterable[str] = (),
     ignore_scope: bool = False,
     split_pieces: bool = False,
     outliner: PathLike | None = None,
@@ -148,7 +153,8 @@ def evaluate(
     require("evaluation", "'evaluate'")
     from nodulesuite.learning.evaluate import evaluate_model
 
-    source = _source(cohort, _labelling(label, positive, merge, exclude), scans_are_patients, split_pieces, outliner)
+    labelling = _labelling(label, positive, merge, exclude)
+    source = _source(cohort, labelling, scans_are_patients, split_pieces, outliner, by)
     folder, destination = _model_or_shipped(model), Destination(output, "evaluation")
     method, workers = _trainable(folder.model.kind), Workers(jobs, scheduler)
     assessment = evaluate_model(method, folder, source, destination.path, workers, progress, ignore_scope=ignore_scope)
@@ -214,7 +220,12 @@ def _labelling(label: str, positive: Label, merge: Groups, exclude: Label | Iter
 
 
 def _source(
-    cohort: TableLike, labelling: Labelling, scans_are_patients: bool, split_pieces: bool, outliner: PathLike | None
+    cohort: TableLike,
+    labelling: Labelling,
+    scans_are_patients: bool,
+    split_pieces: bool,
+    outliner: PathLike | None,
+    by: str | Iterable[str] = (),
 ) -> CohortSource:
     return CohortSource(
         sheet=as_sheet(cohort, "cohort"),
@@ -222,6 +233,7 @@ def _source(
         scans_are_patients=scans_are_patients,
         split_pieces=split_pieces,
         outliner=None if outliner is None else as_path(outliner, "--outliner"),
+        by=tuple(map(str, one_or_more(by or ()))),
     )
 
 

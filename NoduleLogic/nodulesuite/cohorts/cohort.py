@@ -34,13 +34,16 @@ Images = dict[Source, Image]
 
 @dataclass(frozen=True)
 class Cohort:
-    """`places` gives, for each row of the sheet, the position of its scan and of its request there."""
+    """`places` gives, for each row of the sheet, the position of its scan and of its request there.
+
+    `left_out` holds the rows of each scan that `only` has taken out.
+    """
 
     sheet: Sheet
     scans: list[ScanSpec]
     places: list[tuple[int, int]]
     dates: Dates
-    left_out: int = 0
+    left_out: tuple[tuple[Row, ...], ...] = ()
 
     @property
     def needs_key(self) -> bool:
@@ -61,7 +64,12 @@ class Cohort:
         positions = {scan: n for n, scan in enumerate(sorted({scan for row, (scan, _) in rows if wanted(row)}))}
         kept = [(row, (positions[scan], index)) for row, (scan, index) in rows if scan in positions]
         sheet, scans = replace(self.sheet, rows=[row for row, _ in kept]), [self.scans[scan] for scan in positions]
-        return Cohort(sheet, scans, [place for _, place in kept], self.dates, len(rows) - len(kept))
+        others: dict[int, list[Row]] = defaultdict(list)
+        for row, (scan, _) in rows:
+            if scan not in positions:
+                others[scan].append(row)
+        left_out = (*self.left_out, *map(tuple, others.values()))
+        return Cohort(sheet, scans, [place for _, place in kept], self.dates, left_out)
 
 
 def read_cohort(
@@ -74,12 +82,14 @@ def read_cohort(
     known_ids: Mapping[Source, str] | None = None,
     roles: Mapping[str, str] | None = None,
     unused: str | None = "Not used",
+    also_used: Callable[[Sheet], Mapping[str, str]] | None = None,
 ) -> Cohort:
     """Read and check the whole file. Every fault, those found by `also_check` too, is reported at once.
 
     `known_ids` holds, by image and mask, the ids that an earlier run made up for scans with none. `roles` says what
     the headings that a study names are for, such as its label. The use of each column is logged, and `unused` says
     there what becomes of the others; with None, nothing is logged. `outliner` replaces the shipped one.
+    `also_used` gives further roles for that log, which change nothing in how the file is read.
     """
     own = [name for name in fields if name not in FIELDS]
     sheet = read_cohort_sheet(source, kept=roles or (), doubted=own)
@@ -95,7 +105,8 @@ def read_cohort(
         sheet = with_mask_values(sheet)
     sheet = without_doubtful_guesses(sheet, [images[pair] for pair in files], [mask for _, mask in files])
     if unused is not None:
-        announce(sheet, [*COLUMNS, *axes, *(STUDY_COLUMNS if roles else ()), *fields], roles or {}, unused)
+        uses = {**(also_used(sheet) if also_used else {}), **(roles or {})}
+        announce(sheet, [*COLUMNS, *axes, *(STUDY_COLUMNS if roles else ()), *fields], uses, unused)
     check_base_folder(sheet, FILES)
     problems = Problems(sheet.path)
     groups: dict[tuple[str, str], list[tuple[Row, Request]]] = defaultdict(list)

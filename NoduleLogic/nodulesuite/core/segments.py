@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from nodulesuite.errors import InputError, NotANoduleError, SpeckError
+from nodulesuite.imaging.acquisition import Acquisition
 from nodulesuite.imaging.cutting import cut_nodule
 from nodulesuite.imaging.findings import Findings
 from nodulesuite.imaging.fingerprints import fingerprints
@@ -52,6 +53,8 @@ class Segment:
     """The scan's whole axial slice on which the nodule's axial axes lie, in HU and turned to LPS."""
     is_speck: bool = False
     """Whether it failed because it is too small to be measured."""
+    acquisition: Acquisition = field(default_factory=dict)
+    """What the file of its scan says, if the scan was read from a file."""
 
 
 @dataclass(frozen=True)

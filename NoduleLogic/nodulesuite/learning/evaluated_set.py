@@ -15,6 +15,7 @@ from nodulesuite.imaging.volume import Array
 from nodulesuite.learning.data.dataset import Dataset
 from nodulesuite.learning.data.labelled import LabelledCohort
 from nodulesuite.learning.data.loader import DAYS
+from nodulesuite.learning.metrics.by_group import group_metrics
 from nodulesuite.learning.metrics.records import ComparedMetrics, Counts, SetMetrics
 from nodulesuite.learning.metrics.splits import MIN_TEST_PATIENTS, matched_by_size
 from nodulesuite.learning.metrics.summary import Predictions, compare, counts, discrimination, summarise
@@ -44,18 +45,23 @@ class Assessment:
 
 @dataclass(frozen=True)
 class EvaluatedSet:
-    """The `predictions` for the nodules at `index` in `data`, and other models' probabilities for the same ones."""
+    """The `predictions` for the nodules at `index` in `data`, and other models' probabilities for the same ones.
+
+    `groups` is as in `LabelledCohort`, for all of `data`.
+    """
 
     data: Dataset
     index: Array
     predictions: Predictions
     comparators: Mapping[str, Array]
+    groups: Mapping[str, Array] = field(default_factory=dict)
 
     @cached_property
     def metrics(self) -> SetMetrics:
         compared = {name: compare(self.predictions, other) for name, other in self.comparators.items()}
         subgroups = {name: self._subgroup_metrics(members) for name, members in self._subgroups().items()}
-        return cast(SetMetrics, {**summarise(self.predictions), "compared": compared, "subgroups": subgroups})
+        by = {heading: group_metrics(self.predictions, groups[self.index]) for heading, groups in self.groups.items()}
+        return cast(SetMetrics, {**summarise(self.predictions), "compared": compared, "subgroups": subgroups, "by": by})
 
     @property
     def measured_subgroups(self) -> dict[str, ComparedMetrics]:

@@ -16,6 +16,7 @@ from nodulesuite.learning.data.loader import Loader
 from nodulesuite.learning.data.source import CohortSource
 from nodulesuite.learning.fitting.learner import Learner
 from nodulesuite.learning.fitting.validation import SplitPlan, Validation
+from nodulesuite.learning.manuscript.record import ModelFacts
 from nodulesuite.reports.page import Section
 
 # A trained model's scope reaches this much beyond the sizes it has seen.
@@ -66,6 +67,10 @@ class Recipe(ABC):
         It is asked during `load`, just before the scans are read.
         """
         return 1.0
+
+    def facts(self, data: Dataset, plan: SplitPlan, validations: Sequence[Validation]) -> ModelFacts:
+        """What this run did, for the sample size and the checklists. The first validation is of its own model."""
+        return ModelFacts()
 
     def comparator_inputs(self, data: Dataset) -> dict[str, Array]:
         """By title, the inputs of further logistic regressions to report beside the model."""

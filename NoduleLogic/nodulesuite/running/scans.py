@@ -10,6 +10,7 @@ from nodulesuite.core.scan import Scan
 from nodulesuite.core.segments import EMPTY_MASK, FAILED, SKIPPED, Segment, SegmentChoice, cut_segments, with_locations
 from nodulesuite.errors import InputError, listed
 from nodulesuite.files import JsonObject
+from nodulesuite.imaging.acquisition import acquisition_settings
 from nodulesuite.imaging.findings import Findings, is_of_scan
 from nodulesuite.imaging.formats.reading import Case, read_case
 from nodulesuite.imaging.formats.study_dates import study_date, was_made_before
@@ -136,7 +137,7 @@ def _read(spec: ScanSpec, margin: Margin, *, with_overview: bool, located: bool)
             same_scan: Case | None = case if image == last_image else None
             case = read_case(image, mask, split_pieces=spec.split_pieces, same_scan_as=same_scan)
             if same_scan is None or case.scan is not same_scan.scan:
-                locator = Locator(case.scan, case.claims)
+                locator, acquisition = Locator(case.scan, case.claims), acquisition_settings(case)
                 dates.add(study_date(case))
             last_image = image
         except (InputError, OSError) as error:
@@ -152,6 +153,7 @@ def _read(spec: ScanSpec, margin: Margin, *, with_overview: bool, located: bool)
             segments = cut_segments(with_findings, choices, margin, located=False) + failures
         else:
             segments = _at_points(with_findings, requests, already_cut, spec.outliner, margin)
+        segments = [replace(segment, acquisition=acquisition) for segment in segments]
         by_mask[numbers[image, mask]] = with_locations(segments, locator) if located else segments
         already_cut.append(_SegmentsOn(image, by_mask[numbers[image, mask]]))
     header_date = dates.pop() if len(dates) == 1 else None

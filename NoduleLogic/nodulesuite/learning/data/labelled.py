@@ -4,7 +4,7 @@ Batches, bootstrap samples and ties all go by position, so another order would g
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,13 +12,38 @@ import numpy as np
 
 from nodulesuite.cohorts.labels import UNLABELLED
 from nodulesuite.cohorts.sheet import Row
+from nodulesuite.core.columns import Cells
 from nodulesuite.errors import InputError
 from nodulesuite.files import digest
+from nodulesuite.imaging.acquisition import Acquisition
 from nodulesuite.imaging.findings import Findings
 from nodulesuite.imaging.volume import Array
-from nodulesuite.learning.data.dataset import Dataset
+from nodulesuite.learning.data.dataset import TRAIN, Dataset
+from nodulesuite.learning.data.groups import Grouping
 from nodulesuite.learning.data.points import PointTally
 from nodulesuite.learning.data.stable import Narrowing
+
+
+@dataclass(frozen=True, kw_only=True)
+class CohortNodule:
+    """What became of one nodule of the cohort file: it is in a `set`, or was `left_out` for a reason.
+
+    `row`, `patient` and `scan` serve only to count, and are never shown.
+    """
+
+    row: int
+    patient: str
+    scan: str = ""
+    set: str = ""
+    left_out: str = ""
+    label: str = ""
+    acquisition: Acquisition = field(default_factory=dict)
+    teaches: bool = False
+    """Whether a model learned from its soft label, although it was left out of the figures."""
+
+    def __post_init__(self) -> None:
+        if bool(self.set) == bool(self.left_out):
+            raise ValueError(f"the nodule of row {self.row} must be either in a set or left out")
 
 
 @dataclass(kw_only=True)
@@ -32,6 +57,10 @@ class NoduleRecord:
     findings: Findings
     type_is_estimated: bool
     fingerprints: list[str] = field(default_factory=list)
+    left_out: str = ""
+    """Why it is in no figure. Whoever takes a nodule's label out of the `Dataset` says so here."""
+    measured: Cells = field(default_factory=dict)
+    acquisition: Acquisition = field(default_factory=dict)
 
     @property
     def scanner(self) -> str:
@@ -84,6 +113,11 @@ class LabelledCohort:
     hashed_columns: list[str] = field(default_factory=list)
     points: PointTally | None = None
     """None unless the cohort gives nodules by points."""
+    dropped: list[CohortNodule] = field(default_factory=list)
+    """The nodules of the cohort file that are not in `data`."""
+    groups: dict[str, Array] = field(default_factory=dict)
+    """By the heading of each column of ``--by``, each nodule's group as text, which is blank if it is unknown."""
+    about_groups: list[str] = field(default_factory=list)
     narrowing: Narrowing | None = None
     """What a list of stable features left of the candidates, if one was given."""
 
@@ -120,6 +154,57 @@ class LabelledCohort:
     def stable_settings(self) -> dict[str, object]:
         """What a model's settings record of the list that narrowed its features."""
         return {"stable_features": list(self.narrowing.names)} if self.narrowing else {}
+
+    @property
+    def has_images(self) -> bool:
+        return "volume_mm3" in self.data.columns
+
+    @property
+    def neighbours(self) -> int:
+        return sum(record.row is None for record in self.records)
+
+    def divide(self, groupings: Sequence[Grouping]) -> None:
+        """Fill in `groups`."""
+        counted = (self.data.labels != UNLABELLED).tolist()
+        known = [{**record.acquisition, **record.findings, **record.measured} for record in self.records]
+        labelled = [record for record, has_label in zip(self.records, counted, strict=True) if has_label]
+        for grouping in groupings:
+            values = [grouping.value(record.row, own) for record, own in zip(self.records, known, strict=True)]
+            self.groups[grouping.heading] = np.array(grouping.groups(values, counted))
+            if grouping.name == "nodule_type" and (count := sum(record.type_is_estimated for record in labelled)):
+                self.about_groups.append(f"The type of {count} of the cohort's labelled nodules is our estimate.")
+            if grouping.name == "slice_mm" and self.has_images:
+                self.about_groups.append("The slice interval stands for a thickness that is unknown or smaller.")
+
+    def fates(self, sets: Mapping[str, Array], left_out: Mapping[str, Array] | None = None) -> list[CohortNodule]:
+        """What became of every nodule of the cohort file, given the positions in each of some separate `sets`.
+
+        `left_out` holds, by reason, the positions of those that the command itself has left out.
+        """
+        set_of = {int(position): name for name, index in sets.items() for position in index}
+        reason_of = {int(position): reason for reason, index in (left_out or {}).items() for position in index}
+        data, nodules = self.data, list(self.dropped)
+        for position, record in enumerate(self.records):
+            if record.row is None:
+                continue
+            has_label = data.labels[position] != UNLABELLED
+            reason = record.left_out or reason_of.get(position, "")
+            if not reason and not (has_label and position in set_of):
+                reason = "Not scored"
+            # A plain table's rows each have a number of their own in `data.scans`, even those of one scan.
+            scan = record.names["scan"] or str(data.scans[position])
+            nodule = CohortNodule(
+                row=record.row.number,
+                patient=str(data.patients[position]),
+                scan=str(data.scans[position]) if self.has_images else scan,
+                set="" if reason else set_of[position],
+                left_out=reason,
+                label=data.classes[data.labels[position]] if has_label else "",
+                acquisition=record.acquisition,
+                teaches=bool(not has_label and record.split == TRAIN and not np.isnan(data.targets[position])),
+            )
+            nodules.append(nodule)
+        return nodules
 
     def save_outlines(self, folder: Path) -> None:
         if self.points:

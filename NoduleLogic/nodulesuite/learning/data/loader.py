@@ -18,11 +18,14 @@ from nodulesuite.core.columns import Cell
 from nodulesuite.core.results import NoduleResult
 from nodulesuite.core.segments import FAILED, OK
 from nodulesuite.errors import InputError
+from nodulesuite.imaging.acquisition import Acquisition
 from nodulesuite.learning.data.census import about_labels
-from nodulesuite.learning.data.labelled import LabelledCohort, NoduleRecord, Sample
+from nodulesuite.learning.data.groups import MEASUREMENTS
+from nodulesuite.learning.data.labelled import CohortNodule, LabelledCohort, NoduleRecord, Sample
 from nodulesuite.learning.data.points import PointTally, labelling_rows
 from nodulesuite.learning.data.scope_reasons import reasons_of, reasons_sentence
-from nodulesuite.learning.data.source import CohortSource, split_of
+from nodulesuite.learning.data.settings_columns import setting_columns, stated_settings
+from nodulesuite.learning.data.source import NO_LABEL, CohortSource, split_of
 from nodulesuite.progress import Progress
 from nodulesuite.running.pool import Workers
 from nodulesuite.running.provenance import describe_run
@@ -87,7 +90,13 @@ class Loader:
         """`features_of` gives the features in a row of results or, as text, the reason to leave its nodule out."""
         source, rows_at = self.source, dict(zip(cohort.places, cohort.sheet.rows, strict=True))
         samples, failures = [], []
-        excluded = Counter({"No label": cohort.left_out})
+        dropped = [
+            CohortNodule(row=row.number, patient=min(map(source.patient, rows)), left_out=source.why_unlabelled(row))
+            for rows in cohort.left_out
+            for row in rows
+        ]
+        excluded = Counter({NO_LABEL: len(dropped)})
+        settings = setting_columns(cohort.sheet)
         outside: Counter[str] = Counter()
         # A nodule that is left out still tells whether its patient was trained on.
         hashes_left_out: dict[str, list[str]] = defaultdict(list)
@@ -95,7 +104,7 @@ class Loader:
         points = PointTally(cohort.outliner.model.name, store.root, classes) if cohort.outliner else None
         for scan, spec in enumerate(cohort.scans):
             rows, results = [rows_at[scan, n] for n in range(len(spec.requests))], store.results(spec)
-            patient = min(map(source.patient, rows))
+            patient, stated = min(map(source.patient, rows)), stated_settings(rows, settings)
             self._check_one_nodule_a_label(results, rows, classes)
             for result, row in zip(results, labelling_rows(results, rows, source, classes, problems), strict=True):
                 cells, label = result.row, source.labelling.label(row, classes) if row else UNLABELLED
@@ -110,13 +119,18 @@ class Loader:
                 if isinstance(features, str):
                     if row:
                         excluded[features] += 1
+                        dropped.append(
+                            CohortNodule(row=row.number, patient=patient, left_out=_reason(result, features))
+                        )
                     hashes_left_out[patient] += result.fingerprints
                     continue
+                record = _record(result, row, split_of(rows[0]), stated)
                 if row and label == UNLABELLED:
-                    excluded["No label"] += 1
+                    excluded[NO_LABEL] += 1
+                    record.left_out = source.why_unlabelled(row)
                 graph = result.details.get(PREPARE, {})
                 sample = Sample(
-                    record=_record(result, row, split_of(rows[0])),
+                    record=record,
                     patient=patient,
                     scan=scan,
                     label=label,
@@ -136,7 +150,8 @@ class Loader:
 
         labelled = LabelledCohort.of(samples, classes, feature_names)
         labelled.excluded, labelled.outside, labelled.failures = +excluded, outside, failures
-        labelled.points = points
+        labelled.points, labelled.dropped = points, dropped
+        labelled.divide(source.groupings(cohort.sheet))
         labelled.remarks += labelled.about_points
         for record, patient in zip(labelled.records, labelled.data.patients, strict=True):
             record.fingerprints += hashes_left_out.pop(patient, [])
@@ -164,7 +179,17 @@ def warn_of_failures(labelled: LabelledCohort) -> None:
         log.warning("Left out %d more that failed. 'nodulesuite batch' gives the reason for each.", more)
 
 
-def _record(result: NoduleResult, row: Row | None, split: str) -> NoduleRecord:
+def _reason(result: NoduleResult, status: str) -> str:
+    """Why a nodule is left out, in words that need no manual."""
+    if result.repeats or result.row["status"] == OK:
+        return status
+    if result.point_fate:
+        return "No usable nodule found at the point"
+    return "Could not be read or analysed" if result.row["status"] == FAILED else "Outline is not that of a nodule"
+
+
+def _record(result: NoduleResult, row: Row | None, split: str, stated: Acquisition) -> NoduleRecord:
+    """`stated` holds the settings that the cohort file gives for the scan."""
     cells = result.row
     # The type is the reader's or else the estimate, as when the model is applied.
     nodule_type = {"nodule_type": cells["nodule_type"]} if cells["nodule_type"] else {}
@@ -175,6 +200,8 @@ def _record(result: NoduleResult, row: Row | None, split: str) -> NoduleRecord:
         findings=result.findings | nodule_type,
         type_is_estimated=cells["nodule_type_source"] == "estimated",
         fingerprints=list(result.fingerprints),
+        measured={name: cells.get(name) for name in MEASUREMENTS} | {"nodules_in_scan": result.nodules_in_scan},
+        acquisition=result.acquisition | stated,
     )
 
 

@@ -14,7 +14,8 @@ from nodulesuite.cohorts.usage import announce
 from nodulesuite.core.columns import CENTRE, SEGMENT_ID
 from nodulesuite.errors import InputError
 from nodulesuite.imaging.findings import FIELDS, UNKNOWN_WORDS, Field, parse_findings, parse_number, plain_words
-from nodulesuite.learning.data.labelled import LabelledCohort, NoduleRecord, Sample
+from nodulesuite.learning.data.labelled import CohortNodule, LabelledCohort, NoduleRecord, Sample
+from nodulesuite.learning.data.settings_columns import setting_columns, stated_settings
 from nodulesuite.learning.data.source import CohortSource, split_of
 from nodulesuite.learning.data.table_patients import check_other_columns, patient_columns, with_patients
 from nodulesuite.radiomics.names import FEATURE_NAME
@@ -23,6 +24,7 @@ NOT_A_FEATURE = re.compile(
     r"(.*_)?(id|ids|index|number|no|date|year|name|label|target|class|outcome|fold|split|set|row|unnamed:?_?\d*)"
     r"|patient.*|subject.*|case.*|scan|nodule|segment|status|message|scanner|cent(er|re)|site|mask"
 )
+MOSTLY_BLANK = "Most features are blank"
 log = logging.getLogger(__name__)
 
 
@@ -66,7 +68,7 @@ def load_table(
         sheet.require(name)
     grouping = patient_columns(sheet, source.labelling.column)
     roles = dict.fromkeys(grouping, "the patient") if grouping != ["patient"] else {}
-    roles |= dict.fromkeys(names, "features") | source.roles
+    roles |= source.reported_columns(with_patients(sheet, grouping)) | dict.fromkeys(names, "features") | source.roles
     known = ["patient", "scan", "nodule", *(["split"] if with_splits else []), *fields]
     announce(sheet, known, roles, "Not used (name a predictor with --predictors)" if with_splits else "Not used")
     if not source.scans_are_patients:
@@ -90,6 +92,7 @@ def load_table(
     problems.check()
     if not rows:
         raise InputError(f"Every row of {sheet.path.name} has most of its features blank. Fill them in.")
+    settings = setting_columns(sheet)
     samples = [
         Sample(
             record=NoduleRecord(
@@ -98,8 +101,10 @@ def load_table(
                 split=split_of(row),
                 findings=findings[n],
                 type_is_estimated=plain_words(row["nodule_type_source"]) == "estimated",
+                left_out=source.why_unlabelled(row) if source.labelling.label(row, classes) == UNLABELLED else "",
+                acquisition=stated_settings([row], settings),
             ),
-            patient=f"id {source.patient(row)}" if row["patient"] or row["scan"] else "",
+            patient=_patient(source, row),
             scan=n,
             label=source.labelling.label(row, classes),
             features=features[n],
@@ -109,6 +114,13 @@ def load_table(
     table = LabelledCohort.of(samples, classes, names)
     unlabelled = int(np.sum(table.data.labels == UNLABELLED))
     table.excluded = +Counter({"Failed": len(sheet.rows) - len(rows), "No label": unlabelled})
+    kept = {row.number for row in rows}
+    table.dropped = [
+        CohortNodule(row=row.number, patient=_patient(source, row) or f"blank row {row.number}", left_out=MOSTLY_BLANK)
+        for row in sheet.rows
+        if row.number not in kept
+    ]
+    table.divide(source.groupings(sheet))
     headings = [f"'{sheet.titles[key]}'" for key in grouping or ["scan"] if key in sheet]
     remark = (
         f"Rows were grouped by {' and '.join(headings)}."
@@ -120,6 +132,10 @@ def load_table(
     # Rows without a patient are numbered only now, as the file's own row numbers would carry its order into the folds.
     patients = np.array([patient or f"row {n}" for n, patient in enumerate(table.data.patients)])
     return replace(table, data=replace(table.data, patients=patients))
+
+
+def _patient(source: CohortSource, row: Row) -> str:
+    return f"id {source.patient(row)}" if row["patient"] or row["scan"] else ""
 
 
 def _nodule_name(row: Row) -> str:

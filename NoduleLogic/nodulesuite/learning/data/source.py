@@ -11,9 +11,12 @@ from nodulesuite.cohorts.sheet import Problems, Row, Sheet, SheetSource
 from nodulesuite.errors import InputError
 from nodulesuite.imaging.findings import FIELDS, UNKNOWN_WORDS, Field, parse_number, plain_words
 from nodulesuite.learning.data.dataset import TRAIN, VALIDATION
+from nodulesuite.learning.data.groups import Grouping, groupings
+from nodulesuite.learning.data.settings_columns import setting_columns
 from nodulesuite.learning.data.stable import StableFeatures
 
 SPLIT_SPELLINGS = {"training": TRAIN, "val": VALIDATION, "valid": VALIDATION, "testing": "test"}
+NO_LABEL, EXCLUDED_LABEL = "No label", "Label named by --exclude"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +31,8 @@ class CohortSource:
     scans_are_patients: bool = False
     split_pieces: bool = False
     outliner: Path | None = None
+    by: tuple[str, ...] = ()
+    """The columns to give figures by. They have no part in how the file is read, or in any fit."""
     stable: StableFeatures | None = None
     """The list that narrows a training's candidate features."""
 
@@ -36,6 +41,18 @@ class CohortSource:
         """By heading, what each column that the user named is for."""
         named = {self.ratings: "the ratings", self.soft_label: "the soft label", self.labelling.column: "the label"}
         return {title: role for title, role in named.items() if title}
+
+    def groupings(self, sheet: Sheet) -> list[Grouping]:
+        return groupings(self.by, sheet, self.roles, self.patient)
+
+    def reported_columns(self, sheet: Sheet) -> dict[str, str]:
+        """As `roles`, of the columns that only the report reads. A wrong ``--by`` is refused here."""
+        settings = {sheet.titles[key]: "acquisition settings" for key in setting_columns(sheet)}
+        return settings | {one.heading: "subgroups" for one in self.groupings(sheet) if not one.is_ours}
+
+    def why_unlabelled(self, row: Row) -> str:
+        """For a row whose label is of no class."""
+        return EXCLUDED_LABEL if self.labelling.is_excluded(row) else NO_LABEL
 
     def read(
         self,
@@ -56,6 +73,7 @@ class CohortSource:
             outliner=self.outliner,
             fields=fields,
             roles=self.roles,
+            also_used=self.reported_columns,
             also_check=lambda sheet, problems: classes.extend(
                 self.check(sheet, problems, binary=binary, with_splits=with_splits, filled=filled)
             ),

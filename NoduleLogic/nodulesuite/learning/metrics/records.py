@@ -54,10 +54,30 @@ class ComparedMetrics(Counts, Discrimination):
     compared: dict[str, Comparison]
 
 
+class GroupMetrics(Counts, total=False):
+    """Of one group of ``--by``. A figure is absent if the group has too few patients for it."""
+
+    auc: float
+    auc_ci: Interval
+    sensitivity: float
+    sensitivity_ci: Interval
+    specificity: float
+    specificity_ci: Interval
+    brier: float
+    brier_ci: Interval
+    observed: float
+    predicted: float
+    """The share of its nodules that are positive, and their mean probability. Only two classes have these."""
+    calibration_slope: float | None
+    calibration_intercept: float | None
+
+
 class SetMetrics(Metrics, ComparedMetrics):
     """All that is reported of one set. A subgroup with too few of a class has only its counts."""
 
     subgroups: dict[str, ComparedMetrics | Counts]
+    by: dict[str, dict[str, GroupMetrics]]
+    """By each column of ``--by``, and then by group."""
 
 
 class MetricsFile(SetMetrics):

@@ -34,6 +34,8 @@ def score_table(folder: ModelFolder, source: CohortSource, sheet: Sheet, *, igno
     table.outside.update(reason for n in np.flatnonzero(data.labels >= 0) for reason in reasons[n])
     outside = np.array([bool(own) and not ignore_scope for own in reasons])
     table.excluded.update(+Counter({OUT_OF_SCOPE: int(np.sum(outside & (data.labels >= 0)))}))
+    for position in np.flatnonzero(outside & (data.labels >= 0)):
+        table.records[position].left_out = OUT_OF_SCOPE
     if scope != Scope():
         table.remarks.append("Of the model's scope, only what the table's findings show could be checked.")
     predicted = probabilities(model.ruleset, data, np.arange(len(data)))
