@@ -68,7 +68,9 @@ def test_only_the_registry_and_the_panels_import_a_method():
 
 
 def test_code_outside_the_methods_and_panels_names_no_method():
-    names = re.compile(rf"(?<![a-z])({'|'.join([*METHODS, 'moran', 'rgga'])})", re.IGNORECASE)
+    # The kind 'features' is also the everyday word for what every method computes.
+    kinds = [name for name in METHODS if name != "features"]
+    names = re.compile(rf"(?<![a-z])({'|'.join([*kinds, 'moran', 'rgga'])})", re.IGNORECASE)
     texts = {path: code_of(source) for path, source in SOURCES.items()}
     texts |= {path.relative_to(LIBRARY): path.read_text(encoding="utf-8") for path in LIBRARY.rglob("*.html")}
     found = {path.as_posix(): set(names.findall(PATIENTS_RISK.sub("", text))) for path, text in texts.items()}

@@ -90,11 +90,11 @@ def test_a_parameter_file_that_reads_the_whole_scan_fails_across_a_gap(tmp_path,
     uneven = with_slices(scan, KEPT["a missing slice"])
     whole, gapped = (cut(one, labels, 3, margin=ParameterFile.margin) for one in (scan, uneven))
     (tmp_path / "local.yaml").write_text("featureClass: {firstorder: [Mean]}\nimageType: {Original: {}}")
-    local = ParameterFile(tmp_path / "local.yaml")
+    local = ParameterFile.read(tmp_path / "local.yaml")
     assert local.extract(gapped) == local.extract(whole)
     (tmp_path / "whole.yaml").write_text("featureClass: {firstorder: [Mean]}\nsetting: {normalize: true}")
     with pytest.raises(InputError, match="read the whole scan"):
-        ParameterFile(tmp_path / "whole.yaml").extract(gapped)
+        ParameterFile.read(tmp_path / "whole.yaml").extract(gapped)
 
 
 @pytest.mark.parametrize(

@@ -68,7 +68,7 @@ def test_resampling_is_sound_on_two_slices(tmp_path, chest):
     (tmp_path / "p.yaml").write_text(
         "setting: {resampledPixelSpacing: [1, 1, 0.5]}\nfeatureClass: {firstorder: [Mean]}"
     )
-    file = ParameterFile(tmp_path / "p.yaml")
+    file = ParameterFile.read(tmp_path / "p.yaml")
     nodule = cut(*(volume.crop((slice(14, 16), slice(0, 62), slice(0, 66))) for volume in chest), margin=file.margin)
     assert list(file.extract(nodule).values()) == pytest.approx([nodule.values_hu.mean()], abs=15)
 
@@ -77,7 +77,7 @@ def test_resampling_is_sound_on_two_slices(tmp_path, chest):
 def test_lbp_is_our_own_filter_under_the_files_settings(tmp_path, chest, setting, maps):
     text = f"imageType: {{LBP3D: {{{setting}}}}}\nfeatureClass: {{firstorder: [Mean]}}"
     (tmp_path / "p.yaml").write_text(text)
-    file = ParameterFile(tmp_path / "p.yaml")
+    file = ParameterFile.read(tmp_path / "p.yaml")
     nodule = cut(*chest, margin=file.margin | Margin(voxels=99))
     found = file.extract(nodule)
     expected = rule_features(nodule, [f"{name}_firstorder_Mean" for name in lbp.NAMES], margin_voxels=(99, 99, 99))
@@ -96,4 +96,4 @@ def test_lbp_is_our_own_filter_under_the_files_settings(tmp_path, chest, setting
 def test_a_parameter_file_that_pyradiomics_cannot_run_is_refused(tmp_path, text, message):
     (tmp_path / "p.yaml").write_text(text)
     with pytest.raises(InputError, match=message):
-        ParameterFile(tmp_path / "p.yaml")
+        ParameterFile.read(tmp_path / "p.yaml")

@@ -22,10 +22,10 @@ from nodulesuite.cohorts.runner import CohortAnalysis, CohortRun, ScanTask
 from nodulesuite.cohorts.tables import write_table
 from nodulesuite.core.analysis import check_ready, fields_of, model_warnings
 from nodulesuite.core.columns import DATE, FIRST_COLUMNS, OF_OUTLINE, Cells, Column
-from nodulesuite.core.feature_set import FeatureSet, parameter_file_set
+from nodulesuite.core.feature_set import FeatureSet, find_feature_set
 from nodulesuite.core.results import TABLE_FILE
 from nodulesuite.core.side_by_side import column_notes
-from nodulesuite.errors import InputError, listed
+from nodulesuite.errors import listed
 from nodulesuite.files import write_json
 from nodulesuite.methods.registry import METHODS
 from nodulesuite.progress import Progress, silent
@@ -194,12 +194,7 @@ def features(
 
 
 def _feature_set(name: PathLike) -> FeatureSet:
-    named = {key: one for method in METHODS.values() for key, one in method.feature_sets.items()}
-    if isinstance(name, str) and name in named:
-        return named[name]
-    if not (path := as_path(name, "--set", "a set's name or a path")).is_file():
-        raise InputError(f"--set is '{name}'. Choose among {', '.join(named)}, or give a PyRadiomics parameter file.")
-    return parameter_file_set(path)
+    return find_feature_set(as_path(name, "--set", "a set's name or a path"))
 
 
 def _write_rows(path: Path, run: CohortRun, tally: Tally, carried: Carried, *, keep: bool) -> Rows:

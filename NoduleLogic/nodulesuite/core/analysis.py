@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from nodulesuite.core.advice import Advice
 from nodulesuite.core.columns import FIRST_COLUMNS, MEASURED, OF_OUTLINE, Cell, Cells, Column
@@ -200,6 +200,13 @@ class Analysis:
 
     def caveats(self) -> list[str]:
         """For `evaluate`: what its report must say of this model."""
+        return []
+
+    def cohort_remarks(self, details: Sequence[Mapping[str, Any]]) -> list[str]:
+        """For `evaluate`: what its report must say of the judged nodules, given each one's `Outcome.details`.
+
+        It raises an InputError if the cohort as a whole does not fit the model.
+        """
         return []
 
     def probabilities(self, row: Mapping[str, Cell]) -> list[float] | str:

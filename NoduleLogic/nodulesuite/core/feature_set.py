@@ -6,7 +6,7 @@ from pathlib import Path
 
 from nodulesuite.core.analysis import Analysis, Outcome
 from nodulesuite.core.columns import Cell, Column
-from nodulesuite.errors import listed
+from nodulesuite.errors import InputError, listed
 from nodulesuite.imaging.nodule import Margin, Nodule
 from nodulesuite.radiomics.cache import Features
 from nodulesuite.radiomics.extraction import BIN_WIDTH_HU, NEEDED_VOXELS
@@ -65,6 +65,10 @@ class FeatureSet(Analysis):
         return outcome
 
 
+# The methods' sets, by the name that ``--set`` takes. The registry enters them, so that no method imports another.
+NAMED_SETS: dict[str, FeatureSet] = {}
+
+
 def feature_columns(names: Sequence[str]) -> list[Column]:
     return [Column(name, "A radiomics feature, as PyRadiomics defines it.") for name in names]
 
@@ -74,7 +78,17 @@ def named_settings(name: str) -> dict[str, object]:
     return {"set": name, "bin_width": BIN_WIDTH_HU}
 
 
-def parameter_file_set(path: Path) -> FeatureSet:
-    file = ParameterFile(path)
+def find_feature_set(name: str | Path) -> FeatureSet:
+    """The set that ``--set`` means: one with that name, or else that of a parameter file."""
+    if str(name) in NAMED_SETS:
+        return NAMED_SETS[str(name)]
+    if not Path(name).is_file():
+        raise InputError(
+            f"--set is '{name}'. Choose among {', '.join(NAMED_SETS)}, or give a PyRadiomics parameter file."
+        )
+    return parameter_file_set(ParameterFile.read(Path(name)))
+
+
+def parameter_file_set(file: ParameterFile) -> FeatureSet:
     filter_margin = Margin(voxels=NEEDED_VOXELS) if file.reads_surroundings else Margin()
     return FeatureSet(file.parameters, file.names, file.margin, file.extract, filter_margin, defined_by=file.definition)

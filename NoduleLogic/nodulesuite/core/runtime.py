@@ -15,6 +15,7 @@ from nodulesuite.optional import require
 
 # The newest file format that onnxruntime 1.20 reads.
 IR_VERSION = 10
+CLASSIFIER_FILE = "classifier.onnx"
 
 # The size along each axis; None for any.
 Shape = tuple[int | None, ...]
@@ -56,6 +57,13 @@ def checked_probabilities(folder: ModelFolder, name: str, values: Array) -> Arra
     if not (adds_up and np.all((values >= -1e-6) & (values <= 1 + 1e-6))):
         raise _unfitting(folder, name, "its outputs are not probabilities")
     return values
+
+
+def run_classifier(folder: ModelFolder, inputs: Array) -> Array:
+    """Rows x classes, from a model's classifier on a table of features."""
+    shapes = [(len(inputs),), (len(inputs), len(folder.model.classes))]
+    _, found = run_onnx(folder, CLASSIFIER_FILE, shapes, features=inputs.astype(np.float32))
+    return np.asarray(checked_probabilities(folder, CLASSIFIER_FILE, found), float)
 
 
 def _unfitting(folder: ModelFolder, name: str, fault: str) -> InputError:

@@ -14,6 +14,8 @@ MIN_MASK_SPACING_MM = 0.01
 # Along a scan's longest side, and along the two others.
 MAX_LENGTH_MM, MAX_WIDTH_MM = 3000.0, 1500.0
 MAX_ORIGIN_MM = 1e6
+# An image narrower than a chest is a crop.
+WHOLE_SCAN_FROM_MM = 200.0
 REMEDY = "Correct the voxel spacing and its units in the header, or export it again."
 
 

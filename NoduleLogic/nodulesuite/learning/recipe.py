@@ -9,6 +9,7 @@ from typing import ClassVar
 from nodulesuite.cohorts.cohort import Cohort
 from nodulesuite.core.scope import Scope
 from nodulesuite.imaging.formats.reading import width_mm
+from nodulesuite.imaging.limits import WHOLE_SCAN_FROM_MM
 from nodulesuite.imaging.volume import Array
 from nodulesuite.learning.data.dataset import Dataset
 from nodulesuite.learning.data.labelled import LabelledCohort
@@ -21,8 +22,6 @@ from nodulesuite.reports.page import Section
 
 # A trained model's scope reaches this much beyond the sizes it has seen.
 ALLOWANCE = 1.2
-# An image narrower than a chest is a crop.
-WHOLE_SCAN_FROM_MM = 200.0
 
 
 def has_whole_scans(cohort: Cohort) -> bool:

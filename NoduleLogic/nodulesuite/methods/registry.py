@@ -5,10 +5,12 @@ from contextlib import contextmanager
 from dataclasses import Field
 
 from nodulesuite.core.columns import FIRST_COLUMNS, MEASURED, OF_OUTLINE
+from nodulesuite.core.feature_set import NAMED_SETS
 from nodulesuite.core.method import Method
 from nodulesuite.core.options import Option, options_of
 from nodulesuite.learning.method import TrainableMethod
 from nodulesuite.methods.brock.method import BROCK
+from nodulesuite.methods.features.method import FEATURES
 from nodulesuite.methods.growth.method import GROWTH, TIMELINE
 from nodulesuite.methods.guidelines.method import GUIDELINES
 from nodulesuite.methods.habitat.method import HABITAT
@@ -40,6 +42,8 @@ def registered(method: Method) -> Iterator[None]:
         yield
     finally:
         del METHODS[method.name]
+        for name in method.feature_sets:
+            del NAMED_SETS[name]
 
 
 def _add(method: Method) -> None:
@@ -58,7 +62,8 @@ def _add(method: Method) -> None:
     if any(isinstance(value, Field) for value in vars(method.analysis).values()):
         raise ValueError(f"{method.name}'s analysis has options, so it needs @dataclass(kw_only=True)")
     METHODS[method.name] = method
+    NAMED_SETS.update(method.feature_sets)
 
 
-for _method in (RISK, BROCK, GROWTH, GUIDELINES, HABITAT, TIMELINE, RULES, SLICEGRAPH):
+for _method in (RISK, BROCK, GROWTH, GUIDELINES, HABITAT, TIMELINE, RULES, SLICEGRAPH, FEATURES):
     _add(_method)

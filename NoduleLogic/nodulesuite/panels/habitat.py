@@ -9,6 +9,7 @@ from slicer.i18n import tr as _
 from nodulesuite.core.columns import shown
 from nodulesuite.core.display import MISSING, ShownRow, number, outline_fault, volume
 from nodulesuite.core.results import NoduleResult
+from nodulesuite.learning.fitting.classifier_names import CLASSIFIERS
 from nodulesuite.methods.habitat.columns import (
     CLASS,
     DICE,
@@ -19,7 +20,6 @@ from nodulesuite.methods.habitat.columns import (
     probability_columns,
 )
 from nodulesuite.methods.habitat.mapping import STYLES
-from nodulesuite.methods.habitat.options import CLASSIFIERS
 from nodulesuite.panels import tables, views
 from nodulesuite.panels.listing import ListCell, scope_note
 from nodulesuite.panels.over_time import OverTimeSection

@@ -40,13 +40,24 @@ class ParameterFile:
 
     margin = Margin(whole_scan=True)
 
-    def __init__(self, path: Path) -> None:
+    @classmethod
+    def read(cls, path: Path) -> "ParameterFile":
+        return cls(str(path), path.name)
+
+    @classmethod
+    def stored(cls, parameters: JsonObject, title: str) -> "ParameterFile":
+        """From the `parameters` of another, which are checked as a file's would be. Messages call it `title`."""
+        # The schema of PyRadiomics does not allow None, although that is the default of several settings.
+        given = {name: value for name, value in parameters["setting"].items() if value is not None}
+        return cls(parameters | {"setting": given}, title)
+
+    def __init__(self, source: str | JsonObject, title: str) -> None:
         try:
-            extractor = _extractor(str(path))
+            extractor = _extractor(source)
         except InputError:
             raise
         except Exception as error:
-            raise InputError(f"{path.name} is not a valid PyRadiomics parameter file: {error}") from error
+            raise InputError(f"{title} is not a valid PyRadiomics parameter file: {error}") from error
         self.parameters: JsonObject = json.loads(
             json.dumps(
                 {
@@ -58,11 +69,11 @@ class ParameterFile:
         )
         settings, filters = self.parameters["setting"], self.parameters["imageType"]
         if len(settings["resampledPixelSpacing"] or "xyz") != 3:
-            raise InputError(f"resampledPixelSpacing in {path.name} needs three numbers. Give 0 to keep an axis.")
+            raise InputError(f"resampledPixelSpacing in {title} needs three numbers. Give 0 to keep an axis.")
         if "LBP2D" in filters and not importlib.util.find_spec("skimage"):
             log.warning("PyRadiomics skips LBP2D without scikit-image. Install that to get those features.")
         self.reads_surroundings = bool(settings["resampledPixelSpacing"]) or set(filters) != {"Original"}
-        self.names = self._names(path)
+        self.names = self._names(title)
 
     def definition(self, name: str) -> str:
         """Stands for the settings that a feature's values depend on. Which other features are enabled is not one."""
@@ -145,7 +156,7 @@ class ParameterFile:
         by_wavelet = passes * pywt.Wavelet(wavelet.get("wavelet", "coif1")).dec_len
         return int(max(by_wavelet, LOCAL_REACH + pattern.get("lbp3DIcosphereRadius", 1)))
 
-    def _names(self, path: Path) -> list[str]:
+    def _names(self, title: str) -> list[str]:
         """PyRadiomics only tells what it computes by computing it, so it is given a noisy cube, or one slice of it."""
         settings = self.parameters["setting"]
         mask = np.pad(np.ones((4, 4, 4), np.uint8), 4)
@@ -157,9 +168,7 @@ class ParameterFile:
             grid = affine(np.eye(3) * max([1.0, *sigmas]), np.zeros(3))
             return list(self._compute(Volume(hu, grid), Volume(mask, grid), OF_OUTLINE))
         except (ValueError, TypeError) as error:
-            raise InputError(
-                f"{path.name} gives no features even for a test cube ({error}). Check its values."
-            ) from error
+            raise InputError(f"{title} gives no features even for a test cube ({error}). Check its values.") from error
 
     def _compute(self, scan: Volume, outline: Volume, overruled: JsonObject | None = None) -> Features:
         extractor = _extractor()
@@ -197,6 +206,6 @@ def _pattern_features(extractor: Any, image: sitk.Image, mask: sitk.Image, setti
     return found
 
 
-def _extractor(*parameter_file: str) -> Any:
+def _extractor(*parameter_file: str | JsonObject) -> Any:
     with quiet_radiomics():
         return importlib.import_module("radiomics.featureextractor").RadiomicsFeatureExtractor(*parameter_file)

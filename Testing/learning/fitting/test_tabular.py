@@ -5,10 +5,10 @@ from scipy import stats
 from support import make_dataset
 
 from nodulesuite.learning.fitting import selection
+from nodulesuite.learning.fitting.classifier_names import CLASSIFIERS
+from nodulesuite.learning.fitting.classifiers import classifier_to_onnx, fit_classifier
 from nodulesuite.learning.metrics.agreement import dice, icc
 from nodulesuite.learning.metrics.shapley import shapley_values
-from nodulesuite.methods.habitat.classifiers import classifier_to_onnx, fit_classifier
-from nodulesuite.methods.habitat.options import CLASSIFIERS
 
 
 def test_icc_is_shrout_and_fleiss_and_follows_from_scipys_anova():

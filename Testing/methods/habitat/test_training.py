@@ -3,7 +3,7 @@ import datetime
 import pytest
 from support import make_cohort, make_dataset, make_scan, read_csv, read_json, run, save, shuffled, write_csv
 
-from nodulesuite.methods.habitat.classifiers import classifier_to_onnx, fit_classifier
+from nodulesuite.learning.fitting.classifiers import classifier_to_onnx, fit_classifier
 
 CLASSES = ("AAH/AIS", "MIA", "IAC")
 QUICK = ("--label", "label", "--folds", 2, "--jobs", 1)

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from typing import TypedDict
 
 import numpy as np
 from scipy import special, stats
@@ -14,9 +15,37 @@ from nodulesuite.learning.metrics.splits import patient_folds
 from nodulesuite.learning.metrics.summary import positive_classes
 
 MAX_SHARE, SPEARMAN_LIMIT = 0.95, 0.9
+MAX_P = 0.05
 LASSO_FOLDS = 5
 # liblinear penalises the intercept like a weight; on a column this large, that penalty is negligible.
 INTERCEPT_SCALING = 10.0
+
+
+class SelectionFacts(TypedDict):
+    """How many features each step left, which were chosen, and any step that had to be relaxed."""
+
+    steps: dict[str, int]
+    features: list[str]
+    relaxed: list[str]
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """By column, the median that stands for a missing value, and then what makes z-scores."""
+
+    median: Array
+    mean: Array
+    deviation: Array
+
+    @classmethod
+    def fit(cls, table: Array) -> "Scaling":
+        known = [column[np.isfinite(column)] for column in table.T]
+        median = np.array([np.median(values) if values.size else 0.0 for values in known])
+        filled = np.where(np.isnan(table), median, table)
+        return cls(median, filled.mean(axis=0), np.where(filled.std(axis=0) > 0, filled.std(axis=0), 1))
+
+    def __call__(self, table: Array) -> Array:
+        return np.asarray((np.where(np.isnan(table), self.median, table) - self.mean) / self.deviation)
 
 
 def varying(features: Array) -> Array:
@@ -123,6 +152,38 @@ class LassoPath:
 
     def selected(self, penalty: float) -> Array:
         return np.flatnonzero(np.any([lasso(self.features, truth, penalty)[0] for truth in self.truths.T], axis=0))
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The chosen `columns`, how many each step left, and any step that had to be relaxed."""
+
+    columns: Array
+    steps: dict[str, int]
+    relaxed: list[str]
+
+
+def choose(scaled: Array, labels: Array, patients: Array, *, most: int | None = None) -> Choice:
+    """The F-test, then Spearman's correlation, then LASSO by the one-standard-error rule. Some column is always kept.
+
+    With `most`, LASSO's penalty is raised until no more than that many columns are left.
+    """
+    relaxed = []
+    statistic, p = f_test(scaled, labels)
+    related = np.flatnonzero(p <= MAX_P)
+    if not related.size:
+        relaxed.append("no feature passed the F-test; the best one was kept")
+        related = np.array([statistic.argmax()])
+    distinct = related[uncorrelated(scaled[:, related], statistic[related])]
+    path = LassoPath.fit(scaled[:, distinct], labels, patients)
+    for penalty in path.penalties[path.penalties >= path.one_standard_error][::-1]:
+        chosen = distinct[path.selected(penalty)]
+        if most is None or len(chosen) <= most:
+            break
+    if not chosen.size:
+        relaxed.append("LASSO kept no feature; the best by F-test was kept")
+        chosen = distinct[:1]
+    return Choice(chosen, {"F-test": len(related), "Spearman": len(distinct), "LASSO": len(chosen)}, relaxed)
 
 
 def _deviance(features: Array, truths: Array, train: Array, held: Array, penalty: float) -> float:

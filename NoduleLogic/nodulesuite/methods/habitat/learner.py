@@ -9,15 +9,17 @@ import numpy as np
 
 from nodulesuite.core.calibration import Calibration
 from nodulesuite.core.folder import ModelFolder
+from nodulesuite.core.runtime import CLASSIFIER_FILE
 from nodulesuite.imaging.volume import Array
 from nodulesuite.learning.data.dataset import Dataset
+from nodulesuite.learning.fitting.classifier_names import CLASSIFIERS
+from nodulesuite.learning.fitting.classifiers import classifier_to_onnx, fit_classifier
 from nodulesuite.learning.fitting.learner import ModelParts
+from nodulesuite.learning.fitting.selection import SelectionFacts
 from nodulesuite.methods.habitat import perturbation
-from nodulesuite.methods.habitat.classifiers import classifier_to_onnx, fit_classifier
 from nodulesuite.methods.habitat.mapping import SPACING_MM
-from nodulesuite.methods.habitat.options import CLASSIFIERS
-from nodulesuite.methods.habitat.predictor import CLASSIFIER_FILE, HabitatPredictor, Transform, scanner_card
-from nodulesuite.methods.habitat.selection import MIN_ICC, Selection, SelectionFacts, scanners_of, select
+from nodulesuite.methods.habitat.predictor import HabitatPredictor, Transform, scanner_card
+from nodulesuite.methods.habitat.selection import MIN_ICC, Selection, scanners_of, select
 from nodulesuite.progress import Progress
 from nodulesuite.radiomics.extraction import BIN_WIDTH_HU
 

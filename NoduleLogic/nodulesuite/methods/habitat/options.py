@@ -3,16 +3,9 @@
 from dataclasses import dataclass
 
 from nodulesuite.core.options import option
+from nodulesuite.learning.fitting.classifier_names import CLASSIFIERS
 from nodulesuite.methods.habitat.mapping import DEFAULT_RADIUS_MM, HABITATS, RADIUS_LIMITS_MM, WHOLE
 
-CLASSIFIERS = {
-    "svm": "SVM",
-    "logistic": "logistic regression",
-    "xgboost": "XGBoost",
-    "tree": "decision tree",
-    "forest": "random forest",
-    "mlp": "MLP",
-}
 # The paper's models, by the word that chooses each: its title and its regions.
 MODELS = {
     "combined": ("Combined", HABITATS[:2]),

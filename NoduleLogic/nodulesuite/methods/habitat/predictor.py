@@ -6,14 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from nodulesuite.core.folder import ModelFolder
-from nodulesuite.core.runtime import checked_probabilities, run_onnx
+from nodulesuite.core.runtime import run_classifier
 from nodulesuite.files import JsonObject
 from nodulesuite.imaging.findings import scanner_key
 from nodulesuite.imaging.volume import Array
 from nodulesuite.methods.habitat.combat import Combat
 from nodulesuite.methods.habitat.mapping import HABITATS, WHOLE, region_names
 
-CLASSIFIER_FILE = "classifier.onnx"
 MISSING = "_missing"
 OLD_COMBAT = (
     "The habitat model comes from release 0.1.0, whose scanner correction removes part of the disease where scanners "
@@ -118,9 +117,7 @@ class HabitatPredictor:
 
     def probabilities(self, inputs: Array) -> Array:
         """Rows x classes, from transformed features."""
-        shapes = [(len(inputs),), (len(inputs), len(self.folder.model.classes))]
-        _, found = run_onnx(self.folder, CLASSIFIER_FILE, shapes, features=inputs.astype(np.float32))
-        return np.asarray(checked_probabilities(self.folder, CLASSIFIER_FILE, found), float)
+        return run_classifier(self.folder, inputs)
 
 
 def scanner_card(transform: Transform) -> dict[str, str]:

@@ -1,29 +1,21 @@
 """The paper's way from a region's features to a classifier's inputs, fitted on training nodules alone."""
 
 from dataclasses import dataclass
-from typing import TypedDict
 
 import numpy as np
 
 from nodulesuite.imaging.volume import Array
 from nodulesuite.learning.data.dataset import Dataset
 from nodulesuite.learning.fitting import selection
+from nodulesuite.learning.fitting.selection import SelectionFacts
 from nodulesuite.learning.metrics.agreement import icc
 from nodulesuite.methods.habitat.combat import Combat, comparable
 from nodulesuite.methods.habitat.mapping import region_names
 from nodulesuite.methods.habitat.predictor import Transform, candidate_columns, harmonised
 from nodulesuite.methods.habitat.preparation import RETEST
 
-MIN_ICC, MAX_P = 0.75, 0.05
+MIN_ICC = 0.75
 FALLBACK_FEATURES = 5
-
-
-class SelectionFacts(TypedDict):
-    """How many features each step left, which were chosen, and any step that had to be relaxed."""
-
-    steps: dict[str, int]
-    features: list[str]
-    relaxed: list[str]
 
 
 @dataclass(frozen=True)
@@ -62,30 +54,11 @@ def select(data: Dataset, train: Array, regions: tuple[str, ...], only: tuple[st
         combat = Combat.fit(features[known], scanners[known], labels)
     columns = candidate_columns(harmonised(features, scanners, combat), stable)
     table = np.column_stack(list(columns.values()))
-    median = np.array([np.median(given) if (given := column[np.isfinite(column)]).size else 0.0 for column in table.T])
-    table = np.where(np.isnan(table), median, table)
-    mean, deviation = table.mean(axis=0), np.where(table.std(axis=0) > 0, table.std(axis=0), 1)
+    scaling = selection.Scaling.fit(table)
+    choice = selection.choose(scaling(table)[known], labels, data.patients[train][known])
 
-    scaled = ((table - mean) / deviation)[known]
-    statistic, p = selection.f_test(scaled, labels)
-    related = np.flatnonzero(p <= MAX_P)
-    if not related.size:
-        relaxed.append("no feature passed the F-test; the best one was kept")
-        related = np.array([statistic.argmax()])
-    distinct = related[selection.uncorrelated(scaled[:, related], statistic[related])]
-    path = selection.LassoPath.fit(scaled[:, distinct], labels, data.patients[train][known])
-    chosen = distinct[path.selected(path.one_standard_error)]
-    if not chosen.size:
-        relaxed.append("LASSO kept no feature; the best by F-test was kept")
-        chosen = distinct[:1]
-
-    inputs = [list(columns)[n] for n in chosen]
-    transform = Transform(stable, combat, inputs, *(values[chosen].tolist() for values in (median, mean, deviation)))
-    steps = {
-        "extracted": len(names),
-        "stable": len(stable),
-        "F-test": len(related),
-        "Spearman": len(distinct),
-        "LASSO": len(chosen),
-    }
-    return Selection(transform, {"steps": steps, "features": inputs, "relaxed": relaxed})
+    inputs = [list(columns)[n] for n in choice.columns]
+    scales = (values[choice.columns].tolist() for values in (scaling.median, scaling.mean, scaling.deviation))
+    steps = {"extracted": len(names), "stable": len(stable), **choice.steps}
+    facts: SelectionFacts = {"steps": steps, "features": inputs, "relaxed": [*relaxed, *choice.relaxed]}
+    return Selection(Transform(stable, combat, inputs, *scales), facts)

@@ -8,6 +8,7 @@ import numpy as np
 from nodulesuite.core.display import MISSING, number, percent
 from nodulesuite.imaging.volume import Array
 from nodulesuite.learning.data.dataset import Dataset
+from nodulesuite.learning.fitting.selection import SelectionFacts
 from nodulesuite.learning.fitting.validation import SplitPlan, Validation
 from nodulesuite.learning.metrics import plots, shapley
 from nodulesuite.learning.metrics.ranking import auc
@@ -16,7 +17,7 @@ from nodulesuite.methods.habitat.learner import FittedHabitat, inputs_of
 from nodulesuite.methods.habitat.mapping import region_names
 from nodulesuite.methods.habitat.predictor import regions_of
 from nodulesuite.methods.habitat.preparation import RETEST
-from nodulesuite.methods.habitat.selection import MIN_ICC, SelectionFacts, feature_iccs
+from nodulesuite.methods.habitat.selection import MIN_ICC, feature_iccs
 from nodulesuite.reports.document import Table
 from nodulesuite.reports.page import Section
 

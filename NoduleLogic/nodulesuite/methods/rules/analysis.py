@@ -17,9 +17,10 @@ from nodulesuite.imaging.findings import Field
 from nodulesuite.imaging.measurements import measure
 from nodulesuite.imaging.nodule import Margin, Nodule
 from nodulesuite.imaging.tissue import plausible_outlines
+from nodulesuite.learning.data.own_findings import field_of
 from nodulesuite.methods.rules.columns import columns_for
 from nodulesuite.methods.rules.features import SHORT_MARGIN, has_enough_image, rule_features
-from nodulesuite.methods.rules.predictors import ESTIMATED_TYPES, encode, field_from_json, terms_of
+from nodulesuite.methods.rules.predictors import ESTIMATED_TYPES, encode, terms_of
 from nodulesuite.methods.rules.report import fired_rules
 from nodulesuite.methods.rules.ruleset import RuleSet
 from nodulesuite.methods.rules.wording import RulesDetails, Term, explain
@@ -42,7 +43,7 @@ class RuleModel:
             parameters = folder.model.parameters
             self.ruleset = RuleSet.from_json(parameters)
             self.terms = {name: Term(**parameters["terms"][name]) for name in self.ruleset.features}
-            self.fields = {name: field_from_json(name, one) for name, one in parameters["findings"].items()}
+            self.fields = {name: field_of(name, one["choices"]) for name, one in parameters["findings"].items()}
             given = {name for one in self.fields.values() for name in terms_of(one)}
             self.features = [name for name in parameters["terms"] if name in self.terms and name not in given]
             self.column = str(parameters["probability_column"])

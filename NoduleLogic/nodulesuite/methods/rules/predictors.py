@@ -1,10 +1,9 @@
 """Findings as numbers that rules can test, and how a model describes the findings it needs."""
 
-import math
 from collections.abc import Iterable, Mapping
 
-from nodulesuite.files import JsonObject
-from nodulesuite.imaging.findings import FIELDS, UNKNOWN_WORDS, YES_NO, Field, Findings, parse_number, plain_words
+from nodulesuite.imaging.findings import YES_NO, Field, Findings
+from nodulesuite.learning.data.own_findings import VAGUE, choices_in, field_of
 from nodulesuite.methods.rules.wording import Term
 
 # Findings that are predictors whenever a cohort has them: the paper's, and the usual clinical ones.
@@ -12,13 +11,6 @@ USUAL = (
     *("spiculation", "pleural_indentation", "nodule_type", "lobe", "age", "sex", "family_history", "emphysema"),
     *("lobulation", "clear_margin", "pleural_tag", "air_bronchogram", "vessel_change", "bubble_lucency"),
 )
-ANY_NUMBER = (-math.inf, math.inf)
-# Values that say less than the others, so that some of the others may still be true.
-VAGUE = {
-    "subsolid": ("part-solid", "ground-glass"),
-    "upper": ("RUL", "LUL"),
-    "lower": ("RLL", "LLL"),
-}
 # What an estimated type could be: it may be wrong by one class. Tables of release 0.1.0 also estimate "subsolid".
 ESTIMATED_TYPES = VAGUE | {
     "solid": ("solid", "part-solid"),
@@ -29,22 +21,7 @@ ESTIMATED_TYPES = VAGUE | {
 
 def field_from_values(name: str, texts: Iterable[str]) -> Field:
     """The kind of finding that a column holds: yes or no, a number, or one of its words."""
-    if name in FIELDS:
-        return FIELDS[name]
-    words = {plain_words(text): text for text in sorted(set(texts)) if plain_words(text) not in UNKNOWN_WORDS}
-    if name in USUAL or set(words) <= {*YES_NO, *YES_NO["yes"], *YES_NO["no"]}:
-        return field_from_json(name, {"choices": list(YES_NO)})
-    numeric = sum(parse_number(text) is not None for text in words.values()) > len(words) / 2
-    return field_from_json(name, {"choices": [] if numeric else list(words.values())})
-
-
-def field_from_json(name: str, fields: JsonObject) -> Field:
-    if name in FIELDS:
-        return FIELDS[name]
-    title, choices = name.replace("_", " ").capitalize(), fields["choices"]
-    if not choices:
-        return Field(name, title, limits=ANY_NUMBER)
-    return Field(name, title, YES_NO if choices == list(YES_NO) else dict.fromkeys(choices, ()))
+    return field_of(name, list(YES_NO) if name in USUAL else choices_in(texts))
 
 
 def terms_of(field: Field) -> dict[str, Term]:

@@ -18,6 +18,7 @@ from nodulesuite.imaging.volume import Array
 from nodulesuite.learning.data.dataset import Dataset
 from nodulesuite.learning.data.independence import add_value_hashes, hashed_columns
 from nodulesuite.learning.data.labelled import LabelledCohort
+from nodulesuite.learning.data.leaks import repeats_label
 from nodulesuite.learning.data.loader import Loader
 from nodulesuite.learning.data.plain_table import feature_columns, load_table
 from nodulesuite.learning.fitting.learner import Learner
@@ -34,7 +35,6 @@ from nodulesuite.methods.rules.features import (
     rule_features,
 )
 from nodulesuite.methods.rules.fusion import Miner
-from nodulesuite.methods.rules.leaks import repeats_label
 from nodulesuite.methods.rules.learner import RulesLearner
 from nodulesuite.methods.rules.options import RulesOptions
 from nodulesuite.methods.rules.predictors import USUAL, field_from_values

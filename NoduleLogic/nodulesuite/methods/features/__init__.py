@@ -1,0 +1,1 @@
+"""Clinical, radiomics and combined models on the user's own predictors."""
