@@ -18,7 +18,8 @@ The file `nodules.csv`, the table in Slicer and `results.rows` in Python have on
 below. A method's columns are there only if it ran, and a cell is blank where there is no result. Capital letters in a
 name stand for something that varies, such as a class. A map's column holds the path of its file, from the output
 folder; in Slicer the maps are nodes in the scene, so the table leaves those columns out. The [glossary](glossary.md)
-explains the terms. In a batch, [your own columns](reference.md#your-own-columns) follow these."""
+explains the terms. In a batch, [your own columns](reference.md#your-own-columns) follow these. With
+[several models of one kind](models.md#several-models-of-one-kind), each one's columns begin with its name."""
 ABOUT_OPTIONS = """\
 These are the arguments of every command, as `nodulesuite COMMAND --help` lists them. In [Python](python.md) an option
 is a keyword with underscores, so `--ignore-scope` is `ignore_scope=True`."""

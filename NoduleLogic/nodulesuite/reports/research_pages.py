@@ -21,6 +21,7 @@ APART = (
     "These results are for research, and are not part of the summary. NoduleSuite's learned scores change no category."
 )
 MAP_MM, MAPS_MM, SHAP_MM = 27.0, 90.0, 120.0
+COLUMNS_ON_PAGE = 6
 
 
 def research_pages(
@@ -40,9 +41,15 @@ def research_pages(
 
 
 def _overview(results: Sequence[NoduleResult], columns: Sequence[Column]) -> list[Block]:
-    rows = [[str(one.row["nodule"]), *(column.text(one.row) for column in columns)] for one in results]
-    header = ["Nodule", *(column.heading for column in columns)]
-    return [Table("", header, rows, folds=False)] if columns and len(rows) > 1 else []
+    """Many models have more columns than fit a page, and so take several tables."""
+    if len(results) < 2:
+        return []
+    tables: list[Block] = []
+    for start in range(0, len(columns), COLUMNS_ON_PAGE):
+        part = columns[start : start + COLUMNS_ON_PAGE]
+        rows = [[str(one.row["nodule"]), *(column.text(one.row) for column in part)] for one in results]
+        tables.append(Table("", ["Nodule", *(column.heading for column in part)], rows, folds=False))
+    return tables
 
 
 def _scores(nodule: NoduleSummary, maps: Mapping[str, Map], analyses: Analyses, run: RunRecord) -> list[Block]:
