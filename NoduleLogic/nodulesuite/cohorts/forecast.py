@@ -32,6 +32,9 @@ class Sequel:
 
     about: str = ""
     seconds: float = 0.0
+    may_use_gpu: bool = False
+    contents: str = ""
+    """What the cohort holds, if its rows are not simply nodules."""
 
 
 def counted(count: int, noun: str) -> str:
@@ -87,5 +90,7 @@ def _rounded(number: float) -> int:
     return round(number) if number < 20 else int(round(number, -1))
 
 
-def announce(found: str, seconds: float) -> None:
-    log.info("%s This should take %s.", found.strip(), in_words(seconds))
+def announce(found: str, seconds_for_scans: float, sequel: Sequel) -> None:
+    duration = in_words(seconds_for_scans + sequel.seconds)
+    caveat = ", or less with a GPU or many cores" if sequel.may_use_gpu else ""
+    log.info("%s This should take %s%s.", f"{found} {sequel.about}".strip(), duration, caveat)

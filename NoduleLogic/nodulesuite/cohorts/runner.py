@@ -105,7 +105,7 @@ class CohortRun:
             log.info("%d of %d scans are already done; %d changed or failed and are redone.", done, len(keys), renewed)
         if self.sequel:
             scanning = forecast.scan_seconds(due, task.seconds_per_nodule) / min(self.workers.count, len(due) or 1)
-            forecast.announce(f"{forecast.contents(cohort)} {self.sequel.about}", scanning + self.sequel.seconds)
+            forecast.announce(self.sequel.contents or forecast.contents(cohort), scanning, self.sequel)
         store.keep_only(cohort.scans)
         finished = [spec for spec in cohort.scans if spec.outliner and _id(spec) not in pending]
         fates = Counter(fate for spec in finished for fate in _fates(store.results(spec)))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nodulesuite.cohorts.forecast import announce, counted
+from nodulesuite.cohorts.forecast import Sequel, announce, counted
 from nodulesuite.cohorts.sheet import Row
 from nodulesuite.errors import InputError
 from nodulesuite.learning.data.census import about_labels
@@ -47,12 +47,13 @@ class Experiment:
     workers: Workers
 
     def prepare(self, work: Path, progress: Progress) -> tuple[LabelledCohort, SplitPlan]:
-        labelled = self.recipe.load(Loader(self.source, work, self.workers, progress, self._later_seconds))
+        loader = Loader(self.source, work, self.workers, progress, self._later_seconds, self.method.extra == "deep")
+        labelled = self.recipe.load(loader)
         if "volume_mm3" not in labelled.data.columns:
             # A plain table has no scans to wait for, so nothing has been forecast yet.
             rows = [record.row for record in labelled.records if record.row]
-            found = f"Found {counted(len(rows), 'row')}. {about_labels(self.source, rows, labelled.data.classes)}"
-            announce(found, self._later_seconds(rows))
+            sequel = Sequel(about_labels(self.source, rows, labelled.data.classes), self._later_seconds(rows))
+            announce(f"Found {counted(len(rows), 'row')}.", 0, sequel)
         warn_of_failures(labelled)
         if labelled.narrowing:
             labelled.remarks.append(labelled.narrowing.sentence)
@@ -66,7 +67,8 @@ class Experiment:
     def _later_seconds(self, rows: Sequence[Row]) -> float:
         """The time of the fits and the report."""
         sets = Counter(map(split_of, rows))
-        fits = 1 if VALIDATION in sets else self.folds + 1
+        # Each fold's fit leaves out a part of the training set. With the final fit, that is `folds` whole sets' worth.
+        fits = 1 if VALIDATION in sets else self.folds
         return fits * self.recipe.fit_seconds(sets[TRAIN]) + SECONDS_TO_REPORT
 
     def versions(self) -> dict[str, str]:

@@ -50,6 +50,7 @@ class Loader:
     progress: Progress
     later_seconds: Callable[[Sequence[Row]], float] | None = lambda rows: SECONDS_TO_REPORT
     """For the forecast: the time that the job needs for these rows once it has loaded them. None makes no forecast."""
+    may_use_gpu: bool = False
 
     def load(
         self,
@@ -76,8 +77,8 @@ class Loader:
     def _sequel(self, cohort: Cohort, classes: list[str]) -> Sequel | None:
         if not self.later_seconds:
             return None
-        rows = cohort.sheet.rows
-        return Sequel(about_labels(self.source, rows, classes, cohort.left_out), self.later_seconds(rows))
+        about = about_labels(self.source, cohort.sheet.rows, classes, cohort.left_out)
+        return Sequel(about=about, seconds=self.later_seconds(cohort.sheet.rows), may_use_gpu=self.may_use_gpu)
 
     def _collect(
         self,

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from nodulesuite.cohorts.forecast import Sequel, announce
 from nodulesuite.core.folder import UNFIT, Model, save_model
 from nodulesuite.core.scope import Scope
 from nodulesuite.errors import InputError
@@ -24,6 +25,7 @@ from nodulesuite.running.claims import workplace
 TUNING_DECOYS, TEST_DECOYS = 10, 3
 # An outliner whose mean Dice is lower is marked on its card, and cannot be used.
 MIN_DICE = 0.6
+SECONDS_PER_STEP = 0.3
 
 
 class OutlinerMetrics(Figures):
@@ -48,6 +50,9 @@ def train_outliner(recipe: OutlinerRecipe, target: Path, progress: Progress) -> 
     with workplace(target, "train-outliner", recipe.sheets[0]) as (work, staged):
         sets = split(read_cases(recipe.sheets, progress))
         _check_held_out(sets)
+        counts = ", ".join(f"{len(cases):,} for {name}" for name, cases in sets.items())
+        sequel = Sequel(seconds=recipe.steps * SECONDS_PER_STEP, may_use_gpu=True)
+        announce(f"Found these images: {counts}.", 0, sequel)
         examples = Examples(prepare(sets[TRAINING], progress))
         checkpoint = checkpoint_in(work, sets[TRAINING], recipe)
         files = {

@@ -72,6 +72,11 @@ class Silhouettes(Analysis):
     def columns(self) -> list[Column]:
         return [Column(str(k)) for k in clusters.CANDIDATES]
 
+    @property
+    def seconds_per_nodule(self) -> float:
+        """A study's forecast is made before this pass, so it includes the next, which extracts the features."""
+        return 0.18
+
     def settings(self) -> dict[str, object]:
         return {"k": clusters.CANDIDATES}
 

@@ -49,6 +49,7 @@ class HabitatRecipe(HabitatOptions, Recipe):
         narrowing = self._narrow(loader.source.stable, regions) if loader.source.stable else None
         if self.studying:
             scores = replace(loader, work=loader.work / "clusters").load(cohort, classes, Silhouettes())
+            loader = replace(loader, later_seconds=None)
             means = np.nanmean(scores.data.features[scores.splits == TRAIN], axis=0)
             self._silhouettes = dict(zip(clusters.CANDIDATES, np.nan_to_num(means, nan=-1).tolist(), strict=True))
         preparation = HabitatPreparation(regions=regions, radius_mm=self.habitat_radius, k=self.k)
@@ -73,6 +74,9 @@ class HabitatRecipe(HabitatOptions, Recipe):
         models += [*((f"K-means cluster {region[-1]}", (region,)) for region in found), ("K-means combined", found)]
         first = self.classifier if self.classifier in self.classifiers else self.classifiers[0]
         return [self._learner(*model, name) for name in dict.fromkeys([first, *self.classifiers]) for model in models]
+
+    def fit_seconds(self, nodules: int) -> float:
+        return len(self.classifiers) * (0.3 + nodules / 200) if self.studying else 0.3
 
     def methods_text(self) -> str:
         sentences = [

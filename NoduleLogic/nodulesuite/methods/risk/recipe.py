@@ -30,6 +30,7 @@ from nodulesuite.reports.page import Section
 EPOCHS_AS_DRAWN, EPOCHS_WITH_VIEWS = 20, 60
 # Every view of a larger patch would fill the disk.
 EVERY_VIEW_UP_TO_VOXELS = 48**3
+SECONDS_PER_VOXEL = 1.2e-7
 
 
 @dataclass(kw_only=True)
@@ -92,6 +93,11 @@ class RiskRecipe(RiskOptions, Recipe):
 
     def study(self) -> list[Learner]:
         return [self.learner(name) for name in dict.fromkeys([self.variant, *(self.variants or VARIANTS)])]
+
+    def fit_seconds(self, nodules: int) -> float:
+        networks = len(self.study()) if self.studying else 1
+        voxels = nodules * math.prod(self.preprocessing.patch_zyx)
+        return networks * self.seeds * self._epochs * voxels * SECONDS_PER_VOXEL
 
     def comparator_inputs(self, data: Dataset) -> dict[str, Array]:
         features = data.matrix(list(self._stable)) if self._stable else data.features

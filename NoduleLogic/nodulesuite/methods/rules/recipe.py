@@ -113,6 +113,10 @@ class RulesRecipe(RulesOptions, Recipe):
         logistic = self._learner("Selected features, logistic regression", sources=())
         return [self._learner("Fused rules"), *alone, logistic, *refitted]
 
+    def fit_seconds(self, nodules: int) -> float:
+        mined = len(self.study()) / 2 if self.studying else 0 if self.published else 1
+        return mined * (1.5 + nodules / 200)
+
     def methods_text(self) -> str:
         margin = self._preprocessing.get("margin_voxels")
         origin = (

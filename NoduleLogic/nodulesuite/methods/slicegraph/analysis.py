@@ -56,6 +56,10 @@ class SliceGraphAnalysis(Analysis):
         columns = [probability_column(self.model_summary()), SCOPE]
         return [*columns, ATTENTION_MAP] if self.attention_map else columns
 
+    @property
+    def seconds_per_nodule(self) -> float:
+        return 0.15
+
     def model_summary(self) -> ModelSummary:
         title = f"{self.folder.model.label}: {self.folder.model.classes[1]}"
         return {**self.folder.summary(), "probabilities": {title: self.column}}

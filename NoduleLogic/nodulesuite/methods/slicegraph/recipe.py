@@ -15,6 +15,9 @@ from nodulesuite.methods.slicegraph.options import SlicegraphOptions
 from nodulesuite.methods.slicegraph.variants import ATTENTIONS, BACKBONES, VGG
 from nodulesuite.methods.slicegraph.weights import Weights
 
+# Of the patch, for all the slices of an average nodule.
+SECONDS_PER_PIXEL = 1.5e-5
+
 
 @dataclass(kw_only=True)
 class SlicegraphRecipe(SlicegraphOptions, Recipe):
@@ -55,6 +58,13 @@ class SlicegraphRecipe(SlicegraphOptions, Recipe):
             learners += [replace(plain, backbone=name, graph="") for name in BACKBONES if name != VGG]
             learners.append(replace(plain, backbone="vit"))
         return list({learner.title: learner for learner in learners}.values())
+
+    def fit_seconds(self, nodules: int) -> float:
+        """Graphs on the same extractor share its training, and each extractor makes one more pass for its features."""
+        passes = (len(ATTENTIONS) if self.studying else 1) * (self.epochs + 1)
+        if self._has_baselines:
+            passes += len(BACKBONES) * ((self.baseline_epochs or self.epochs) + 1)
+        return passes * nodules * self.patch**2 * SECONDS_PER_PIXEL
 
     def methods_text(self) -> str:
         chosen = self._preprocessing
