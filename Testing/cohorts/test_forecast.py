@@ -49,7 +49,7 @@ def test_a_training_counts_its_labels_and_takes_longer_with_more_epochs(tmp_path
 
     line = said_before_the_scans(caplog, nodulesuite.train, "risk", cohort, label="label", epochs=1)
     assert line.startswith(f"Found {rows} rows in 24 scans of 24 patients.")
-    assert f"'yes' in {positive} (the positive class)" in line
+    assert f"'1' in {positive} (the positive class)" in line
     assert "under a minute" in line
     assert " hours" in said_before_the_scans(caplog, nodulesuite.train, "risk", cohort, label="label", epochs=20000)
     assert said_before_the_scans(caplog, nodulesuite.batch, cohort).endswith("This should take under a minute.")

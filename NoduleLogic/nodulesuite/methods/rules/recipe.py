@@ -114,8 +114,8 @@ class RulesRecipe(RulesOptions, Recipe):
         return [self._learner("Fused rules"), *alone, logistic, *refitted]
 
     def fit_seconds(self, nodules: int) -> float:
-        mined = len(self.study()) / 2 if self.studying else 0 if self.published else 1
-        return mined * (1.5 + nodules / 200)
+        mined = self.studying or not self.published
+        return 1 + nodules / 150 if mined else 0.1
 
     def methods_text(self) -> str:
         margin = self._preprocessing.get("margin_voxels")
