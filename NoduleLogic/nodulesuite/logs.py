@@ -1,25 +1,38 @@
 """Keeping the terminal quiet: warnings are collected for the caller, and other libraries are kept from printing."""
 
 import logging
+import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 LIBRARY_LOG = logging.getLogger("nodulesuite")
+# Python's own warnings come from other libraries, and speak to programmers.
+PYTHON_WARNINGS = LIBRARY_LOG.getChild("python_warnings")
+
+
+class Logged(NamedTuple):
+    logger: str
+    text: str
+
+
+def is_for_the_user(record: logging.LogRecord) -> bool:
+    """A filter for the terminal and the panels. Python's ``-W`` or ``PYTHONWARNINGS`` lets everything through."""
+    return record.name != PYTHON_WARNINGS.name or bool(sys.warnoptions)
 
 
 class _Collector(logging.Handler):
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
         self.thread = threading.get_ident()
-        self.messages: list[str] = []
+        self.messages: list[Logged] = []
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.thread == self.thread:
-            self.messages.append(self.format(record))
+            self.messages.append(Logged(record.name, self.format(record)))
 
 
 def shared(change: Callable[[], AbstractContextManager[object]]) -> Callable[[], AbstractContextManager[None]]:
@@ -55,7 +68,7 @@ def _python_warnings_logged() -> Iterator[None]:
 
     def log_or_show(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
         if any(isinstance(one, _Collector) and one.thread == threading.get_ident() for one in LIBRARY_LOG.handlers[:]):
-            LIBRARY_LOG.warning("%s: %s", category.__name__, message)
+            PYTHON_WARNINGS.warning("%s: %s", category.__name__, message)
         else:
             show(message, category, *where, **more)
 
@@ -65,7 +78,7 @@ def _python_warnings_logged() -> Iterator[None]:
 
 
 @contextmanager
-def collected_warnings() -> Iterator[list[str]]:
+def collected_warnings() -> Iterator[list[Logged]]:
     """A list that fills with the warnings and errors that this thread logs inside the block.
 
     Python's own warnings are logged too, in place of being printed.

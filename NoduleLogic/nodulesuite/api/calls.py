@@ -36,7 +36,7 @@ def public(function: Callable[Arguments, Returned]) -> Callable[Arguments, Retur
         require("core", f"'{function.__name__}'")
         with collected_warnings() as warnings, storage_errors():
             results = function(*arguments, **_checked(keywords, parameters))
-        results.warnings = warnings
+        results.warnings = [warning.text for warning in warnings]
         return results
 
     return call

@@ -9,7 +9,7 @@ from typing import Any
 from nodulesuite.cli.interruption import INTERRUPTED, CtrlC
 from nodulesuite.cli.parser import parse_call
 from nodulesuite.errors import NoduleSuiteError
-from nodulesuite.logs import LIBRARY_LOG
+from nodulesuite.logs import LIBRARY_LOG, is_for_the_user
 
 SUCCESS, SOME_FAILED, REFUSED = 0, 1, 2
 # These commands resume in their output. The others refuse an output that exists.
@@ -82,6 +82,7 @@ def main(words: Sequence[str] | None = None) -> int:
 @contextmanager
 def _log_on_terminal() -> Iterator[None]:
     handler, level = logging.StreamHandler(), LIBRARY_LOG.level
+    handler.addFilter(is_for_the_user)
     LIBRARY_LOG.addHandler(handler)
     LIBRARY_LOG.setLevel(logging.INFO)
     try:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from nodulesuite.errors import InputError
-from nodulesuite.logs import collected_warnings
+from nodulesuite.logs import Logged, collected_warnings
 from nodulesuite.optional import require
 from nodulesuite.running.cluster import Cluster
 
@@ -77,7 +77,7 @@ def _spread(
     function: Callable[[Item], Result], items: Sequence[Item], slots: _Slots
 ) -> Iterator[tuple[int, Result | None]]:
     waiting = deque((position, 1) for position in range(len(items)))
-    running: dict[Future[tuple[Result, list[str]]], tuple[int, int, Executor]] = {}
+    running: dict[Future[tuple[Result, list[Logged]]], tuple[int, int, Executor]] = {}
 
     def give_work(executor: Executor) -> None:
         position, attempt = waiting.popleft()
@@ -105,7 +105,7 @@ def _spread(
             if not crashed:
                 result, warnings = future.result()
                 for warning in warnings:
-                    logging.getLogger(__name__).warning("%s", warning)
+                    logging.getLogger(warning.logger).warning("%s", warning.text)
                 yield position, result
             elif attempt == ATTEMPTS:
                 yield position, None
@@ -127,7 +127,7 @@ def _children_deaf_to_ctrl_c() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
 
 
-def _with_warnings(function: Callable[[Item], Result], item: Item) -> tuple[Result, list[str]]:
+def _with_warnings(function: Callable[[Item], Result], item: Item) -> tuple[Result, list[Logged]]:
     with collected_warnings() as warnings:
         return function(item), warnings
 

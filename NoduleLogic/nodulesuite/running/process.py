@@ -20,7 +20,7 @@ from typing import Any, Generic, TypeVar
 
 from nodulesuite.errors import InputError
 from nodulesuite.files import read_stored_json
-from nodulesuite.logs import LIBRARY_LOG
+from nodulesuite.logs import LIBRARY_LOG, is_for_the_user
 
 T = TypeVar("T")
 WORKER = Path(__file__).with_name("worker.py")
@@ -187,6 +187,7 @@ def exit_status(process: "subprocess.Popen[bytes]") -> int:
 def keeping_remarks(folder: Path) -> Iterator[None]:
     """In the worker: write the library's log to where `Job.remarks` reads it."""
     handler = logging.FileHandler(folder / REMARKS_FILE, encoding="utf-8", errors="replace")
+    handler.addFilter(is_for_the_user)
     LIBRARY_LOG.addHandler(handler)
     LIBRARY_LOG.setLevel(logging.INFO)
     try:

@@ -1,0 +1,25 @@
+"""Other libraries' warnings stay off the terminal, and ours reach it, from worker processes too."""
+
+import logging
+import sys
+import warnings
+
+import pytest
+
+from nodulesuite.cli.main import _log_on_terminal
+from nodulesuite.logs import collected_warnings
+from nodulesuite.running.pool import Workers
+
+
+@pytest.mark.parametrize("asked_for", [False, True])
+def test_a_librarys_warning_is_kept_but_printed_only_on_request(capsys, monkeypatch, asked_for):
+    def warn_twice(item):
+        warnings.warn("an old keyword", FutureWarning, stacklevel=1)
+        logging.getLogger("nodulesuite.example").warning("check row 3")
+        return item
+
+    monkeypatch.setattr(sys, "warnoptions", ["default"] if asked_for else [])
+    with _log_on_terminal(), collected_warnings() as kept:
+        list(Workers(1).run(warn_twice, [1]))
+    assert [one.text for one in kept] == ["FutureWarning: an old keyword", "check row 3"]
+    assert capsys.readouterr().err == ("FutureWarning: an old keyword\n" if asked_for else "") + "check row 3\n"
