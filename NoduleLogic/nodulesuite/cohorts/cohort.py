@@ -18,7 +18,7 @@ from nodulesuite.cohorts.sheet import Problems, Row, Sheet, SheetSource, gives_n
 from nodulesuite.cohorts.usage import announce
 from nodulesuite.core.folder import ModelFolder
 from nodulesuite.errors import InputError, listed
-from nodulesuite.imaging.findings import FIELDS, Field, Findings, is_of_scan, parse_findings
+from nodulesuite.imaging.findings import FIELDS, Field, Findings, is_of_scan, parse_findings, plain_words
 from nodulesuite.imaging.formats.reading import series_drawn_on
 from nodulesuite.imaging.outline import loose_key
 from nodulesuite.imaging.point import AXES, IN_LPS
@@ -28,8 +28,11 @@ from nodulesuite.running.scans import Request, ScanSpec, Source
 COLUMNS = ("patient", "scan", "nodule", *FILES, "segment", "earlier_nodule", "date")
 # Only training and evaluation read these.
 STUDY_COLUMNS = ("surgery_date", "split")
+SECOND_READING = "Both are this reader's: remove one, or give a second reading a name of its own, such as 'A again'."
 # For an image and a mask: the image, and which of its series is meant.
 Images = dict[Source, Image]
+# The rows of each patient, scan and reader.
+Groups = dict[tuple[str, str, str], list[tuple[Row, Request]]]
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,7 @@ def read_cohort(
     roles: Mapping[str, str] | None = None,
     unused: str | None = "Not used",
     also_used: Callable[[Sheet], Mapping[str, str]] | None = None,
+    reader: str = "",
 ) -> Cohort:
     """Read and check the whole file. Every fault, those found by `also_check` too, is reported at once.
 
@@ -90,6 +94,8 @@ def read_cohort(
     the headings that a study names are for, such as its label. The use of each column is logged, and `unused` says
     there what becomes of the others; with None, nothing is logged. `outliner` replaces the shipped one.
     `also_used` gives further roles for that log, which change nothing in how the file is read.
+
+    With `reader`, the heading of a column that names each row's reader, one scan has a `ScanSpec` for each reader.
     """
     own = [name for name in fields if name not in FIELDS]
     sheet = read_cohort_sheet(source, kept=roles or (), doubted=own)
@@ -103,25 +109,26 @@ def read_cohort(
     sheet = without_foreign_segments(sheet)
     if "label" not in {*own, *map(sheet.key_of, roles or ())}:
         sheet = with_mask_values(sheet)
-    sheet = without_doubtful_guesses(sheet, [images[pair] for pair in files], [mask for _, mask in files])
+    readers = [plain_words(row[reader]) for row in sheet.rows]
+    sheet = without_doubtful_guesses(sheet, [images[pair] for pair in files], [mask for _, mask in files], readers)
     if unused is not None:
         uses = {**(also_used(sheet) if also_used else {}), **(roles or {})}
-        announce(sheet, [*COLUMNS, *axes, *(STUDY_COLUMNS if roles else ()), *fields], uses, unused)
+        announce(sheet, [*COLUMNS, *axes, *(STUDY_COLUMNS if roles and not reader else ()), *fields], uses, unused)
     check_base_folder(sheet, FILES)
     problems = Problems(sheet.path)
-    groups: dict[tuple[str, str], list[tuple[Row, Request]]] = defaultdict(list)
+    groups: Groups = defaultdict(list)
     requests = [
         _request(sheet, row, pair, fields, problems, is_point=bool(axes) and not row["mask"])
         for row, pair in zip(sheet.rows, files, strict=True)
     ]
     default_ids = _default_ids(sheet.rows, requests, images, known_ids or {})
     places = []
-    for row, request in zip(sheet.rows, requests, strict=True):
-        scan = row["scan"] or default_ids[images[request.image, request.mask]]
-        places.append(((row["patient"], scan), len(groups[row["patient"], scan])))
-        groups[row["patient"], scan].append((row, request))
+    for row, request, whose in zip(sheet.rows, requests, readers, strict=True):
+        key = row["patient"], row["scan"] or default_ids[images[request.image, request.mask]], whose
+        places.append((key, len(groups[key])))
+        groups[key].append((row, request))
     _check_repeats(groups, images, problems)
-    scans = [ScanSpec(*key, _shared_findings(members, problems), split_pieces) for key, members in groups.items()]
+    scans = [ScanSpec(*key[:2], _shared_findings(members, problems), split_pieces) for key, members in groups.items()]
     scans = [replace(spec, outliner=model) if any(one.point for one in spec.requests) else spec for spec in scans]
     dates = read_dates(sheet, problems)
     for members in groups.values():
@@ -201,19 +208,17 @@ def _request(
     return Request(*files, row["segment"], row["nodule"], findings, row["earlier_nodule"])
 
 
-def _check_repeats(
-    groups: dict[tuple[str, str], list[tuple[Row, Request]]], images: Images, problems: Problems
-) -> None:
-    owners: dict[Image, Row] = {}
+def _check_repeats(groups: Groups, images: Images, problems: Problems) -> None:
+    owners: dict[Image, tuple[Row, str]] = {}
     asked: dict[Source, dict[str, Row]] = defaultdict(dict)
     pointed_at = {images[one.image, one.mask] for members in groups.values() for _, one in members if one.point}
-    for members in groups.values():
+    for (_, scan, reader), members in groups.items():
         names: dict[str, Row] = {}
         for row, request in members:
             if not row["image"] or not (request.mask or request.point):
                 continue
             image = images[request.image, request.mask]
-            owner = owners.setdefault(image, row)
+            owner, owners_scan = owners.setdefault(image, (row, scan))
             segments, segment = asked[request.image, request.mask], loose_key(request.segment)
             earlier = next((r for key, r in segments.items() if key == segment or "" in (key, segment)), None)
             segments.setdefault(segment, row)
@@ -226,11 +231,12 @@ def _check_repeats(
                 problems.add(
                     row, f"Row {owner.number} gives this image the patient '{owner['patient']}'. Make them agree."
                 )
-            elif image in pointed_at and all(owner is not other for other, _ in members):
+            elif image in pointed_at and owners_scan != scan:
                 problems.add(row, f"Row {owner.number} gives this image another scan id. Make them agree.")
             elif request.nodule and names.setdefault(request.nodule, row) is not row:
                 first = names[request.nodule].number
-                problems.add(row, f"Row {first} also has a nodule '{request.nodule}' in this scan. Rename one.")
+                remedy = SECOND_READING if reader else "Rename one."
+                problems.add(row, f"Row {first} also has a nodule '{request.nodule}' in this scan. {remedy}")
 
 
 def _shared_findings(members: list[tuple[Row, Request]], problems: Problems) -> tuple[Request, ...]:

@@ -15,8 +15,10 @@ from nodulesuite.imaging.formats.reading import stem_of
 RECORD_NUMBER = re.compile(r"(patient_?)?mrn|(medical_?record|hospital)_?(id|no\.?|number)")
 
 
-def without_doubtful_guesses(sheet: Sheet, images: Sequence[Image], masks: Sequence[Path | None]) -> Sheet:
-    """`images` and `masks` are those of each row. An id that was guessed must not join or split what the files show."""
+def without_doubtful_guesses(
+    sheet: Sheet, images: Sequence[Image], masks: Sequence[Path | None], readers: Sequence[str]
+) -> Sheet:
+    """The sequences have an entry for each row. An id that was guessed must not join or split what the files show."""
     for name in ("patient", "scan", "nodule"):
         if name in sheet.sources and (cause := _file_name(sheet, name, images, masks)):
             sheet = sheet.without(name, cause)
@@ -36,7 +38,8 @@ def without_doubtful_guesses(sheet: Sheet, images: Sequence[Image], masks: Seque
     ]
     if "nodule" in sheet.sources:
         nodules = [
-            (scan, row["nodule"]) if row["nodule"] else None for scan, row in zip(scans, sheet.rows, strict=True)
+            (scan, reader, row["nodule"]) if row["nodule"] else None
+            for scan, reader, row in zip(scans, readers, sheet.rows, strict=True)
         ]
         if rows := _clash(sheet, nodules, range(len(nodules))):
             sheet = sheet.without("nodule", f"{rows} give one name to two nodules of a scan")
