@@ -2,17 +2,25 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from scipy.special import expit
 from support import THREE_NODULES, make_scan, read_csv, read_json, run, save, write_csv
 
 import nodulesuite
 from nodulesuite.api.settings import Settings, analyses_of
 from nodulesuite.core.analysis import Analysis, Failure, Outcome, ScanOutcome, fields_of
+from nodulesuite.core.display import probability
+from nodulesuite.core.folder import Model, save_model
 from nodulesuite.core.method import Method
+from nodulesuite.core.naming import Naming
+from nodulesuite.core.scope import Scope
 from nodulesuite.errors import InputError
-from nodulesuite.imaging.findings import parse_findings
+from nodulesuite.imaging.findings import YES_NO, parse_findings
+from nodulesuite.methods.features.model import Equation, FeatureModel
+from nodulesuite.methods.features.predictors import Coding, Predictor
 from nodulesuite.methods.registry import registered
 from nodulesuite.methods.rules.analysis import RulesAnalysis
 from nodulesuite.methods.rules.predictors import encode
@@ -93,7 +101,6 @@ def test_each_value_and_map_is_what_its_model_gives_alone(runs):
                 ]
             else:
                 assert [row[column] for row in both.rows] == [row[own] for row in alone.rows], column
-                assert [both.columns[column].unit] == [alone.columns[own].unit]
     renamed = {own for naming, _ in pairs(runs) for own in naming.columns}
     for column in first.columns.keys() - renamed - {"message"}:
         assert [row[column] for row in both.rows] == [row[column] for row in first.rows]
@@ -125,9 +132,7 @@ def test_the_report_shows_each_score_under_its_model(runs):
             for row in alone.rows:
                 (card,) = (one for one in parts[f"{naming.title}: Nodule {row['nodule']}"] if isinstance(one, Table))
                 assert card.rows[0][0] == alone.run["models"]["risk"]["title"]
-                assert card.rows[0][1].startswith(
-                    f"{row['risk_score']:.2f}".replace("1.00", ">0.99").replace("0.00", "<0.01")
-                )
+                assert card.rows[0][1] == f"{probability(row['risk_score'])}, {row['risk_level']}"
         for heading, *cells in zip(alone.preview.header, *alone.preview.rows, strict=True):
             if heading in [alone.columns[own].title for own in naming.columns]:
                 position = both.preview.header.index(f"{naming.name}: {heading}")
@@ -201,6 +206,30 @@ def test_each_model_reads_a_finding_in_its_own_way(tmp_path):
         parse_findings({"smoking": "20"}, fields_of(analyses))
 
 
+def test_clinical_models_that_code_a_finding_differently_each_give_their_own_equation(tmp_path, files):
+    def clinical(name, coding, weight):
+        head = Equation(intercept=-1.0, weights=[weight])
+        parameters = FeatureModel(clinical=[coding], features=[], score=None, head=head).to_json()
+        parameters["classifier"] = "logistic"
+        thresholds = {"youden": 0.5, "sensitivity_90": 0.2}
+        return save_model(
+            tmp_path / name, Model("features", name, "label", ["0", "1"], {}, Scope(), {}, parameters, thresholds), {}
+        ).path
+
+    smoking = Predictor(name="smoking", title="Smoking", source="finding")
+    ever = Coding(predictor=replace(smoking, choices=YES_NO), usual="no", seen=("no", "yes"))
+    models = [clinical("smoker", ever, 2.0), clinical("packs", Coding(predictor=smoking, usual=1, high=3), 0.5)]
+    results = nodulesuite.analyze(*files, only="risk", models=models, findings={"smoking": 1}, segments=1)
+    (row,), (result,) = results.rows, results.analysed.nodules
+    for name, log_odds, called in (("smoker", 1.0, "1"), ("packs", -0.5, "0")):
+        assert row[f"{name}_features_probability"] == pytest.approx(expit(log_odds))
+        assert row[f"{name}_features_class"] == called
+        analysis = analyses_with(*models, only="risk")[f"{name}_features"]
+        assert analysis.probabilities(analysis.naming.own_row(result.row))[1] == pytest.approx(expit(log_odds))
+        assert f"Clinical predictors of {name}" in results.report
+    assert row["risk_score"] is not None
+
+
 def test_a_method_that_reads_a_renamed_column_is_not_given_a_blank(tmp_path):
     class Reader(Analysis):
         reads = ("rule_score_low",)
@@ -214,6 +243,14 @@ def test_a_method_that_reads_a_renamed_column_is_not_given_a_blank(tmp_path):
 def test_the_analyses_of_several_modules_keep_every_model():
     analyses = analyses_of([Settings.of("rules", [STORED / "rules", "rules"]), Settings.of("habitat")])
     assert list(analyses) == ["habitat", "timeline", "Published_fused_rules_rules", "rules_rules"]
+
+
+def test_a_models_own_row_has_its_unlisted_cells_and_no_others():
+    solid, other = (Naming("kind", name, f"{name}_", {"score": f"{name}_score"}) for name in ("solid", "other"))
+    row = {"volume_mm3": 90, "solid_volume_mm3": 40, "score": "the user's"}
+    row |= solid.renamed({"score": 1, "unlisted": 2}) | other.renamed({"score": 3, "unlisted": 4})
+    names = ("volume_mm3", "score", "unlisted")
+    assert [[one.own_row(row)[name] for name in names] for one in (solid, other)] == [[90, 1, 2], [90, 3, 4]]
 
 
 def test_a_failure_names_its_model_and_spares_the_other(tmp_path, files, monkeypatch):

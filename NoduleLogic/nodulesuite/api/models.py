@@ -9,16 +9,16 @@ from nodulesuite.api.calls import public
 from nodulesuite.api.destination import Destination
 from nodulesuite.api.inputs import PathLike, TableLike, as_path, as_sheet, as_whole_number
 from nodulesuite.api.results import ModelResults, Rows, StoredResults
-from nodulesuite.api.settings import open_known_model
+from nodulesuite.api.settings import model_path, open_known_model
 from nodulesuite.cohorts.labels import Labelling
 from nodulesuite.core.columns import Cells, Column
-from nodulesuite.core.folder import MODEL_FILE, ModelFolder
+from nodulesuite.core.folder import ModelFolder
 from nodulesuite.core.options import checked_options, one_or_more, several
 from nodulesuite.errors import InputError
 from nodulesuite.learning.data.source import CohortSource
 from nodulesuite.learning.data.stable_file import read_stable
 from nodulesuite.learning.method import TrainableMethod
-from nodulesuite.methods.registry import METHODS, trainable
+from nodulesuite.methods.registry import trainable
 from nodulesuite.optional import require
 from nodulesuite.progress import Progress, silent
 from nodulesuite.reports.results import plain_preview
@@ -205,9 +205,7 @@ def _trainable(kind: str) -> TrainableMethod:
 
 
 def _model_or_shipped(model: PathLike) -> ModelFolder:
-    path = as_path(model, "The model")
-    shipped = METHODS[str(path)].shipped_model if str(path) in METHODS else None
-    return open_known_model(shipped if shipped and not (path / MODEL_FILE).exists() else path)
+    return open_known_model(model_path(model, "The model"))
 
 
 def _labelling(label: str, positive: Label, merge: Groups, exclude: Label | Iterable[Label]) -> Labelling:

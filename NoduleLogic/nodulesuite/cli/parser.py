@@ -190,15 +190,16 @@ def _experiment_options(parser: Parser, command: str, kind: str) -> None:
 
 
 def _analyses(parser: Parser) -> None:
-    from nodulesuite.methods.registry import analysis_options, modules
+    from nodulesuite.methods.registry import METHODS, analysis_options, modules
 
+    shipped = " or ".join(name for name, method in METHODS.items() if method.shipped_model)
     parser.add_argument("--only", metavar=",".join(modules()), help="the modules to run (default: all)")
     parser.add_argument(
         "--model",
         dest="models",
         action="append",
         metavar="DIR",
-        help="a model or an outliner of your own, or risk or rules for a shipped model; several run side by side",
+        help=f"a model or an outliner of your own, or {shipped} for a shipped model; several run side by side",
     )
     _scope(parser)
     parser.add_argument(

@@ -72,12 +72,21 @@ class Naming:
         )
 
     def renamed(self, by_column: Mapping[str, T]) -> dict[str, T]:
-        return {self.prefix + column: value for column, value in by_column.items()}
+        """A cell that is no column of the table, but serves `evaluate`, gets a name that no column can have."""
+        if not self:
+            return dict(by_column)
+        return {self.columns.get(own, self._unlisted + own): value for own, value in by_column.items()}
 
     def own_row(self, row: Mapping[str, T]) -> dict[str, T]:
         """The row with this model's cells under the names that its method gives them."""
-        others = {column: cell for column, cell in row.items() if column not in self.columns}
+        if not self:
+            return dict(row)
+        others = {name.removeprefix(self._unlisted): cell for name, cell in row.items() if name not in self.columns}
         return others | {own: row[column] for own, column in self.columns.items() if column in row}
+
+    @property
+    def _unlisted(self) -> str:
+        return f"{self.key}:"
 
     def _text(self, own: Column, row: ShownRow) -> str:
         return own.text(self.own_row(row))
