@@ -108,7 +108,7 @@ def _resolved(text: str, sheet: Sheet) -> Grouping:
     title, limits = _without_limits(text, sheet)
     if title in sheet:
         return Grouping(sheet.titles[sheet.key_of(title)], sheet.name_of(sheet.key_of(title)), limits)
-    meaning, available = meaning_of(title), _known_without_column(sheet)
+    meaning, available = meaning_of(title), known_without_column(sheet)
     name = column_key(title)
     if name not in available:
         name = meaning.name if meaning else setting_of(title) or name
@@ -135,7 +135,7 @@ def _without_limits(text: str, sheet: Sheet) -> tuple[str, tuple[float, ...]]:
     return title, tuple(sorted({limit for limit in limits if limit is not None}))
 
 
-def _known_without_column(sheet: Sheet) -> list[str]:
+def known_without_column(sheet: Sheet) -> list[str]:
     """What the images are measured for, what DICOM headers say, and the findings that segments carry as tags."""
     if "image" not in sheet:
         return []
@@ -153,7 +153,7 @@ def _check_cells(grouping: Grouping, sheet: Sheet, patient: Callable[[Row], str]
     texts = _known_texts([grouping.value(row, {}) for row in sheet.rows])
     if name in IDENTIFYING or _ID_HEADING.fullmatch(re.sub(r"[\W_]+", "", name)) or any(map(_DATE.fullmatch, texts)):
         raise _identifying(heading, "holds ids, names or dates")
-    if not any(texts) and name not in _known_without_column(sheet):
+    if not any(texts) and name not in known_without_column(sheet):
         raise InputError(f"--by is '{heading}', but that column is blank in every row. Fill it in, or leave it out.")
     if grouping.limits and not _all_numbers(texts):
         raise _not_numbers(grouping)
