@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from nodulesuite.errors import InputError, MissingPackageError, NoduleSuiteError, StorageError
 
 if TYPE_CHECKING:
+    from nodulesuite.api.comparing import compare
     from nodulesuite.api.many_scans import batch, draft_cohort, features
     from nodulesuite.api.models import evaluate, harmonise, study, train
     from nodulesuite.api.one_scan import analyze, demo
@@ -33,6 +34,7 @@ __all__ = [
     "StoredResults",
     "analyze",
     "batch",
+    "compare",
     "demo",
     "draft_cohort",
     "evaluate",
@@ -53,7 +55,7 @@ if not TYPE_CHECKING:
         """Import the API on first use, since NumPy, SciPy and SimpleITK take half a second."""
         if name not in __all__:
             raise AttributeError(f"module 'nodulesuite' has no attribute '{name}'")
-        parts = ("one_scan", "results", "outlines", "many_scans", "models", "outliner_training")
+        parts = ("one_scan", "results", "outlines", "many_scans", "models", "comparing", "outliner_training")
         modules = (importlib.import_module(f"nodulesuite.api.{part}") for part in parts)
         return next(getattr(module, name) for module in modules if hasattr(module, name))
 

@@ -74,15 +74,15 @@ def train(
     'benign'
     >>> model.save("my-model")
     """
-    labelling = _labelling(label, positive, merge, exclude)
-    source = _source(cohort, labelling, scans_are_patients, split_pieces, outliner, by)
+    labelling = labelling_of(label, positive, merge, exclude)
+    source = cohort_source(cohort, labelling, scans_are_patients, split_pieces, outliner, by)
     source = _with_stable(source, kind, stable)
     experiment = _experiment("train", kind, options, source, folds, seed, Workers(jobs, scheduler))
     from nodulesuite.learning.train import CardText, train_model
 
     destination = Destination(output, f"{kind}-model")
     text = CardText(name=name, meaning=meaning, about=about, caveat=caveat)
-    return _results(train_model(experiment, destination.path, progress, text), destination)
+    return model_results(train_model(experiment, destination.path, progress, text), destination)
 
 
 @public
@@ -113,14 +113,14 @@ def study(
     >>> results.tables["comparison"].rows[0]["model"]
     'Combined, logistic regression'
     """
-    labelling = _labelling(label, positive, merge, exclude)
-    source = _source(cohort, labelling, scans_are_patients, split_pieces, outliner, by)
+    labelling = labelling_of(label, positive, merge, exclude)
+    source = cohort_source(cohort, labelling, scans_are_patients, split_pieces, outliner, by)
     source = _with_stable(source, kind, stable)
     experiment = _experiment("study", kind, options, source, folds, seed, Workers(jobs, scheduler))
     from nodulesuite.learning.study import run_study
 
     destination = Destination(output, "study")
-    return _results(run_study(experiment, destination.path, progress), destination)
+    return model_results(run_study(experiment, destination.path, progress), destination)
 
 
 @public
@@ -153,12 +153,12 @@ def evaluate(
     require("evaluation", "'evaluate'")
     from nodulesuite.learning.evaluate import evaluate_model
 
-    labelling = _labelling(label, positive, merge, exclude)
-    source = _source(cohort, labelling, scans_are_patients, split_pieces, outliner, by)
+    labelling = labelling_of(label, positive, merge, exclude)
+    source = cohort_source(cohort, labelling, scans_are_patients, split_pieces, outliner, by)
     folder, destination = _model_or_shipped(model), Destination(output, "evaluation")
-    method, workers = _trainable(folder.model.kind), Workers(jobs, scheduler)
+    method, workers = trainable_method(folder.model.kind), Workers(jobs, scheduler)
     assessment = evaluate_model(method, folder, source, destination.path, workers, progress, ignore_scope=ignore_scope)
-    return _results(assessment, destination)
+    return model_results(assessment, destination)
 
 
 @public
@@ -184,21 +184,21 @@ def harmonise(
     Added c, compared with the training data class by class.
     """
     folder = open_known_model(as_path(model, "The model"))
-    if not (harmoniser := _trainable(folder.model.kind).harmoniser):
+    if not (harmoniser := trainable_method(folder.model.kind).harmoniser):
         able = " or ".join(name for name, method in trainable().items() if method.harmoniser)
         raise InputError(
             f"{folder.path} is not a {able} model, so it has no correction for scanners to extend. Train a model on "
             "all the scanners."
         )
-    source = _source(
-        cohort, _labelling(label or folder.model.label, positive, merge, exclude), True, split_pieces, outliner
+    source = cohort_source(
+        cohort, labelling_of(label or folder.model.label, positive, merge, exclude), True, split_pieces, outliner
     )
     destination = Destination(output, "harmonised-model")
     summary = resolve_name(harmoniser)(folder, source, destination.path, Workers(jobs, scheduler), progress)
     return StoredResults(table=Rows(), summary=summary, destination=destination)
 
 
-def _trainable(kind: str) -> TrainableMethod:
+def trainable_method(kind: str) -> TrainableMethod:
     if str(kind) not in trainable():
         raise InputError(f"There is no kind of model called {kind!r}. Choose among {', '.join(trainable())}.")
     return trainable()[kind]
@@ -208,7 +208,7 @@ def _model_or_shipped(model: PathLike) -> ModelFolder:
     return open_known_model(model_path(model, "The model"))
 
 
-def _labelling(label: str, positive: Label, merge: Groups, exclude: Label | Iterable[Label]) -> Labelling:
+def labelling_of(label: str, positive: Label, merge: Groups, exclude: Label | Iterable[Label]) -> Labelling:
     groups = tuple(tuple(map(str, several(group))) for group in one_or_more(merge))
     if any(len(group) < 2 for group in groups):
         raise InputError("--merge takes groups of two or more labels, as in 'AAH,AIS'; in Python, [('AAH', 'AIS')].")
@@ -217,7 +217,7 @@ def _labelling(label: str, positive: Label, merge: Groups, exclude: Label | Iter
     )
 
 
-def _source(
+def cohort_source(
     cohort: TableLike,
     labelling: Labelling,
     scans_are_patients: bool,
@@ -238,7 +238,7 @@ def _source(
 def _with_stable(source: CohortSource, kind: str, stable: PathLike | None) -> CohortSource:
     if stable is None:
         return source
-    if not _trainable(kind).trains_on_radiomics:
+    if not trainable_method(kind).trains_on_radiomics:
         raise InputError(f"A {kind} model uses no radiomics features, so --stable has nothing to narrow. Leave it out.")
     return replace(source, stable=read_stable(as_path(stable, "--stable")))
 
@@ -252,7 +252,7 @@ def _experiment(
     seed: int,
     workers: Workers,
 ) -> "Experiment":
-    method = _trainable(kind)
+    method = trainable_method(kind)
     folds, seed = as_whole_number("--folds", folds, least=2), as_whole_number("--seed", seed, least=0)
     checked = checked_options(options, method.options_for(command))
     for extra in ("evaluation", method.extra):
@@ -264,7 +264,7 @@ def _experiment(
     return Experiment(method=method, recipe=recipe, source=source, folds=folds, seed=seed, workers=workers)
 
 
-def _results(assessment: "Assessment", destination: Destination) -> ModelResults:
+def model_results(assessment: "Assessment", destination: Destination) -> ModelResults:
     def table(rows: list[Cells]) -> Rows:
         return Rows.of([Column(name) for name in rows[0]], rows)
 

@@ -35,7 +35,7 @@ def needs_of(call: "partial[Any]") -> Needs:
         )
         own = needs_of_analyses(settings.analyses())
         return Needs([*extras, *own.extras], own.radiomics)
-    if verb in ("train", "study", "evaluate"):
+    if verb in ("train", "study", "evaluate", "compare"):
         method = trainable().get(given.get("kind", ""))
         has_images = "image" in read_labelled_sheet(as_sheet(given["cohort"], "cohort"), given["label"])
         if method is None:

@@ -64,7 +64,7 @@ class Settings:
         for name, method in METHODS.items():
             compares = with_earlier_scan and method.analysis.table and method.analysis.wants_earlier_scan
             if (method.module in self.only or compares) and (name in models or not method.needs_model):
-                own = [self._analysis(method, folder) for folder in _each_once(models.get(name, []))]
+                own = [self._analysis(method, folder) for folder in each_once(models.get(name, []))]
                 if len(own) > 1:
                     analyses |= side_by_side(own)
                 else:
@@ -106,7 +106,7 @@ class Settings:
         return models
 
 
-def _each_once(folders: list[ModelFolder]) -> list[ModelFolder]:
+def each_once(folders: list[ModelFolder]) -> list[ModelFolder]:
     """A folder that is given twice, or with a copy of it, is one model."""
     distinct: list[ModelFolder] = []
     for folder in folders:

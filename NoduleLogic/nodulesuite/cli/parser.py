@@ -44,13 +44,15 @@ def parse_call(words: Sequence[str]) -> "partial[Any]":
 
 
 def parse_more_options(words: Sequence[str], command: str, kind: str = "") -> dict[str, object]:
-    """The arguments for `train`, `study` or `evaluate` that a user has typed into a panel as options."""
+    """The arguments for a command on a labelled cohort that a user has typed into a panel as options."""
     parser = _RaisingParser(f"nodulesuite {command} {kind}".strip())
     _running(parser)
     _outliner(parser)
     _labels(parser, required=False)
     if command == "evaluate":
         _scope(parser)
+    elif command == "compare":
+        _compare_options(parser)
     else:
         _experiment_options(parser, command, kind)
     return vars(parser.parse_args(words))
@@ -134,15 +136,32 @@ def _draft(parser: Parser) -> None:
     )
 
 
-def _evaluate(parser: Parser) -> None:
+def _about_model() -> str:
     from nodulesuite.methods.registry import METHODS
 
     shipped = " or ".join(f"'{name}'" for name, method in METHODS.items() if method.shipped_model)
-    parser.add_argument("model", metavar="MODEL", help=f"a model folder, or {shipped} for the shipped one")
+    return f"a model folder, or {shipped} for the shipped one"
+
+
+def _evaluate(parser: Parser) -> None:
+    parser.add_argument("model", metavar="MODEL", help=_about_model())
     _cohort(parser, "OUT", "a new folder")
     _outliner(parser)
     _labels(parser, required=True)
     _scope(parser)
+
+
+def _compare(parser: Parser) -> None:
+    parser.add_argument("models", nargs="+", metavar="MODEL", help=_about_model())
+    _cohort(parser, "OUT", "a new folder")
+    _outliner(parser)
+    _labels(parser, required=True)
+    _compare_options(parser)
+
+
+def _compare_options(parser: Parser) -> None:
+    _scope(parser)
+    parser.add_argument("--no-baselines", action="store_true", help="compare only the models that are given")
 
 
 def _harmonise(parser: Parser) -> None:
@@ -299,6 +318,7 @@ COMMANDS: dict[str, tuple[str, Callable[[Parser], None]]] = {
     "features": ("extract a feature set from a cohort", _features),
     "cohort": ("draft a cohort file from a folder", _draft),
     "evaluate": ("judge a model on a labelled cohort", _evaluate),
+    "compare": ("judge several models on the same labelled cohort", _compare),
     "harmonise": ("teach a model new scanners from labelled scans", _harmonise),
     "train": ("train a model on a labelled cohort", partial(_experiment, "train")),
     "study": ("repeat a paper's comparisons", partial(_experiment, "study")),

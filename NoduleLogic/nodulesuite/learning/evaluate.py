@@ -62,13 +62,13 @@ def evaluate_model(
         data = labelled.data
         known = data.labelled(np.arange(len(data)))
         outside = reasons_sentence(labelled.outside, ignore_scope=ignore_scope)
-        _require_enough(labelled, known, " ".join([outside, *labelled.about_points]).strip())
+        require_enough(labelled, known, " ".join([outside, *labelled.about_points]).strip())
         independence = Independence.of(model, labelled)
         seen = independence.seen[known]
-        parts = {ALL: known} | _parts(labelled, known, seen)
+        parts = {ALL: known} | judged_parts(labelled, known, seen)
         sets = {name: _evaluated(model, labelled, index) for name, index in parts.items()}
 
-        remarks = [outside, folder.warning, *_scanner_remarks(folder, labelled, known), independence.verdict(known)]
+        remarks = [outside, folder.warning, *scanner_remarks(folder, labelled, known), independence.verdict(known)]
         remarks = [remark for remark in (*remarks, *labelled.remarks) if remark]
         metrics: EvaluationMetrics = {
             "format_version": FORMAT_VERSION,
@@ -121,7 +121,8 @@ def _predict(method: TrainableMethod, folder: ModelFolder, loader: Loader, *, ig
     return labelled
 
 
-def _scanner_remarks(folder: ModelFolder, labelled: LabelledCohort, known: Array) -> list[str]:
+def scanner_remarks(folder: ModelFolder, labelled: LabelledCohort, known: Array) -> list[str]:
+    """A sentence if the model knows one scanner only, and some of the nodules at `known` may be from another."""
     only = folder.model.training.get("only_scanner")
     scanners = [labelled.records[position].scanner for position in known]
     others = Counter(name for name in scanners if scanner_key(name) != scanner_key(only))
@@ -134,7 +135,7 @@ def _scanner_remarks(folder: ModelFolder, labelled: LabelledCohort, known: Array
     ]
 
 
-def _require_enough(labelled: LabelledCohort, known: Array, advice: str) -> None:
+def require_enough(labelled: LabelledCohort, known: Array, advice: str) -> None:
     """Refuse a cohort with too few patients of a class, and say what was left out of it."""
     data = labelled.data
     left_out = "; ".join(f"{reason.lower()}: {count}" for reason, count in labelled.excluded.items())
@@ -145,7 +146,7 @@ def _require_enough(labelled: LabelledCohort, known: Array, advice: str) -> None
         raise InputError(f"{error} {advice}".strip()) from error
 
 
-def _parts(labelled: LabelledCohort, known: Array, seen: Array) -> dict[str, Array]:
+def judged_parts(labelled: LabelledCohort, known: Array, seen: Array) -> dict[str, Array]:
     """The user's own sets, and the patients that the model has not seen, where each has enough of every class."""
     splits = labelled.splits[known]
     parts = {f"{name} set": known[splits == name] for name in sorted(set(splits))}

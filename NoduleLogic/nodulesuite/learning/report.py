@@ -155,11 +155,13 @@ def _quartiles(values: Array, digits: int) -> str:
     return f"{middle} ({low} to {high})"
 
 
-def methods_section(description: str, settings: Mapping[str, object], versions: Mapping[str, str]) -> Section:
+def methods_section(
+    description: str, settings: Mapping[str, object], versions: Mapping[str, str], statistics: str = STATISTICS
+) -> Section:
     software = ", ".join(f"{name} {version}" for name, version in versions.items())
     rows = [[name.replace("_", " "), str(value)] for name, value in settings.items()]
     table = Table("Settings", ["Setting", "Value"], rows)
-    return Section("Methods", [f"{description} {STATISTICS} Software: {software}."], [table])
+    return Section("Methods", [f"{description} {statistics} Software: {software}."], [table])
 
 
 def headline(title: str, metrics: ComparedMetrics, subgroups: Mapping[str, ComparedMetrics]) -> list[str]:

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -61,6 +62,8 @@ class NoduleRecord:
     """Why it is in no figure. Whoever takes a nodule's label out of the `Dataset` says so here."""
     measured: Cells = field(default_factory=dict)
     acquisition: Acquisition = field(default_factory=dict)
+    details: Mapping[str, Any] = field(default_factory=dict)
+    """The `Outcome.details` of the analysis that the loader ran."""
 
     @property
     def scanner(self) -> str:

@@ -19,6 +19,7 @@ from nodulesuite.core.results import NoduleResult
 from nodulesuite.core.segments import FAILED, OK
 from nodulesuite.errors import InputError
 from nodulesuite.imaging.acquisition import Acquisition
+from nodulesuite.imaging.volume import Array
 from nodulesuite.learning.data.census import about_labels
 from nodulesuite.learning.data.groups import MEASUREMENTS
 from nodulesuite.learning.data.labelled import CohortNodule, LabelledCohort, NoduleRecord, Sample
@@ -156,11 +157,7 @@ class Loader:
         labelled.remarks += labelled.about_points
         for record, patient in zip(labelled.records, labelled.data.patients, strict=True):
             record.fingerprints += hashes_left_out.pop(patient, [])
-        if doubted := int(labelled.data.columns["outline_doubted"].sum()):
-            labelled.remarks.append(
-                f"The outlines of {doubted} of the {len(samples)} nodules did not fit the image, and were used as "
-                "drawn; 'nodulesuite batch' names them in its column outline_check."
-            )
+        labelled.remarks += about_outlines(labelled, np.arange(len(samples)))
         labelled.check_distinct_patients()
         return labelled
 
@@ -171,6 +168,16 @@ class Loader:
                     f"Row {rows[request].number} gives one label to a mask with {count} nodules. "
                     "Give each nodule a row of its own, with its 'segment'."
                 )
+
+
+def about_outlines(labelled: LabelledCohort, index: Array) -> list[str]:
+    """A sentence if any of the nodules at `index` has an outline that failed its check."""
+    if not (doubted := int(labelled.data.columns["outline_doubted"][index].sum())):
+        return []
+    return [
+        f"The outlines of {doubted} of the {len(index)} nodules did not fit the image, and were used as drawn; "
+        "'nodulesuite batch' names them in its column outline_check."
+    ]
 
 
 def warn_of_failures(labelled: LabelledCohort) -> None:
@@ -203,6 +210,7 @@ def _record(result: NoduleResult, row: Row | None, split: str, stated: Acquisiti
         fingerprints=list(result.fingerprints),
         measured={name: cells.get(name) for name in MEASUREMENTS} | {"nodules_in_scan": result.nodules_in_scan},
         acquisition=result.acquisition | stated,
+        details=result.details.get(PREPARE, {}),
     )
 
 

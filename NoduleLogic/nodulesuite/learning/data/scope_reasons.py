@@ -21,6 +21,7 @@ def reasons_sentence(reasons: Counter[str], *, ignore_scope: bool = False) -> st
     kinds: Counter[str] = Counter()
     for reason, count in sorted(reasons.items()):
         general = re.sub(r"^[\d.]+ mm long,", "long axis", reason)
+        general = re.sub(r"^aged \d+,", "age", general)
         kinds[re.sub(r"^[\d.]+ mm slices,", "slices", general)] += count
     counted = listed([f"{reason}: {count}" for reason, count in kinds.most_common()])
     if ignore_scope:

@@ -1,12 +1,12 @@
 """Fitting Platt scaling, and measuring how well probabilities are calibrated."""
 
 import numpy as np
-from scipy import optimize, special
+from scipy import optimize, special, stats
 
 from nodulesuite.core.calibration import Calibration, logit
 from nodulesuite.errors import InputError
 from nodulesuite.imaging.volume import Array
-from nodulesuite.learning.metrics.records import CalibrationMetrics
+from nodulesuite.learning.metrics.records import CalibrationMetrics, Interval
 
 ECE_BINS = 10
 
@@ -59,3 +59,19 @@ def calibration_metrics(truth: Array, probability: Array) -> CalibrationMetrics:
         "calibration_intercept": intercept,
         "ece": float(np.average(np.abs(predicted - observed), weights=counts)),
     }
+
+
+def calibration_intervals(
+    truth: Array, probability: Array, patients: Array, slope: float, intercept: float
+) -> tuple[Interval, Interval]:
+    """The 95% intervals of the `slope` and the `intercept`, from a sandwich variance clustered by patient."""
+    inputs = np.column_stack([logit(probability), np.ones(len(truth))])
+    fitted = special.expit(inputs @ [slope, intercept])
+    information = inputs.T @ (inputs * (fitted * (1 - fitted))[:, None])
+    if np.linalg.cond(information) > 1e12:
+        return None, None
+    names, owner = np.unique(patients, return_inverse=True)
+    pulls = np.array([np.bincount(owner, column * (truth - fitted)) for column in inputs.T])
+    variance = (np.linalg.solve(information, pulls) ** 2).sum(axis=1) * len(names) / (len(names) - 1)
+    of_slope, of_intercept = map(float, stats.t.ppf(0.975, len(names) - 1) * np.sqrt(variance))
+    return [slope - of_slope, slope + of_slope], [intercept - of_intercept, intercept + of_intercept]

@@ -32,6 +32,7 @@ STYLE: Any = {
     "axes.prop_cycle": cycler(color=PALETTE),
     "legend.frameon": False,
 }
+DECISION_THRESHOLDS = np.linspace(0.01, 0.95, 95)
 GUIDE: Any = {"color": "#999999", "linestyle": ":", "linewidth": 1}
 
 
@@ -88,7 +89,7 @@ def calibration(curves: Curves) -> str:
 
 
 def decision_curves(curves: Curves) -> str:
-    thresholds = np.linspace(0.01, 0.95, 95)
+    thresholds = DECISION_THRESHOLDS
     with drawing("Threshold probability", "Net benefit (dotted: act on all, none)") as plot:
         plot.axes.axhline(0, **GUIDE)
         for name, (truth, score) in curves.items():

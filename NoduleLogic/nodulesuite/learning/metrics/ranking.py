@@ -44,20 +44,22 @@ def pr_auc(truth: Array, score: Array, weights: Array) -> Array:
     return ratio((positives * precision).sum(axis=1), positives.sum(axis=1))
 
 
+def placements(truth: Array, score: Array) -> Array:
+    """For each nodule, the share of the other class that it is rightly ordered with. A class's mean is the AUC."""
+    ranks, shares = stats.rankdata(score), np.empty(len(score))
+    shares[truth] = (ranks[truth] - stats.rankdata(score[truth])) / (~truth).sum()
+    shares[~truth] = 1 - (ranks[~truth] - stats.rankdata(score[~truth])) / truth.sum()
+    return shares
+
+
 def delong_p(truth: Array, first: Array, second: Array) -> float | None:
     """The two-sided p-value for equal AUCs on the same cases (DeLong et al. 1988), which it takes as independent."""
     positives, negatives = int(truth.sum()), int((~truth).sum())
     if min(positives, negatives) < 2:
         return None
 
-    def placements(score: Array) -> tuple[Array, Array]:
-        ranks = stats.rankdata(score)
-        return (
-            (ranks[truth] - stats.rankdata(score[truth])) / negatives,
-            1 - (ranks[~truth] - stats.rankdata(score[~truth])) / positives,
-        )
-
-    of_positives, of_negatives = (a - b for a, b in zip(placements(first), placements(second), strict=True))
+    lead = placements(truth, first) - placements(truth, second)
+    of_positives, of_negatives = lead[truth], lead[~truth]
     variance = of_positives.var(ddof=1) / positives + of_negatives.var(ddof=1) / negatives
     if variance < 1e-20:
         return 1.0 if abs(of_positives.mean()) < 1e-12 else None

@@ -1,0 +1,1 @@
+"""Several models on one labelled cohort: `nodulesuite compare`."""
