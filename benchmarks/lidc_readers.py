@@ -1,15 +1,24 @@
-"""Write each LIDC reader's outline as a mask of its own, and the file that `train risk --other-outlines` takes.
+"""Write each LIDC reader's outline as a mask of its own, and a cohort file with a row for each.
 
     python benchmarks/lidc_readers.py LIDC_FOLDER OUT
 
+`agreement` takes ``OUT/agreement.csv``, and `train risk --other-outlines` takes ``OUT/readers.csv``.
 In ``LIDC_FOLDER/readers``, bit j of a nodule's image is the outline of the j-th reader in its ``ratings``.
 """
 
 import argparse
 import csv
+import os
 from pathlib import Path
 
 import SimpleITK as sitk
+
+
+def write_rows(path: Path, columns: list[str], rows: list[dict[str, str]]) -> None:
+    with path.open("w", newline="") as stream:
+        writer = csv.DictWriter(stream, columns, extrasaction="ignore")
+        writer.writeheader()
+        writer.writerows(rows)
 
 
 def main() -> None:
@@ -20,15 +29,17 @@ def main() -> None:
     options.out.mkdir(parents=True)
     with (options.lidc / "cohort.csv").open(newline="") as cohort:
         nodules = list(csv.DictReader(cohort))
-    with (options.out / "readers.csv").open("w", newline="") as stream:
-        writer = csv.writer(stream)
-        writer.writerow(["patient", "nodule", "mask"])
-        for row in nodules:
-            bits = sitk.ReadImage(options.lidc / "readers" / f"{row['nodule']}.nii.gz")
-            for reader in range(len(row["ratings"].split())):
-                name = f"{row['nodule']}-reader{reader + 1}.nrrd"
-                sitk.WriteImage((bits & (1 << reader)) > 0, options.out / name, useCompression=True)
-                writer.writerow([row["patient"], row["nodule"], name])
+    outlines = []
+    for row in nodules:
+        bits = sitk.ReadImage(options.lidc / "readers" / f"{row['nodule']}.nii.gz")
+        image = os.path.relpath((options.lidc / row["image"]).resolve(), options.out.resolve())
+        for reader in range(len(row["ratings"].split())):
+            name = f"{row['nodule']}-reader{reader + 1}.nrrd"
+            sitk.WriteImage((bits & (1 << reader)) > 0, options.out / name, useCompression=True)
+            outlines.append(row | {"reader": str(reader + 1), "image": image, "mask": name})
+    write_rows(options.out / "readers.csv", ["patient", "nodule", "mask"], outlines)
+    columns = ["patient", "scan", "nodule", "reader", "image", "mask", "slice_mm", "contrast"]
+    write_rows(options.out / "agreement.csv", columns, outlines)
 
 
 if __name__ == "__main__":

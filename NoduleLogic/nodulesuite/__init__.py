@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from nodulesuite.api.one_scan import analyze, demo
     from nodulesuite.api.outliner_training import train_outliner
     from nodulesuite.api.outlines import OutlineResults, outline
+    from nodulesuite.api.reader_agreement import agreement
     from nodulesuite.api.results import ModelResults, Results, ScanResults, StoredResults
 
 __version__ = "0.1.0"
@@ -32,6 +33,7 @@ __all__ = [
     "ScanResults",
     "StorageError",
     "StoredResults",
+    "agreement",
     "analyze",
     "batch",
     "compare",
@@ -55,7 +57,16 @@ if not TYPE_CHECKING:
         """Import the API on first use, since NumPy, SciPy and SimpleITK take half a second."""
         if name not in __all__:
             raise AttributeError(f"module 'nodulesuite' has no attribute '{name}'")
-        parts = ("one_scan", "results", "outlines", "many_scans", "models", "comparing", "outliner_training")
+        parts = (
+            "one_scan",
+            "results",
+            "outlines",
+            "many_scans",
+            "models",
+            "comparing",
+            "reader_agreement",
+            "outliner_training",
+        )
         modules = (importlib.import_module(f"nodulesuite.api.{part}") for part in parts)
         return next(getattr(module, name) for module in modules if hasattr(module, name))
 

@@ -41,4 +41,6 @@ def needs_of(call: "partial[Any]") -> Needs:
         if method is None:
             return Needs([*extras, "evaluation"], has_images)
         return Needs([*extras, "evaluation", method.extra], has_images and method.trains_on_radiomics)
+    if verb == "agreement":
+        return Needs([*extras, "evaluation"], True)
     return Needs(extras, verb in ("demo", "features", "harmonise"))

@@ -44,10 +44,13 @@ def parse_call(words: Sequence[str]) -> "partial[Any]":
 
 
 def parse_more_options(words: Sequence[str], command: str, kind: str = "") -> dict[str, object]:
-    """The arguments for a command on a labelled cohort that a user has typed into a panel as options."""
+    """The arguments for a command on a cohort that a user has typed into a panel as options."""
     parser = _RaisingParser(f"nodulesuite {command} {kind}".strip())
     _running(parser)
     _outliner(parser)
+    if command == "agreement":
+        _agreement_options(parser, required=False)
+        return vars(parser.parse_args(words))
     _labels(parser, required=False)
     if command == "evaluate":
         _scope(parser)
@@ -118,12 +121,16 @@ def _batch(parser: Parser) -> None:
 
 
 def _features(parser: Parser) -> None:
-    from nodulesuite.methods.registry import METHODS
-
     _cohort(parser, "TABLE.csv", "CSV or XLSX")
     _outliner(parser)
+    _feature_set(parser, required=True)
+
+
+def _feature_set(parser: Parser, *, required: bool) -> None:
+    from nodulesuite.methods.registry import METHODS
+
     names = ", ".join(name for method in METHODS.values() for name in method.feature_sets)
-    parser.add_argument("--set", required=True, metavar="NAME", help=f"{names}, or a PyRadiomics parameter file")
+    parser.add_argument("--set", required=required, metavar="NAME", help=f"{names}, or a PyRadiomics parameter file")
 
 
 def _draft(parser: Parser) -> None:
@@ -162,6 +169,26 @@ def _compare(parser: Parser) -> None:
 def _compare_options(parser: Parser) -> None:
     _scope(parser)
     parser.add_argument("--no-baselines", action="store_true", help="compare only the models that are given")
+
+
+def _agreement(parser: Parser) -> None:
+    _cohort(parser, "OUT", "a new folder")
+    _outliner(parser)
+    _agreement_options(parser, required=True)
+
+
+def _agreement_options(parser: Parser, *, required: bool) -> None:
+    parser.add_argument("--reader", required=required, metavar="COLUMN", help="the column with each outline's reader")
+    parser.add_argument(
+        "--anonymous-readers", action="store_true", help="that column only numbers a nodule's outlines, as in LIDC"
+    )
+    _feature_set(parser, required=required)
+    parser.add_argument("--min-icc", type=float, metavar="ICC", help="from which a feature is stable (default 0.75)")
+    parser.add_argument(
+        "--model", dest="models", action="append", metavar="DIR", help="a model whose score replaces the shipped one"
+    )
+    _scope(parser)
+    _by(parser)
 
 
 def _harmonise(parser: Parser) -> None:
@@ -289,6 +316,10 @@ def _labels(parser: Parser, *, required: bool) -> None:
     group.add_argument(
         "--scans-are-patients", action="store_true", help="with no patient column: each scan is another patient"
     )
+    _by(group)
+
+
+def _by(group: Any) -> None:
     group.add_argument(
         "--by",
         action="append",
@@ -319,6 +350,7 @@ COMMANDS: dict[str, tuple[str, Callable[[Parser], None]]] = {
     "cohort": ("draft a cohort file from a folder", _draft),
     "evaluate": ("judge a model on a labelled cohort", _evaluate),
     "compare": ("judge several models on the same labelled cohort", _compare),
+    "agreement": ("measure how well readers' outlines, and their features, agree", _agreement),
     "harmonise": ("teach a model new scanners from labelled scans", _harmonise),
     "train": ("train a model on a labelled cohort", partial(_experiment, "train")),
     "study": ("repeat a paper's comparisons", partial(_experiment, "study")),

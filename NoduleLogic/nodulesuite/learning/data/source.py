@@ -122,7 +122,8 @@ class CohortSource:
                 problems.add(row, error)
         return self.labelling.find_classes(sheet, problems, binary=binary)
 
-    def patient(self, row: Row) -> str:
+    @staticmethod
+    def patient(row: Row) -> str:
         """Ids that differ only in case or leading zeros count as one, so that no patient is split between sets."""
         return (row["patient"] or row["scan"] or row["image"] or f"row {row.number}").casefold().lstrip("0")
 
