@@ -24,6 +24,11 @@ def unguarded(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
+def fit_for_xml(text: str) -> str:
+    """Spelling out a forbidden character keeps apart two names that differ only in it."""
+    return NOT_IN_XML.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Cell]]) -> None:
     """XLSX if the name ends so, else CSV in UTF-8. Numbers keep all their digits; a missing value is blank."""
     lines = ([row.get(column) for column in columns] for row in rows)
@@ -56,8 +61,7 @@ def _write_xlsx(path: Path, columns: Sequence[str], lines: Iterable[Sequence[Cel
     def typed(value: Cell) -> object:
         if not isinstance(value, str):
             return value
-        # Spelling out a forbidden character keeps apart two names that differ only in it.
-        cell = WriteOnlyCell(sheet, NOT_IN_XML.sub(lambda found: ascii(found[0])[1:-1], value))
+        cell = WriteOnlyCell(sheet, fit_for_xml(value))
         cell.data_type = "s"
         return cell
 

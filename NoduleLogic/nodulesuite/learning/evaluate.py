@@ -1,6 +1,7 @@
 """`nodulesuite evaluate`: a stored model on a labelled cohort, with nothing fitted again."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
@@ -16,12 +17,15 @@ from nodulesuite.files import write_json
 from nodulesuite.imaging.findings import scanner_key
 from nodulesuite.imaging.volume import Array
 from nodulesuite.learning.data.independence import Independence
-from nodulesuite.learning.data.labelled import LabelledCohort
+from nodulesuite.learning.data.labelled import CohortNodule, LabelledCohort
 from nodulesuite.learning.data.loader import Loader, warn_of_failures
 from nodulesuite.learning.data.scope_reasons import reasons_sentence
 from nodulesuite.learning.data.source import CohortSource
 from nodulesuite.learning.evaluated_set import Assessment, EvaluatedSet, write_predictions
 from nodulesuite.learning.fitting.baselines import logistic_probability, shortcut_inputs
+from nodulesuite.learning.group_report import group_lines
+from nodulesuite.learning.manuscript.record import StudyRecord
+from nodulesuite.learning.manuscript.sections import manuscript
 from nodulesuite.learning.method import TrainableMethod
 from nodulesuite.learning.metrics.decisions import POINTS
 from nodulesuite.learning.metrics.records import EvaluationMetrics
@@ -32,7 +36,9 @@ from nodulesuite.learning.report import (
     cohort_section,
     headline,
     methods_section,
-    set_section,
+    set_sections,
+    with_results,
+    write_groups,
     write_report,
 )
 from nodulesuite.progress import Progress
@@ -40,7 +46,7 @@ from nodulesuite.running.claims import workplace
 from nodulesuite.running.pool import Workers
 from nodulesuite.running.provenance import FORMAT_VERSION, LIBRARIES, library_versions
 
-ALL = "all"
+ALL, UNSEEN = "all", "patients not seen in training"
 
 
 def evaluate_model(
@@ -81,8 +87,14 @@ def evaluate_model(
             "points": labelled.points.by_class if labelled.points else {},
             "sets": {name: evaluated.metrics for name, evaluated in sets.items() if name != ALL},
         }
+        versions = library_versions((*LIBRARIES, "scikit-learn"))
+        record = StudyRecord.of("evaluate", labelled, _fates(labelled, known), source.labelling.column, versions)
+        record = replace(record, independence=independence.verdict(known), flow_notes=_about_unseen(labelled, parts))
+        paper = manuscript(with_results(record, sets))
+        stored = {**metrics, **paper.metrics}
         labelled.save_outlines(staged)
-        write_json(staged / "metrics.json", metrics, indent=1)
+        write_json(staged / "metrics.json", stored, indent=1)
+        tables = write_groups(staged, model.name, sets)
         predictions = write_predictions(staged / "predictions.csv", labelled, {ALL: sets[ALL]}, [])
 
         notes = {name: independence.verdict(index) for name, index in parts.items()} | {ALL: " ".join(remarks)}
@@ -92,19 +104,37 @@ def evaluate_model(
             f"themselves, which favours them. {method.evaluation_note}"
         ).strip()
         settings = model.preprocessing | {"ignore_scope": ignore_scope}
-        sections = [
-            *(set_section(name, model.name, evaluated, notes[name]) for name, evaluated in sets.items()),
+        sections = []
+        for name, evaluated in sets.items():
+            sections += set_sections(name, model.name, evaluated, notes[name], labelled.about_groups)
+        sections += [
             card_section(folder),
             cohort_section(labelled, parts),
-            methods_section(description, settings, library_versions((*LIBRARIES, "scikit-learn"))),
+            methods_section(description, settings, versions),
+            *paper.sections,
         ]
         title = f"Evaluation of {model.name}"
         write_report(staged, f"{title} (not independent)" if seen.any() else title, sections)
         about_key = source.write_key(out)
     left_out = [f"Left out, {reason.lower()}: {count}" for reason, count in labelled.excluded.items()]
-    lines = [*headline(model.name, metrics, sets[ALL].measured_subgroups), *left_out, *remarks]
+    lines = [*headline(model.name, metrics, sets[ALL].measured_subgroups), *group_lines(metrics["by"])]
+    lines += [*left_out, *remarks, *paper.cautions]
     summary = Summary(lines, "\nThe report is in {}", failed=len(labelled.failures))
-    return Assessment(summary, metrics, predictions, about_key)
+    return Assessment(summary, stored, predictions, about_key, tables)
+
+
+def _fates(labelled: LabelledCohort, known: Array) -> list[CohortNodule]:
+    """By the user's own sets, if the cohort has several."""
+    splits = labelled.splits[known]
+    sets = {str(name): known[splits == name] for name in sorted(set(splits))}
+    return labelled.fates(sets if len(sets) > 1 else {"evaluation": known})
+
+
+def _about_unseen(labelled: LabelledCohort, parts: Mapping[str, Array]) -> list[str]:
+    if UNSEEN not in parts:
+        return []
+    nodules, patients = len(parts[UNSEEN]), len(set(labelled.data.patients[parts[UNSEEN]]))
+    return [f"The {nodules} analysed nodules of the {patients} {UNSEEN} are also judged by themselves."]
 
 
 def _predict(method: TrainableMethod, folder: ModelFolder, loader: Loader, *, ignore_scope: bool) -> LabelledCohort:
@@ -150,7 +180,7 @@ def judged_parts(labelled: LabelledCohort, known: Array, seen: Array) -> dict[st
     """The user's own sets, and the patients that the model has not seen, where each has enough of every class."""
     splits = labelled.splits[known]
     parts = {f"{name} set": known[splits == name] for name in sorted(set(splits))}
-    parts["patients not seen in training"] = known[~seen]
+    parts[UNSEEN] = known[~seen]
     classes = len(labelled.data.classes)
     return {
         name: index
@@ -170,4 +200,4 @@ def _evaluated(model: Model, labelled: LabelledCohort, index: Array) -> Evaluate
     inputs = shortcut_inputs(data)
     baselines = {name: logistic_probability(columns, data.labels, index, index) for name, columns in inputs.items()}
     predictions = Predictions(data.classes, data.labels[index], data.patients[index], data.features[index], cutoffs)
-    return EvaluatedSet(data, index, predictions, baselines)
+    return EvaluatedSet(data, index, predictions, baselines, labelled.groups)

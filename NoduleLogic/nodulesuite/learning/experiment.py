@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from nodulesuite.cohorts.forecast import Sequel, announce, counted
 from nodulesuite.cohorts.sheet import Row
+from nodulesuite.core.calibration import Calibration
 from nodulesuite.errors import InputError
 from nodulesuite.learning.data.census import about_labels
 from nodulesuite.learning.data.dataset import CROSS_VALIDATION, TRAIN, VALIDATION
@@ -18,10 +19,12 @@ from nodulesuite.learning.data.source import CohortSource, split_of
 from nodulesuite.learning.evaluated_set import EvaluatedSet
 from nodulesuite.learning.fitting.baselines import baseline_probability, shortcut_inputs
 from nodulesuite.learning.fitting.validation import SplitPlan, Validation, make_plan
+from nodulesuite.learning.manuscript.record import Command, Development, StudyRecord
+from nodulesuite.learning.manuscript.sections import Manuscript, manuscript
 from nodulesuite.learning.method import TrainableMethod
 from nodulesuite.learning.metrics.records import ExperimentMetrics
 from nodulesuite.learning.recipe import Recipe
-from nodulesuite.learning.report import cohort_section, methods_section, set_section
+from nodulesuite.learning.report import cohort_section, methods_section, set_sections, with_results
 from nodulesuite.progress import Progress
 from nodulesuite.reports.page import Section
 from nodulesuite.running.pool import Workers
@@ -32,6 +35,7 @@ NOTES = {
     "and thresholds of the other folds.",
     VALIDATION: "Calibration and thresholds were chosen on this set, so those figures flatter the model.",
 }
+TRAINING = "training"
 HELD_OUT_NOTE = "No label of this set was used to fit or choose anything."
 
 
@@ -82,6 +86,7 @@ class ExperimentReport:
         self, experiment: Experiment, labelled: LabelledCohort, plan: SplitPlan, validations: Sequence[Validation]
     ) -> None:
         self.experiment, self.labelled, self.plan = experiment, labelled, plan
+        self.validations = validations
         self.validation, *others = validations
         data = labelled.data
         inputs = shortcut_inputs(data) | experiment.recipe.comparator_inputs(data)
@@ -91,7 +96,8 @@ class ExperimentReport:
         for name, index in plan.sets.items():
             known = data.labelled(index)
             beside = {title: probability[known] for title, probability in comparators.items()}
-            self.sets[name] = EvaluatedSet(data, known, self.validation.predictions(data, known), beside)
+            predictions = self.validation.predictions(data, known)
+            self.sets[name] = EvaluatedSet(data, known, predictions, beside, labelled.groups)
         self.headline = self.sets[plan.headline_set]
 
     def metrics(self) -> ExperimentMetrics:
@@ -108,7 +114,29 @@ class ExperimentReport:
 
     def set_sections(self) -> list[Section]:
         notes = {name: f"{NOTES.get(name, HELD_OUT_NOTE)} {self.withheld_note(name)}".strip() for name in self.sets}
-        return [set_section(name, self.validation.title, self.sets[name], note) for name, note in notes.items()]
+        title, about = self.validation.title, self.labelled.about_groups
+        return [
+            part for name, note in notes.items() for part in set_sections(name, title, self.sets[name], note, about)
+        ]
+
+    def manuscript(self, best: str = "") -> Manuscript:
+        """`best` is a study's sentence on which of its models did best."""
+        experiment, labelled, plan = self.experiment, self.labelled, self.plan
+        recipe, source = experiment.recipe, experiment.source
+        development = Development(
+            facts=recipe.facts(labelled.data, plan, self.validations),
+            training=TRAINING,
+            folds=len(plan.folds),
+            seed=experiment.seed,
+            is_calibrated=self.validation.tuning.calibration != Calibration(),
+            soft_label=source.soft_label,
+            stable=labelled.narrowing.sentence if labelled.narrowing else "",
+            best=best,
+        )
+        command: Command = "study" if recipe.studying else "train"
+        nodules = labelled.fates({TRAINING: plan.train, **plan.held_out})
+        record = StudyRecord.of(command, labelled, nodules, source.labelling.column, experiment.versions())
+        return manuscript(replace(with_results(record, self.sets), development=development))
 
     def withheld_note(self, set_name: str) -> str:
         """Says how many nodules of a set count in its metrics, although the saved model would withhold them."""
@@ -140,6 +168,6 @@ class ExperimentReport:
             f"{' '.join(labelled.remarks)}"
         )
         return [
-            cohort_section(labelled, {"training": plan.train, **plan.held_out}),
+            cohort_section(labelled, {TRAINING: plan.train, **plan.held_out}),
             methods_section(description, {**settings, **labelled.stable_settings}, experiment.versions()),
         ]

@@ -2,20 +2,26 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from nodulesuite.cohorts.tables import write_table
+from nodulesuite.core.columns import Cells
 from nodulesuite.core.display import MISSING, number, p_value, with_interval
 from nodulesuite.core.folder import ModelFolder
 from nodulesuite.files import replacing
 from nodulesuite.imaging.volume import Array
 from nodulesuite.learning.data.labelled import LabelledCohort
 from nodulesuite.learning.evaluated_set import EvaluatedSet
+from nodulesuite.learning.group_report import GROUPS_FILE, group_figures, group_note, group_rows, group_tables
+from nodulesuite.learning.manuscript.record import StudyRecord
 from nodulesuite.learning.metrics import plots
 from nodulesuite.learning.metrics.decisions import POINTS
 from nodulesuite.learning.metrics.ranking import RESAMPLES
 from nodulesuite.learning.metrics.records import ClassMetrics, ComparedMetrics
+from nodulesuite.learning.workbook import TABLES_FILE, write_workbook
 from nodulesuite.reports.document import Table
 from nodulesuite.reports.page import REPORT_FILE, Section, write_page
 
@@ -24,27 +30,68 @@ CHARACTERISTICS = {
     "long_axis_mm": ("Long axis, mm", 1),
     "volume_mm3": ("Volume, mm³", 0),
     "mean_hu": ("Mean HU", 0),
-    "slice_mm": ("Slice thickness, mm", 2),
+    "slice_mm": ("Slice thickness or interval, mm", 2),
     "nodules_in_scan": ("Nodules in the scan", 0),
 }
 # More curves than these beside the model's would hide it.
 DRAWN_COMPARATORS = 3
-STATISTICS = (
+INTERVALS = (
     f"Intervals are 95% percentile intervals from {RESAMPLES} bootstrap resamples of patients, paired for differences. "
     "Where a figure rests on fewer than five patients' worth of hits or of misses, its interval is widened to hold a "
-    "score interval (Wilson's; for an AUC, on Hanley and McNeil's variance). "
-    "DeLong's test takes nodules as independent, so where patients have several, trust the interval over it."
+    "score interval (Wilson's; for an AUC, on Hanley and McNeil's variance)."
+)
+DELONG = "DeLong's test takes nodules as independent, so where patients have several, trust the interval over it."
+STATISTICS = f"{INTERVALS} {DELONG}"
+MEASURES = (
+    "Areas under the ROC and precision-recall curves; sensitivity, specificity, predictive values and F1; Brier score, "
+    "calibration slope, intercept and plot; and decision curves."
 )
 
 
 def write_report(folder: Path, title: str, sections: list[Section]) -> None:
-    """The page holds its figures; they are also saved as SVG files, for a paper."""
+    """The page holds its figures; they are also saved as SVG files, and its tables as a workbook, for a paper."""
     figures = [(f"{part.title} {caption}", svg) for part in sections for caption, svg in part.figures.items()]
     for count, (caption, svg) in enumerate(figures, 1):
         name = re.sub(r"[^a-z0-9]+", "-", caption.lower()).strip("-")[:80]
         with replacing(folder / "figures" / f"{count:02}-{name}.svg") as scratch:
             scratch.write_text(svg, encoding="utf-8")
+    write_workbook(folder / TABLES_FILE, sections)
     write_page(folder / REPORT_FILE, "sections.html", title=title, parts=sections)
+
+
+def with_results(record: StudyRecord, sets: Mapping[str, EvaluatedSet]) -> StudyRecord:
+    """The record of a run whose report has a `set_section` for each of `sets`."""
+    return replace(
+        record,
+        results={name: f"AUC {with_interval(evaluated.metrics, 'auc')}" for name, evaluated in sets.items()},
+        comparators=list(next(iter(sets.values())).comparators),
+        measures=MEASURES,
+        uncertainty=INTERVALS,
+        tests="Paired bootstrap intervals of the differences, and DeLong's test, uncorrected for their "
+        f"number. {DELONG}",
+    )
+
+
+def write_groups(folder: Path, title: str, sets: Mapping[str, EvaluatedSet]) -> dict[str, list[Cells]]:
+    """Write the table of ``--by``, if that was given, and return it by its name."""
+    rows = [row for name, evaluated in sets.items() for row in group_rows(name, title, evaluated.metrics["by"])]
+    if not rows:
+        return {}
+    write_table(folder / GROUPS_FILE, list(rows[0]), rows)
+    return {Path(GROUPS_FILE).stem: rows}
+
+
+def set_sections(name: str, title: str, evaluated: EvaluatedSet, note: str, about_groups: list[str]) -> list[Section]:
+    """A set's own section, and then that of its groups if it has any."""
+    section, metrics, predictions = set_section(name, title, evaluated, note), evaluated.metrics, evaluated.predictions
+    if not metrics["by"]:
+        return [section]
+    notes = [group_note(len(predictions.classes), has_thresholds=bool(predictions.cutoffs)), *about_groups]
+    tables = group_tables(metrics["by"], predictions.classes, title)
+    return [
+        section,
+        Section(f"{section.title}, by group", [" ".join(notes)], tables, group_figures(metrics["by"], metrics)),
+    ]
 
 
 def set_section(name: str, title: str, evaluated: EvaluatedSet, note: str) -> Section:

@@ -16,11 +16,12 @@ from nodulesuite.learning.data.dataset import Dataset
 from nodulesuite.learning.evaluated_set import Assessment, EvaluatedSet, write_predictions
 from nodulesuite.learning.experiment import Experiment, ExperimentReport
 from nodulesuite.learning.fitting.validation import Validation, validate
+from nodulesuite.learning.group_report import group_lines
 from nodulesuite.learning.metrics import plots
 from nodulesuite.learning.metrics.ranking import auc, pr_auc
 from nodulesuite.learning.metrics.records import StudyMetrics
 from nodulesuite.learning.metrics.summary import summarise
-from nodulesuite.learning.report import RATES, headline, write_report
+from nodulesuite.learning.report import RATES, headline, write_groups, write_report
 from nodulesuite.progress import Progress, part_of
 from nodulesuite.reports.document import Table
 from nodulesuite.reports.page import Section
@@ -54,24 +55,28 @@ def run_study(experiment: Experiment, out: Path, progress: Progress) -> Assessme
         choice = f"Highest AUC in {plan.tuning_set}: {best}. No test set had a part in that choice."
 
         own_sections, own_metrics = recipe.sections(data, plan, validations)
-        metrics = {**report.metrics(), "best": best, "models": by_set, **own_metrics}
+        paper = report.manuscript(choice)
+        metrics = {**report.metrics(), "best": best, "models": by_set, **paper.metrics, **own_metrics}
         write_json(staged / "metrics.json", metrics, indent=1)
         predictions = write_predictions(staged / "predictions.csv", labelled, report.sets, plan.folds)
         rows = [_row(name, title, found) for name, models in by_set.items() for title, found in models.items()]
         write_table(staged / "comparison.csv", list(rows[0]), rows)
+        tables = {"comparison": rows} | write_groups(staged, learners[0].title, report.sets)
         sections = [
             *(_comparison(name, by_set[name], evaluated, choice) for name, evaluated in report.sets.items()),
             *report.set_sections(),
             *own_sections,
             *report.closing_sections(learners[0].settings()),
+            *paper.sections,
         ]
         write_report(staged, f"Study of '{experiment.source.labelling.column}' ({kind})", sections)
         labelled.save_outlines(staged)
         about_key = experiment.source.write_key(out)
         progress("Report", 1, 1)
     lines = [f"Figures for: {plan.headline_set}", *headline(learners[0].title, report.headline.metrics, {}), choice]
+    lines += [*group_lines(report.headline.metrics["by"]), *paper.cautions]
     summary = Summary([*lines, *labelled.about_points], "\nThe report is in {}", failed=len(labelled.failures))
-    return Assessment(summary, metrics, predictions, about_key, {"comparison": rows})
+    return Assessment(summary, metrics, predictions, about_key, tables)
 
 
 def _metrics(validation: Validation, data: Dataset, index: Array) -> StudyMetrics:

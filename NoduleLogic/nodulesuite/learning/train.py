@@ -23,8 +23,9 @@ from nodulesuite.learning.evaluated_set import SIZE_BAND, Assessment, write_pred
 from nodulesuite.learning.experiment import Experiment, ExperimentReport
 from nodulesuite.learning.fitting.baselines import VOLUME
 from nodulesuite.learning.fitting.validation import validate
+from nodulesuite.learning.group_report import group_lines
 from nodulesuite.learning.metrics.records import ComparedMetrics
-from nodulesuite.learning.report import card_section, headline, write_report
+from nodulesuite.learning.report import card_section, headline, write_groups, write_report
 from nodulesuite.progress import Progress
 from nodulesuite.running.claims import beside_result, outlines_beside, workplace
 
@@ -42,6 +43,8 @@ class CardText:
     meaning: str = ""
     about: str = ""
     caveat: str = ""
+    size: str = ""
+    """Our own statement, if the cohort is too small for the model."""
 
 
 def train_model(experiment: Experiment, target: Path, progress: Progress, text: CardText) -> Assessment:
@@ -55,12 +58,15 @@ def train_model(experiment: Experiment, target: Path, progress: Progress, text: 
         validation = validate(learner, labelled.data, plan, work / "fits", progress, keep=True)
         progress("Saving", 0, 2)
         report = ExperimentReport(experiment, labelled, plan, [validation])
-        folder = _save(staged, report, replace(text, name=text.name or target.absolute().name))
+        paper = report.manuscript()
+        folder = _save(staged, report, replace(text, name=text.name or target.absolute().name, size=paper.too_small))
         progress("Saving", 1, 2)
         own_sections, own_metrics = experiment.recipe.sections(labelled.data, plan, [validation])
         sections = [card_section(folder), *report.set_sections(), *own_sections]
-        write_report(staged, folder.model.name, sections + report.closing_sections(learner.settings()))
-        metrics = {**report.metrics(), **own_metrics}
+        sections += [*report.closing_sections(learner.settings()), *paper.sections]
+        write_report(staged, folder.model.name, sections)
+        tables = write_groups(staged, learner.title, report.sets)
+        metrics = {**report.metrics(), **paper.metrics, **own_metrics}
         write_json(staged / "metrics.json", metrics, indent=1)
         rows = write_predictions(beside_result(staged) / predictions.name, labelled, report.sets, plan.folds)
         outlines = unused_name(outlines_beside(target))
@@ -71,9 +77,10 @@ def train_model(experiment: Experiment, target: Path, progress: Progress, text: 
     progress("Saving", 2, 2)
     lines, card = [f"Figures for: {plan.headline_set}"], folder.model.card
     lines += headline(learner.title, report.headline.metrics, report.headline.measured_subgroups)
+    lines += [*group_lines(report.headline.metrics["by"]), *paper.cautions]
     lines += [f"{heading}: {card[heading]}" for heading in (UNFIT, "Outlines", "Scanners") if heading in card]
     summary = Summary(lines, "\nThe model and its report are in {}", failed=len(labelled.failures))
-    return Assessment(summary, metrics, rows, about_key)
+    return Assessment(summary, metrics, rows, about_key, tables)
 
 
 def _save(path: Path, report: ExperimentReport, text: CardText) -> ModelFolder:
@@ -179,6 +186,8 @@ def _card(report: ExperimentReport, training: TrainingRecord, text: CardText) ->
         "How it does": " ".join(performance),
         "What it is not": text.caveat or caveat,
     }
+    if text.size:
+        card["Sample size"] = text.size
     if narrowing := report.labelled.narrowing:
         card["Stable features"] = narrowing.sentence
     if points := report.labelled.points:

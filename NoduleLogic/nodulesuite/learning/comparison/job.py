@@ -162,20 +162,12 @@ def _study_record(whole: ComparedSet, question: Question, versions: Mapping[str,
     labelled, main = whole.cohort.labelled, whole.subsets[COMMON].figures
     results = {whole.titles[one]: f"AUC {with_interval(figures, 'auc')}" for one, figures in main.items()}
     verdicts = [f"{whole.titles[one]}: {one.independence.verdict(whole.index)}" for one in main if one.independence]
-    return StudyRecord(
-        command="compare",
-        nodules=labelled.fates({"compared": whole.index}, left_out_by_reason(whole)),
-        has_images=labelled.has_images,
-        versions=versions,
-        label=question.column,
+    nodules = labelled.fates({"compared": whole.index}, left_out_by_reason(whole))
+    return replace(
+        StudyRecord.of("compare", labelled, nodules, question.column, versions),
         classes=question.classes,
-        neighbours=labelled.neighbours,
-        outliner=labelled.points.outliner if labelled.points else "",
         results=results,
         comparators=list(results)[1:],
-        by=list(labelled.groups),
-        names_patients=any(record.names["patient"] for record in labelled.records),
-        has_characteristics=True,
         measures=report.MEASURES,
         uncertainty=report.UNCERTAINTY,
         tests=report.TESTS if whole.pairs else "",

@@ -5,8 +5,9 @@ Batches, bootstrap samples and ties all go by position, so another order would g
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 from typing import Any
 
 import numpy as np
@@ -61,6 +62,8 @@ class NoduleRecord:
     left_out: str = ""
     """Why it is in no figure. Whoever takes a nodule's label out of the `Dataset` says so here."""
     measured: Cells = field(default_factory=dict)
+    details: Mapping[str, Any] = field(default_factory=dict)
+    """The `Outcome.details` of the analysis that was run on it."""
     acquisition: Acquisition = field(default_factory=dict)
     details: Mapping[str, Any] = field(default_factory=dict)
     """The `Outcome.details` of the analysis that the loader ran."""
@@ -153,6 +156,11 @@ class LabelledCohort:
     def splits(self) -> Array:
         return np.array([record.split for record in self.records])
 
+    def without_narrowing(self) -> "LabelledCohort":
+        """For a model that uses none of the features, and so must not speak of their list."""
+        sentence = self.narrowing.sentence if self.narrowing else None
+        return replace(self, narrowing=None, remarks=[remark for remark in self.remarks if remark != sentence])
+
     @property
     def stable_settings(self) -> dict[str, object]:
         """What a model's settings record of the list that narrowed its features."""
@@ -161,6 +169,10 @@ class LabelledCohort:
     @property
     def has_images(self) -> bool:
         return "volume_mm3" in self.data.columns
+
+    @property
+    def names_patients(self) -> bool:
+        return any(record.names["patient"] for record in self.records)
 
     @property
     def neighbours(self) -> int:

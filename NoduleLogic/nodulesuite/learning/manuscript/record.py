@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from nodulesuite.learning.data.labelled import CohortNodule
+from nodulesuite.learning.data.labelled import CohortNodule, LabelledCohort
 
 Command = Literal["train", "study", "evaluate", "compare", "agreement"]
 # "regression" is a model with one coefficient for each predictor; "rules" one whose terms were searched for.
@@ -21,6 +21,8 @@ class ModelSize:
     """The predictors on offer before any step that looked at the labels. None if it learns from images."""
     final: int | None
     """Those in the model as fitted on the whole training set, without the intercept. None if that is not known."""
+    weights: int | None = None
+    """How many a network learned."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +45,8 @@ class ModelFacts:
     extraction: str = ""
     """Which software computed which features."""
     feature_classes: str = ""
+    defaults: str = ""
+    """That the other settings of the extraction were the software's defaults, if they were."""
     stability: str = ""
     """How features were tested for reliability, if they were. It is not for ``--stable``, which is known anyway."""
     missing: str = ""
@@ -56,6 +60,8 @@ class ModelFacts:
     """Any correction for scanners or centres."""
     explanation: str = ""
     """What the report shows of how the model decides."""
+    unlabelled: str = ""
+    """What nodules without a label were still used for. It is shown only if there are any."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,10 +102,42 @@ class StudyRecord:
     """The titles of the models that were judged beside the first one, on the same nodules."""
     by: Sequence[str] = ()
     """The headings of the subgroups."""
-    has_thresholds: bool = True
+    names_patients: bool = True
+    """False if each scan or row was taken as another patient."""
+    has_characteristics: bool = False
+    """Whether the report has `report.cohort_section`."""
+    flow_notes: Sequence[str] = ()
+    measures: str = ""
+    uncertainty: str = ""
+    tests: str = ""
+    """These three are sentences on what was measured, on the intervals, and on how models were compared."""
     independence: str = ""
     """For a stored model, the verdict on whether it was trained on these patients."""
     development: Development | None = None
     """None unless the run fitted a model."""
     reliability: str = ""
     """For ``agreement``, sentences on the readers and on how agreement was measured."""
+
+    @classmethod
+    def of(
+        cls,
+        command: Command,
+        labelled: LabelledCohort,
+        nodules: Sequence[CohortNodule],
+        label: str,
+        versions: Mapping[str, str],
+    ) -> "StudyRecord":
+        """What a labelled cohort tells by itself, for a report that has its characteristics."""
+        return cls(
+            command=command,
+            nodules=nodules,
+            has_images=labelled.has_images,
+            versions=versions,
+            label=label,
+            classes=labelled.data.classes,
+            neighbours=labelled.neighbours,
+            outliner=labelled.points.outliner if labelled.points else "",
+            by=list(labelled.groups),
+            names_patients=labelled.names_patients,
+            has_characteristics=True,
+        )

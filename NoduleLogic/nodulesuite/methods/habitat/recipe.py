@@ -16,9 +16,11 @@ from nodulesuite.learning.data.loader import Loader
 from nodulesuite.learning.data.stable import Narrowing, StableFeatures
 from nodulesuite.learning.fitting.learner import Learner
 from nodulesuite.learning.fitting.validation import SplitPlan, Validation
+from nodulesuite.learning.manuscript.record import ModelFacts
 from nodulesuite.learning.recipe import Recipe
 from nodulesuite.methods.habitat import clusters, perturbation, study
 from nodulesuite.methods.habitat.combat import MIN_SCANNER_PATIENTS, comparable
+from nodulesuite.methods.habitat.facts import habitat_facts
 from nodulesuite.methods.habitat.learner import HabitatLearner
 from nodulesuite.methods.habitat.mapping import HABITATS, WHOLE, region_set
 from nodulesuite.methods.habitat.options import MODELS, HabitatOptions
@@ -97,6 +99,9 @@ class HabitatRecipe(HabitatOptions, Recipe):
             "within the training data. Classifiers had their default settings."
         )
         return " ".join(sentences)
+
+    def facts(self, data: Dataset, plan: SplitPlan, validations: Sequence[Validation]) -> ModelFacts:
+        return habitat_facts(validations[0])
 
     def sections(
         self, data: Dataset, plan: SplitPlan, validations: Sequence[Validation]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from nodulesuite.learning.data.source import CohortSource
 from nodulesuite.learning.data.stable import Narrowing, StableFeatures
 from nodulesuite.learning.fitting.learner import Learner
 from nodulesuite.learning.fitting.validation import SplitPlan, Validation
+from nodulesuite.learning.manuscript.record import ModelFacts
 from nodulesuite.learning.recipe import Recipe, has_whole_scans
 from nodulesuite.methods.risk import study, views
 from nodulesuite.methods.risk.inputs import FEATURE_SET, PAPER_PATCH_ZYX, RGGA_56, TIGHT_PATCH_ZYX, Preprocessing
@@ -26,6 +28,9 @@ from nodulesuite.methods.risk.preparation import RiskPreparation
 from nodulesuite.methods.risk.ratings import Ratings
 from nodulesuite.methods.risk.variants import VARIANTS
 from nodulesuite.reports.page import Section
+
+if TYPE_CHECKING:
+    from nodulesuite.methods.risk.learner import RiskLearner
 
 EPOCHS_AS_DRAWN, EPOCHS_WITH_VIEWS = 20, 60
 # Every view of a larger patch would fill the disk.
@@ -78,7 +83,7 @@ class RiskRecipe(RiskOptions, Recipe):
         small = math.prod(patch) <= EVERY_VIEW_UP_TO_VOXELS
         return RiskPreparation(self.preprocessing, views.EVERY_VIEW if small else views.SOME_VIEWS)
 
-    def learner(self, variant: str = "") -> Learner:
+    def learner(self, variant: str = "") -> "RiskLearner":
         from nodulesuite.methods.risk.learner import RiskLearner
 
         return RiskLearner(
@@ -125,6 +130,11 @@ class RiskRecipe(RiskOptions, Recipe):
             f"epochs by AdamW with focal loss; the probabilities of {self.seeds} seeds were averaged, then "
             f"Platt-scaled{scaled}."
         )
+
+    def facts(self, data: Dataset, plan: SplitPlan, validations: Sequence[Validation]) -> ModelFacts:
+        from nodulesuite.methods.risk.facts import risk_facts
+
+        return risk_facts(self.learner())
 
     def sections(
         self, data: Dataset, plan: SplitPlan, validations: Sequence[Validation]

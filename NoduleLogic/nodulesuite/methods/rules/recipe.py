@@ -23,9 +23,11 @@ from nodulesuite.learning.data.loader import Loader
 from nodulesuite.learning.data.plain_table import feature_columns, load_table
 from nodulesuite.learning.fitting.learner import Learner
 from nodulesuite.learning.fitting.validation import SplitPlan, Validation
+from nodulesuite.learning.manuscript.record import ModelFacts
 from nodulesuite.learning.recipe import Recipe, has_whole_scans
 from nodulesuite.methods.rules import study
 from nodulesuite.methods.rules.analysis import SHIPPED_MODEL, RuleModel
+from nodulesuite.methods.rules.facts import rules_facts
 from nodulesuite.methods.rules.features import (
     FULL_MARGIN,
     RULE_SET,
@@ -142,6 +144,9 @@ class RulesRecipe(RulesOptions, Recipe):
             "over a fifth of nodules was dropped. A nodule with an unknown finding was judged at the middle "
             "of its score's range."
         )
+
+    def facts(self, data: Dataset, plan: SplitPlan, validations: Sequence[Validation]) -> ModelFacts:
+        return rules_facts(data, validations[0])
 
     def sections(
         self, data: Dataset, plan: SplitPlan, validations: Sequence[Validation]

@@ -1,14 +1,19 @@
 """Training AE-GCN, and its paper's comparisons."""
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from nodulesuite.learning.data.dataset import Dataset
 from nodulesuite.learning.data.labelled import LabelledCohort
 from nodulesuite.learning.data.loader import Loader
 from nodulesuite.learning.fitting.learner import Learner
 from nodulesuite.learning.fitting.loop import own_torch_state
+from nodulesuite.learning.fitting.validation import SplitPlan, Validation
+from nodulesuite.learning.manuscript.record import ModelFacts
 from nodulesuite.learning.recipe import Recipe, has_whole_scans
 from nodulesuite.methods.slicegraph.analysis import SlicePreparation
+from nodulesuite.methods.slicegraph.facts import slicegraph_facts
 from nodulesuite.methods.slicegraph.inputs import GRAPHS, SLICE_CHOICES, SlicePreprocessing
 from nodulesuite.methods.slicegraph.learner import GRAPH_SCHEDULE, SliceLearner
 from nodulesuite.methods.slicegraph.options import SlicegraphOptions
@@ -65,6 +70,9 @@ class SlicegraphRecipe(SlicegraphOptions, Recipe):
         if self._has_baselines:
             passes += len(BACKBONES) * ((self.baseline_epochs or self.epochs) + 1)
         return passes * nodules * self.patch**2 * SECONDS_PER_PIXEL
+
+    def facts(self, data: Dataset, plan: SplitPlan, validations: Sequence[Validation]) -> ModelFacts:
+        return slicegraph_facts(self.learner(), validations[0])
 
     def methods_text(self) -> str:
         chosen = self._preprocessing

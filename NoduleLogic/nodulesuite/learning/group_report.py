@@ -1,0 +1,104 @@
+"""The figures of ``--by`` as tables, forest plots and lines for the terminal."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from nodulesuite.cohorts.forecast import counted
+from nodulesuite.core.columns import Cells
+from nodulesuite.core.display import number, with_interval
+from nodulesuite.learning.metrics import plots
+from nodulesuite.learning.metrics.by_group import MIN_CALIBRATION_PATIENTS
+from nodulesuite.learning.metrics.records import GroupMetrics
+from nodulesuite.learning.metrics.splits import MIN_TEST_PATIENTS
+from nodulesuite.reports.document import Table
+
+GROUPS_FILE = "subgroups.csv"
+# By the heading of each column, and then by group.
+ByGroup = Mapping[str, Mapping[str, GroupMetrics]]
+RATES = ("sensitivity", "specificity")
+WITH_INTERVALS = ("auc", *RATES, "brier")
+CALIBRATION = {
+    "observed": "Share positive",
+    "predicted": "Mean probability",
+    "calibration_slope": "Calibration slope",
+    "calibration_intercept": "Calibration intercept",
+}
+
+
+def group_note(class_count: int, *, has_thresholds: bool) -> str:
+    if class_count > 2:
+        calls = "figures are macro averages, and the likeliest class is called"
+    elif has_thresholds:
+        calls = (
+            "sensitivity and specificity are at the same Youden threshold as for the whole set, not one of their own"
+        )
+    else:
+        calls = "sensitivity and specificity are at a probability of 0.5"
+    return (
+        f"In the groups, {calls}. A figure is given only with {MIN_TEST_PATIENTS} patients of each class "
+        "that it needs, "
+        f"and a calibration line with {MIN_CALIBRATION_PATIENTS}. Differences between groups were not tested, and the "
+        "intervals are not corrected for their number."
+    )
+
+
+def group_tables(by: ByGroup, classes: Sequence[str], title: str = "") -> list[Table]:
+    """`title` names the model, where the section does not."""
+    calibration = [key for key in CALIBRATION if len(classes) == 2 or key.startswith("calibration")]
+    figures = ["AUC", "Sensitivity", "Specificity", *(CALIBRATION[key] for key in calibration)]
+    tables = []
+    for heading, groups in by.items():
+        rows = []
+        for name, metrics in groups.items():
+            found: Mapping[str, Any] = metrics
+            counts = [metrics["patients"], metrics["nodules"], *(metrics["class_counts"][label] for label in classes)]
+            cells = [with_interval(found, "auc"), *(with_interval(found, rate, 2) for rate in RATES)]
+            rows.append([name, *map(str, counts), *cells, *(number(found.get(key), 2) for key in calibration)])
+        header = ["Group", "Patients", "Nodules", *(f"Labelled '{label}'" for label in classes), *figures]
+        tables.append(Table(f"{title}, by {heading}" if title else f"By {heading}", header, rows))
+    return tables
+
+
+def group_figures(by: ByGroup, whole: Mapping[str, Any] | None = None) -> dict[str, str]:
+    """One forest plot of every group that has an AUC, under that of the `whole` set."""
+    areas = {
+        f"{heading}: {name} (n = {metrics['nodules']})": (metrics["auc"], metrics["auc_ci"])
+        for heading, groups in by.items()
+        for name, metrics in groups.items()
+        if "auc" in metrics
+    }
+    if not areas:
+        return {}
+    first = {f"All (n = {whole['nodules']})": (whole["auc"], whole["auc_ci"])} if whole else {}
+    guide = whole["auc"] if whole else None
+    return {"AUC by group": plots.intervals(first | areas, "AUC, 95% interval; n counts nodules", guide=guide)}
+
+
+def group_lines(by: ByGroup) -> list[str]:
+    lines = []
+    for heading, groups in by.items():
+        lines.append(f"By {heading}")
+        names = {name: f"{name} ({counted(metrics['nodules'], 'nodule')})" for name, metrics in groups.items()}
+        width = max(map(len, names.values()))
+        for name, metrics in groups.items():
+            found: Mapping[str, Any] = metrics
+            area = f"AUC {with_interval(found, 'auc')}" if "auc" in found else "too few of a class for an AUC"
+            rates = [f"{rate} {found[rate]:.2f}" for rate in RATES if rate in found]
+            lines.append(f"  {names[name]:<{width}}  {', '.join([area, *rates])}")
+    return lines
+
+
+def group_rows(set_name: str, model: str, by: ByGroup) -> list[Cells]:
+    """The rows of `GROUPS_FILE`, with all their digits."""
+    rows = []
+    for heading, groups in by.items():
+        for name, metrics in groups.items():
+            found: Mapping[str, Any] = metrics
+            row: Cells = {"set": set_name, "model": model, "by": heading, "group": name}
+            row |= {"patients": metrics["patients"], "nodules": metrics["nodules"]}
+            row |= {f"nodules_{label}": count for label, count in metrics["class_counts"].items()}
+            for key in WITH_INTERVALS:
+                row[key] = found.get(key)
+                row[f"{key}_low"], row[f"{key}_high"] = found.get(f"{key}_ci") or (None, None)
+            rows.append(row | {key: found.get(key) for key in CALIBRATION})
+    return rows
