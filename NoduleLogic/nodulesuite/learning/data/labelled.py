@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
-from typing import Any
 
 import numpy as np
 
@@ -65,8 +64,6 @@ class NoduleRecord:
     details: Mapping[str, Any] = field(default_factory=dict)
     """The `Outcome.details` of the analysis that was run on it."""
     acquisition: Acquisition = field(default_factory=dict)
-    details: Mapping[str, Any] = field(default_factory=dict)
-    """The `Outcome.details` of the analysis that the loader ran."""
 
     @property
     def scanner(self) -> str:
