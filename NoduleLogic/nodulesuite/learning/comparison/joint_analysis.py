@@ -32,6 +32,8 @@ class Answer(TypedDict, total=False):
     probabilities: list[float]
     reason: str
     failure: str
+    details: Mapping[str, object]
+    """The `Outcome.details` of a nodule that it scored."""
     outside: list[str]
     """Why the nodule is outside the model's scope."""
     lacks: list[str]
@@ -51,7 +53,7 @@ class Member:
         answer: Answer = {"outside": reasons_of(row)}
         found = self.analysis.probabilities(row)
         if not isinstance(found, str):
-            return answer | {"probabilities": found}
+            return answer | {"probabilities": found, "details": outcome.details}
         answer["reason"] = found
         if self.comparator and found == UNKNOWN_FINDINGS:
             answer["lacks"] = self.comparator.lacks(row)

@@ -2,7 +2,8 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pkgutil import resolve_name
@@ -12,6 +13,7 @@ import numpy as np
 from nodulesuite.cohorts.labels import UNLABELLED
 from nodulesuite.cohorts.sheet import Row, Sheet
 from nodulesuite.core.analysis import check_ready
+from nodulesuite.errors import InputError
 from nodulesuite.imaging.findings import parse_number
 from nodulesuite.imaging.volume import Array
 from nodulesuite.learning.comparison.entrants import Entrant
@@ -105,12 +107,24 @@ def score_images(entrants: Sequence[Entrant], loader: Loader, *, ignore_scope: b
             scores.append(Scores(one, data, [_volume(volume) for volume in data.columns["volume_mm3"]]))
             continue
         answers: list[Answer] = [record.details[ANSWERS][one.name] for record in labelled.records]
-        with_label = (answer for answer, label in zip(answers, data.labels, strict=True) if label != UNLABELLED)
+        with_label = [answer for answer, label in zip(answers, data.labels, strict=True) if label != UNLABELLED]
         outside = Counter(reason for answer in with_label for reason in answer.get("outside", ()))
         independence = Independence.of(one.saved.folder.model, labelled) if one.saved else None
-        scores.append(Scores(one, data, answers, independence, members[one.name].analysis.caveats(), outside))
+        analysis, details = members[one.name].analysis, [a["details"] for a in with_label if "details" in a]
+        with _about(one):
+            caveats = [*analysis.caveats(), *(analysis.cohort_remarks(details) if details else ())]
+        scores.append(Scores(one, data, answers, independence, caveats, outside))
     labelled.failures += _failures(labelled, scores)
     return ScoredCohort(labelled, scores)
+
+
+@contextmanager
+def _about(entrant: Entrant) -> Iterator[None]:
+    """Among several models, a refusal must say whose it is."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"For the model '{entrant.name}': {error}") from error
 
 
 def _failures(labelled: LabelledCohort, scores: Sequence[Scores]) -> list[str]:
@@ -131,12 +145,16 @@ def _volume(volume: float | None) -> Answer:
 
 def score_table(entrants: Sequence[Entrant], source: CohortSource, sheet: Sheet, *, ignore_scope: bool) -> ScoredCohort:
     """Each model reads the table as it does for `evaluate`, and their results are joined by the rows' numbers."""
+    volume = next((name for name in VOLUME_COLUMNS if name in sheet), VOLUME_COLUMNS[0])
+    read = [(volume, "the volume")] if any(one.only_ranks for one in entrants) else []
+    source = replace(source, also_read=(("split", "the sets"), *read))
     tables: dict[str, LabelledCohort] = {}
     for one in entrants:
         if one.saved:
             log.info("For '%s':", one.name)
             scorer = resolve_name(one.saved.method.table_scorer)
-            tables[one.name] = scorer(one.saved.folder, source, sheet, ignore_scope=ignore_scope)
+            with _about(one):
+                tables[one.name] = scorer(one.saved.folder, source, sheet, ignore_scope=ignore_scope)
     labelled = _joined(list(tables.values()), source)
     rows, scores = _rows(labelled), []
     for one in entrants:
@@ -145,8 +163,7 @@ def score_table(entrants: Sequence[Entrant], source: CohortSource, sheet: Sheet,
         elif one.baseline:
             scores.append(Scores(one, labelled.data, [{"reason": NEEDS_IMAGES}] * len(rows)))
         else:
-            column = next((name for name in VOLUME_COLUMNS if name in sheet), VOLUME_COLUMNS[0])
-            scores.append(Scores(one, labelled.data, [_volume(parse_number(row[column])) for row in rows]))
+            scores.append(Scores(one, labelled.data, [_volume(parse_number(row[volume])) for row in rows]))
     return ScoredCohort(labelled, scores)
 
 

@@ -33,6 +33,8 @@ class CohortSource:
     outliner: Path | None = None
     by: tuple[str, ...] = ()
     """The columns to give figures by. They have no part in how the file is read, or in any fit."""
+    also_read: tuple[tuple[str, str], ...] = ()
+    """Further headings that the command reads for its report, each with what it is for."""
     stable: StableFeatures | None = None
     """The list that narrows a training's candidate features."""
 
@@ -48,7 +50,8 @@ class CohortSource:
     def reported_columns(self, sheet: Sheet) -> dict[str, str]:
         """As `roles`, of the columns that only the report reads. A wrong ``--by`` is refused here."""
         settings = {sheet.titles[key]: "acquisition settings" for key in setting_columns(sheet)}
-        return settings | {one.heading: "subgroups" for one in self.groupings(sheet) if not one.is_ours}
+        groups = {one.heading: "subgroups" for one in self.groupings(sheet) if not one.is_ours}
+        return settings | dict(self.also_read) | groups
 
     def why_unlabelled(self, row: Row) -> str:
         """For a row whose label is of no class."""
