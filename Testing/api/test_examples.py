@@ -7,6 +7,7 @@ import shutil
 import pandas
 import pytest
 from crops import write_crops
+from readers import second_reader
 from support import ROOT, make_cohort, read_csv, write_csv
 
 import nodulesuite
@@ -30,6 +31,7 @@ def inputs(tmp_path_factory):
             (folder / old).rename(folder / new)
             rows = [row | {column: new} if row[column] == old else row for row in rows]
     write_csv(folder / "cohort.csv", rows)
+    write_csv(folder / "readers.csv", second_reader(folder, rows[:6]))
     for seed, name, scanners, count in ((1, "two-scanners.csv", "ab", 40), (2, "third-scanner.csv", "cc", 14)):
         made = make_cohort(
             folder / name[:3], count, seed=seed, classes=CLASSES, scanner=lambda n, _, s=scanners: s[n // 2 % 2]

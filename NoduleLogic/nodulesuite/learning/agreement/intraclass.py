@@ -55,7 +55,9 @@ class _MeanSquares:
     def icc(self, f: Array | float = 1.0) -> Array:
         """With a quantile of the F distribution for `f`, an end of its interval."""
         between = (self.nodules / f - self.error) / self.per_nodule
-        return np.asarray(between / (between + self.error + (self.readers - self.error) / self.per_reader))
+        total = between + self.error + (self.readers - self.error) / self.per_reader
+        # In a very sparse design the estimates can sum to less than nothing, and their ratio would look high.
+        return np.asarray(between / np.where(total > 0, total, np.nan))
 
     def interval(self) -> Array:
         """McGraw and Wong's, in which Satterthwaite's degrees of freedom combine the readers' and the error's."""
@@ -70,7 +72,9 @@ class _MeanSquares:
 def intraclass(values: Array, patients: Array, *, two_way: bool) -> Intraclass:
     """`values` is nodules x readers x features, with NaN where one is missing. A nodule counts if it has two."""
     count = values.shape[2]
-    found = Intraclass(np.full(count, np.nan), *np.full((2, count, 2), np.nan), np.zeros(count, int))
+    found = Intraclass(
+        np.full(count, np.nan), np.full((count, 2), np.nan), np.full((count, 2), np.nan), np.zeros(count, int)
+    )
     present = np.isfinite(values)
     present &= present.sum(axis=1, keepdims=True) >= 2
     by_design: dict[bytes, list[int]] = defaultdict(list)

@@ -32,8 +32,8 @@ def bland_altman(measure: Measure, means: Array, differences: Array, found: Limi
         for value, interval, style in lines:
             if value is not None:
                 plot.axes.axhline(value, color=PALETTE[1], linestyle=style, linewidth=1)
-                label = f" {value:+z.{measure.digits}f}"
-                plot.axes.text(1, value, label, transform=plot.axes.get_yaxis_transform(), va="center", fontsize=8)
+                label = f"{value:+z.{measure.digits}f}".replace("-", "\u2212")
+                plot.axes.text(1.03, value, label, transform=plot.axes.get_yaxis_transform(), va="center", fontsize=8)
             if interval:
                 plot.axes.axhspan(interval[0], interval[1], color=PALETTE[1], alpha=0.15, linewidth=0)
     return plot.svg
@@ -50,7 +50,8 @@ def ranked_iccs(iccs: Array, intervals: Array, min_icc: float) -> str:
     order = np.argsort(-iccs)[: np.isfinite(iccs).sum()]
     with drawing("Features, from the most stable", "ICC with its 95% interval", size=(5.5, 3.2)) as plot:
         ranks = np.arange(1, len(order) + 1)
-        plot.axes.fill_between(ranks, *intervals[order].T, step="mid", color=PALETTE[0], alpha=0.25, linewidth=0)
+        low, high = intervals[order].T
+        plot.axes.fill_between(ranks, low, high, step="mid", color=PALETTE[0], alpha=0.25, linewidth=0)
         plot.axes.plot(ranks, iccs[order], ".", color=PALETTE[0], markersize=3)
         plot.axes.axhline(min_icc, color=PALETTE[1], linestyle="--", linewidth=1)
         plot.axes.set_ylim(min(0, np.nanmin(iccs)) - 0.02, 1.02)

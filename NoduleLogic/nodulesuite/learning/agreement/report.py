@@ -54,7 +54,12 @@ def limits_section(study: ReaderStudy) -> Section:
                 figures[f"Bland-Altman plot: {measure.title}, {readers}"] = svg
     iccs = [[measure.title, *_icc_cells(study, position)] for position, measure in enumerate(study.measures)]
     tables = [
-        Table("Bias and limits of agreement", ["Measure", "Readers", *LIMIT_HEADER, "Within the limits"], rows),
+        Table(
+            "Bias and limits of agreement",
+            ["Measure", "Readers", *LIMIT_HEADER, "Within the limits"],
+            rows,
+            folds=len(study.pairs) > PLOTTED_PAIRS,
+        ),
         Table(f"ICC of size and score. {wording.form_text(study)}", ["Measure", *ICC_HEADER], iccs),
     ]
     note = "The limits assume that readers differ as much at every value. The plots show whether they do."

@@ -170,7 +170,8 @@ def _remarks(job: AgreementJob, readers: ReaderCohort, study: ReaderStudy, compa
         remarks.append(f"The outliner '{outliner.model.name}' drew {drawn} of the outlines, from points.")
     for position, measure in enumerate(study.measures):
         if blank := sum(np.isnan(reading.values[position]) for reading in used):
-            remarks.append(f"{measure.title} is withheld or missing for {blank} of the {len(used)} outlines.")
+            share = f"{blank} of the {len(used)} outlines"
+            remarks.append(f"{measure.title} is withheld or missing for {share}, which may flatter its agreement.")
     outside = Counter(reason for reading in used for reason in reading.outside)
     return [*remarks, *filter(None, [reasons_sentence(outside, ignore_scope=job.ignore_scope)])]
 
@@ -216,5 +217,8 @@ def _study_record(readers: ReaderCohort, study: ReaderStudy, nodules: Sequence[R
         outliner=readers.cohort.outliner.model.name if readers.cohort.outliner else "",
         results={"Overlap": f"mean Dice {with_interval(study.dice_figures(), 'mean')}"},
         by=[grouping.heading for grouping in readers.groupings],
+        names_patients=all(nodule.patient for nodule in nodules),
+        measures=f"Dice coefficients, Bland and Altman's limits of agreement, and {wording.form_text(study)}.",
+        uncertainty="95% intervals came from the jackknife over patients; an ICC also has the F distribution's.",
         reliability=f"{method} {wording.stable_text(study)}",
     )

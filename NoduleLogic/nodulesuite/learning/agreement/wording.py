@@ -14,10 +14,10 @@ def design_text(study: ReaderStudy) -> str:
     counts = Counter(study.design.sum(axis=1).tolist())
     nodules = f"{counted(len(study.patients), 'nodule')} of {counted(len(set(study.patients)), 'patient')}"
     if study.two_way and study.design.all():
-        return f"Each of {len(study.readers)} readers outlined all {nodules}."
-    spread = ", ".join(f"{counts[size]:,} by {size}" for size in sorted(counts))
+        return f"Each of {len(study.readers)} readers outlined the same {nodules}."
+    spread = ", ".join(f"{size} for {counted(counts[size], 'nodule')}" for size in sorted(counts))
     readers = "readers who were not identified" if study.anonymous else f"{len(study.readers)} readers in all"
-    return f"{nodules} were outlined by {readers}: {spread} of them."
+    return f"{nodules} were outlined by {readers}. The number of outlines was {spread}."
 
 
 def form_text(study: ReaderStudy) -> str:

@@ -1,5 +1,6 @@
 """Reading a list of stable features: as `agreement` wrote it, edited in a spreadsheet, or typed by hand."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import TypedDict
@@ -30,10 +31,12 @@ def read_stable(path: Path) -> StableFeatures:
     if not file.is_file():
         raise InputError(f"--stable is '{path}', which does not exist. Give an agreement's folder, or its list.")
     lines = read_lines(file)
-    if sum(map(len, lines)) and any(column_key(cell) in HEADINGS for line in lines for cell in line):
+    # With decimal commas, the separator that gives the most cells may be the wrong one.
+    cells = [part.strip('"') for line in lines for cell in line for part in re.split(r"[,;\t|]", cell)]
+    if any(column_key(cell) in HEADINGS for cell in cells):
         found = _from_table(file) if len(lines) > 1 else StableFeatures(stable={})
     else:
-        names = [name for line in lines for cell in line for name in cell.split() if parse_number(name) is None]
+        names = [name for cell in cells for name in cell.split() if parse_number(name) is None]
         found = StableFeatures(stable=dict.fromkeys(names, ""))
     if not found.stable:
         raise InputError(
@@ -45,9 +48,7 @@ def read_stable(path: Path) -> StableFeatures:
 def _list_in(folder: Path) -> Path:
     saved = [path for ending in ("csv", "xlsx") if (path := folder / f"{STABLE_TABLE}.{ending}").is_file()]
     if not saved:
-        raise InputError(
-            f"{folder} holds no {STABLE_TABLE}.csv. Give an agreement's folder, or a list of features."
-        )
+        raise InputError(f"{folder} holds no {STABLE_TABLE}.csv. Give an agreement's folder, or a list of features.")
     if len(saved) > 1:
         raise InputError(f"{folder} holds both {saved[0].name} and {saved[1].name}. Give --stable the one you mean.")
     return saved[0]
