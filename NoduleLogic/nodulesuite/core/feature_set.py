@@ -30,6 +30,8 @@ class FeatureSet(Analysis):
     scaled_by_crop: bool = False
     defined_by: Callable[[str], str] | None = None
     """Gives `definition`, where that is not the set's own name for all its features."""
+    preprocessing: str = ""
+    """A sentence, for a paper, on what is done to the image first."""
     needs_radiomics = True
 
     def definition(self, name: str) -> str:

@@ -88,7 +88,7 @@ def evaluate_model(
             "sets": {name: evaluated.metrics for name, evaluated in sets.items() if name != ALL},
         }
         versions = library_versions((*LIBRARIES, "scikit-learn"))
-        record = StudyRecord.of("evaluate", labelled, _fates(labelled, known), source.labelling.column, versions)
+        record = StudyRecord.of("evaluate", labelled, _fates(labelled, known, seen), source.labelling.column, versions)
         record = replace(record, independence=independence.verdict(known), flow_notes=_about_unseen(labelled, parts))
         paper = manuscript(with_results(record, sets))
         stored = {**metrics, **paper.metrics}
@@ -123,9 +123,11 @@ def evaluate_model(
     return Assessment(summary, stored, predictions, about_key, tables)
 
 
-def _fates(labelled: LabelledCohort, known: Array) -> list[CohortNodule]:
-    """By the user's own sets, if the cohort has several."""
+def _fates(labelled: LabelledCohort, known: Array, seen: Array) -> list[CohortNodule]:
+    """By the user's own sets or, if the cohort has only one, by whether the model was trained on the patient."""
     splits = labelled.splits[known]
+    if len(set(splits)) == 1:
+        splits = np.where(seen, "already seen", "unseen")
     sets = {str(name): known[splits == name] for name in sorted(set(splits))}
     return labelled.fates(sets if len(sets) > 1 else {"evaluation": known})
 
@@ -147,7 +149,8 @@ def _predict(method: TrainableMethod, folder: ModelFolder, loader: Loader, *, ig
     fields = fields_of({method.name: analysis})
     cohort, classes = source.read(binary=len(folder.model.classes) == 2, with_splits=False, fields=fields)
     labelled = loader.load(cohort, classes, analysis, with_neighbours=True, probabilities=True)
-    labelled.remarks += analysis.caveats()
+    judged = labelled.data.labelled(np.arange(len(labelled.data)))
+    labelled.remarks += [*analysis.caveats(), *analysis.cohort_remarks([labelled.records[n].details for n in judged])]
     return labelled
 
 

@@ -4,9 +4,10 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, cast
 
 from nodulesuite.cohorts.cohort import Cohort
+from nodulesuite.core.columns import Cells
 from nodulesuite.core.scope import Scope
 from nodulesuite.imaging.formats.reading import width_mm
 from nodulesuite.imaging.limits import WHOLE_SCAN_FROM_MM
@@ -30,6 +31,15 @@ def has_whole_scans(cohort: Cohort) -> bool:
     return all(width_mm(path) >= WHOLE_SCAN_FROM_MM for path in images)
 
 
+@dataclass(frozen=True)
+class Part:
+    """A further model of one training. It is fitted on the same folds, and saved in a subfolder."""
+
+    folder: str
+    recipe: "Recipe"
+    labelled: LabelledCohort
+
+
 @dataclass(kw_only=True)
 class Recipe(ABC):
     """How a method reads its cohort, which models it fits, and what it adds to their report.
@@ -41,6 +51,16 @@ class Recipe(ABC):
     """Whether the paper's whole study is run, and not one model trained."""
     explains: ClassVar[bool] = False
     """Whether `sections` needs the first model as fitted on the whole training set."""
+
+    table_names: ClassVar[tuple[str, ...]] = ()
+    """Those of the metrics from `sections` that are lists of rows, and so are also among the results' tables."""
+
+    def tables(self, metrics: Mapping[str, object]) -> dict[str, list[Cells]]:
+        return {name: cast(list[Cells], metrics[name]) for name in self.table_names if name in metrics}
+
+    def parts(self, labelled: LabelledCohort) -> list[Part]:
+        """The models that `train` fits and saves beside the recipe's own."""
+        return []
 
     def adapted(self, source: CohortSource) -> CohortSource:
         """The source, with any of this method's options that say how to read it."""

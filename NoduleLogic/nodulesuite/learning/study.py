@@ -76,7 +76,7 @@ def run_study(experiment: Experiment, out: Path, progress: Progress) -> Assessme
     lines = [f"Figures for: {plan.headline_set}", *headline(learners[0].title, report.headline.metrics, {}), choice]
     lines += [*group_lines(report.headline.metrics["by"]), *paper.cautions]
     summary = Summary([*lines, *labelled.about_points], "\nThe report is in {}", failed=len(labelled.failures))
-    return Assessment(summary, metrics, predictions, about_key, tables)
+    return Assessment(summary, metrics, predictions, about_key, tables | recipe.tables(own_metrics))
 
 
 def _metrics(validation: Validation, data: Dataset, index: Array) -> StudyMetrics:

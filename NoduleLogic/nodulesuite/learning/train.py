@@ -1,10 +1,12 @@
 """`nodulesuite train`: cross-validate, fit, save, and check that what was saved is what was fitted."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from nodulesuite.core.columns import Cells
 from nodulesuite.core.display import with_interval
 from nodulesuite.core.folder import (
     UNFIT,
@@ -54,33 +56,60 @@ def train_model(experiment: Experiment, target: Path, progress: Progress, text: 
     require_unused(predictions)
     with workplace(target, f"train {experiment.method.name}", experiment.source.sheet) as (work, staged):
         labelled, plan = experiment.prepare(work, progress)
-        learner = experiment.recipe.learner()
-        validation = validate(learner, labelled.data, plan, work / "fits", progress, keep=True)
-        progress("Saving", 0, 2)
-        report = ExperimentReport(experiment, labelled, plan, [validation])
-        paper = report.manuscript()
-        folder = _save(staged, report, replace(text, name=text.name or target.absolute().name, size=paper.too_small))
-        progress("Saving", 1, 2)
-        own_sections, own_metrics = experiment.recipe.sections(labelled.data, plan, [validation])
-        sections = [card_section(folder), *report.set_sections(), *own_sections]
-        sections += [*report.closing_sections(learner.settings()), *paper.sections]
-        write_report(staged, folder.model.name, sections)
-        tables = write_groups(staged, learner.title, report.sets)
-        metrics = {**report.metrics(), **paper.metrics, **own_metrics}
-        write_json(staged / "metrics.json", metrics, indent=1)
+        parts = experiment.recipe.parts(labelled)
+        learner, *others = (recipe.learner() for recipe in (experiment.recipe, *(part.recipe for part in parts)))
+        validations = [
+            validate(one, labelled.data, plan, work / "fits", progress, keep=True) for one in (learner, *others)
+        ]
+        text, steps = replace(text, name=text.name or target.absolute().name), len(validations)
+        progress("Saving", 0, steps)
+        report = ExperimentReport(experiment, labelled, plan, validations)
+        saved, unfit_parts = _write_folder(staged, report, text), []
+        for done, (part, validation) in enumerate(zip(parts, validations[1:], strict=True), 1):
+            progress("Saving", done, steps)
+            alone = ExperimentReport(replace(experiment, recipe=part.recipe), part.labelled, plan, [validation])
+            own = _write_folder(staged / part.folder, alone, replace(text, name=f"{text.name} {part.folder}"))
+            if fault := own.folder.unfitness:
+                unfit_parts.append(f"The {part.folder} model is not fit for use. {fault}")
         rows = write_predictions(beside_result(staged) / predictions.name, labelled, report.sets, plan.folds)
         outlines = unused_name(outlines_beside(target))
         labelled.save_outlines(beside_result(staged) / outlines.name)
         about_key = experiment.source.write_key(target)
         if labelled.points:
             about_key.append(f"The outlines are in {outlines}.")
-    progress("Saving", 2, 2)
-    lines, card = [f"Figures for: {plan.headline_set}"], folder.model.card
+    progress("Saving", steps, steps)
+    lines, card = [f"Figures for: {plan.headline_set}"], saved.folder.model.card
     lines += headline(learner.title, report.headline.metrics, report.headline.measured_subgroups)
-    lines += [*group_lines(report.headline.metrics["by"]), *paper.cautions]
+    lines += [*group_lines(report.headline.metrics["by"]), *saved.cautions]
     lines += [f"{heading}: {card[heading]}" for heading in (UNFIT, "Outlines", "Scanners") if heading in card]
+    if parts:
+        lines += [*unfit_parts, f"Each of its subfolders is a model too: {', '.join(part.folder for part in parts)}."]
     summary = Summary(lines, "\nThe model and its report are in {}", failed=len(labelled.failures))
-    return Assessment(summary, metrics, rows, about_key, tables)
+    return Assessment(summary, saved.metrics, rows, about_key, saved.tables)
+
+
+@dataclass(frozen=True)
+class _Saved:
+    """A model's folder, with the figures that were written beside the model, and what the terminal must say of them."""
+
+    folder: ModelFolder
+    metrics: Mapping[str, object]
+    tables: dict[str, list[Cells]]
+    cautions: Sequence[str]
+
+
+def _write_folder(path: Path, report: ExperimentReport, text: CardText) -> _Saved:
+    """Write the model of the report's first validation, with its report and metrics."""
+    recipe, paper = report.experiment.recipe, report.manuscript()
+    folder = _save(path, report, replace(text, size=paper.too_small))
+    own_sections, own_metrics = recipe.sections(report.labelled.data, report.plan, report.validations)
+    sections = [card_section(folder), *report.set_sections(), *own_sections]
+    sections += [*report.closing_sections(recipe.learner().settings()), *paper.sections]
+    write_report(path, folder.model.name, sections)
+    tables = write_groups(path, report.validation.title, report.sets) | recipe.tables(own_metrics)
+    metrics = {**report.metrics(), **paper.metrics, **own_metrics}
+    write_json(path / "metrics.json", metrics, indent=1)
+    return _Saved(folder, metrics, tables, paper.cautions)
 
 
 def _save(path: Path, report: ExperimentReport, text: CardText) -> ModelFolder:

@@ -58,11 +58,17 @@ def _is_measurement(sheet: Sheet, key: str) -> bool:
 
 
 def load_table(
-    source: CohortSource, sheet: Sheet, names: Sequence[str], fields: Mapping[str, Field], *, with_splits: bool = True
+    source: CohortSource,
+    sheet: Sheet,
+    names: Sequence[str],
+    fields: Mapping[str, Field],
+    *,
+    with_splits: bool = True,
+    naming_option: str = "--predictors",
 ) -> LabelledCohort:
     """Read the features in `names`. Each row is another patient, unless a column names the patients.
 
-    A row with most of its features blank counts as failed.
+    A row with most of its features blank counts as failed. `naming_option` is how the user names other columns.
     """
     for name in names:
         sheet.require(name)
@@ -70,7 +76,7 @@ def load_table(
     roles = dict.fromkeys(grouping, "the patient") if grouping != ["patient"] else {}
     roles |= source.reported_columns(with_patients(sheet, grouping)) | dict.fromkeys(names, "features") | source.roles
     known = ["patient", "scan", "nodule", *(["split"] if with_splits else []), *fields]
-    announce(sheet, known, roles, "Not used (name a predictor with --predictors)" if with_splits else "Not used")
+    announce(sheet, known, roles, f"Not used (name a predictor with {naming_option})" if with_splits else "Not used")
     if not source.scans_are_patients:
         check_other_columns(sheet, grouping, [source.labelling.column, *names, *fields, *_known_columns(sheet)])
     sheet = with_patients(sheet, grouping)
@@ -88,7 +94,7 @@ def load_table(
         except InputError as error:
             problems.add(row, error)
     features = np.array([[_number(row, key, sheet, problems) for key in keys] for row in rows], float)
-    _check_decimal_marks(rows, keys, problems)
+    check_decimal_marks(rows, keys, problems)
     problems.check()
     if not rows:
         raise InputError(f"Every row of {sheet.path.name} has most of its features blank. Fill them in.")
@@ -156,7 +162,7 @@ def _number(row: Row, key: str, sheet: Sheet, problems: Problems) -> float:
     return np.nan if number is None else number
 
 
-def _check_decimal_marks(rows: list[Row], keys: list[str], problems: Problems) -> None:
+def check_decimal_marks(rows: list[Row], keys: list[str], problems: Problems) -> None:
     """Among decimal points, 15,300 has a thousands separator, and must not be read as 15.3."""
     marked = {
         mark: [(row, row.cells[k]) for row in rows for k in keys if mark in row.cells.get(k, "")] for mark in ".,"

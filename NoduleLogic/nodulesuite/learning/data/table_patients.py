@@ -58,6 +58,11 @@ def patient_columns(sheet: Sheet, label: str) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def is_id_heading(title: str) -> bool:
+    """Whether a heading is one that tables give to the id or the name of a patient or a case."""
+    return any(heading.fullmatch(_letters(title.casefold())) for heading in HEADINGS)
+
+
 def check_other_columns(sheet: Sheet, grouping: list[str], used: Iterable[str]) -> None:
     """Refuse a table in which an unused column may name patients, and would join rows that `grouping` leaves apart.
 

@@ -131,11 +131,13 @@ class LassoPath:
     error: Array
 
     @classmethod
-    def fit(cls, features: Array, labels: Array, patients: Array, *, steps: int = 14) -> "LassoPath":
+    def fit(
+        cls, features: Array, labels: Array, patients: Array, *, steps: int = 14, folds: int = LASSO_FOLDS
+    ) -> "LassoPath":
         truths = labels[:, None] == np.array(positive_classes(int(labels.max()) + 1))
         penalties = penalty_grid(features, truths, steps)
         losses = []
-        for held in patient_folds(labels, patients, LASSO_FOLDS):
+        for held in patient_folds(labels, patients, folds):
             train = np.setdiff1d(np.arange(len(labels)), held)
             losses.append([_deviance(features, truths, train, held, penalty) for penalty in penalties])
         return cls(features, truths, penalties, np.mean(losses, axis=0), stats.sem(losses, axis=0))
@@ -163,7 +165,9 @@ class Choice:
     relaxed: list[str]
 
 
-def choose(scaled: Array, labels: Array, patients: Array, *, most: int | None = None) -> Choice:
+def choose(
+    scaled: Array, labels: Array, patients: Array, *, most: int | None = None, folds: int = LASSO_FOLDS
+) -> Choice:
     """The F-test, then Spearman's correlation, then LASSO by the one-standard-error rule. Some column is always kept.
 
     With `most`, LASSO's penalty is raised until no more than that many columns are left.
@@ -175,7 +179,7 @@ def choose(scaled: Array, labels: Array, patients: Array, *, most: int | None = 
         relaxed.append("no feature passed the F-test; the best one was kept")
         related = np.array([statistic.argmax()])
     distinct = related[uncorrelated(scaled[:, related], statistic[related])]
-    path = LassoPath.fit(scaled[:, distinct], labels, patients)
+    path = LassoPath.fit(scaled[:, distinct], labels, patients, folds=folds)
     for penalty in path.penalties[path.penalties >= path.one_standard_error][::-1]:
         chosen = distinct[path.selected(penalty)]
         if most is None or len(chosen) <= most:

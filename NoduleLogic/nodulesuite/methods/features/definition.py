@@ -56,9 +56,9 @@ class Definition:
 
     def depends_on_surroundings(self, names: Sequence[str]) -> bool:
         """Whether any of these features changes when the image is cropped close to the nodule."""
-        if self.name:
-            return self.feature_set.filter_margin != Margin() and any(map(needs_surroundings, names))
-        return bool(names) and (self.feature_set.filter_margin != Margin() or self._scales_by_scan)
+        if not self.name and self.settings["setting"].get("normalize"):
+            return True
+        return self.feature_set.filter_margin != Margin() and any(map(needs_surroundings, names))
 
     def surroundings(self, nodule: Nodule) -> str:
         is_whole = nodule.has_margin(self.feature_set.filter_margin.in_voxels(nodule.hu.spacing_mm))

@@ -51,7 +51,7 @@ def terms_of(codings: Sequence[Coding], values: Values) -> Array:
 
 @dataclass(frozen=True, kw_only=True)
 class FeatureModel:
-    """`head` takes the terms of the `clinical` predictors, and then the `features` or, if there is one, their `score`."""
+    """`head` takes the terms of the `clinical` predictors, and then the `score` or, without one, the `features`."""
 
     clinical: list[Coding]
     features: list[Coding]

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from nodulesuite.files import JsonObject
-from nodulesuite.imaging.findings import FIELDS, Field
+from nodulesuite.imaging.findings import FIELDS, UNKNOWN_WORDS, Field, plain_words
 from nodulesuite.imaging.volume import Array
 from nodulesuite.learning.data.own_findings import VAGUE, field_of
 
@@ -38,6 +38,8 @@ MEASUREMENTS = {
 # How far beyond the training range a value may lie, in widths of that range. What we compute ourselves cannot be in
 # another unit, and has long tails.
 TYPED_ALLOWANCE, COMPUTED_ALLOWANCE = 0.5, 3.0
+# A size in cm lies only a little below sizes in mm, so a typed number must also reach this share of the least.
+LEAST_RATIO = 0.75
 GRID_STEPS = 17
 
 # By predictor, one number for each nodule: see `Predictor.number`.
@@ -71,7 +73,8 @@ class Predictor:
     def number(self, given: object) -> float:
         """The value itself, or the position of its category; NaN if it is unknown."""
         value = self.as_finding.parse("" if given is None else str(given))
-        if value is None:
+        # A heading may have a code for unknown.
+        if value is None or (isinstance(value, str) and plain_words(value) in UNKNOWN_WORDS):
             return math.nan
         return float(self.categories.index(value)) if isinstance(value, str) else value
 
@@ -104,14 +107,15 @@ class Coding:
         counts = np.bincount(known.astype(int), minlength=len(predictor.categories))
         usual = predictor.categories[int(counts.argmax())]
         seen = [name for name, count in zip(predictor.categories, counts, strict=True) if count]
-        reference = "no" if "no" in seen else usual
+        is_coded = bool(seen) and any(predictor.choices.values())
+        reference = "no" if "no" in seen else seen[0] if is_coded else usual
         return cls(predictor=predictor, usual=usual, seen=(reference, *(one for one in seen if one != reference)))
 
     @classmethod
     def from_json(cls, fields: JsonObject) -> "Coding":
         choices = {name: tuple(spellings) for name, spellings in fields["predictor"]["choices"].items()}
-        predictor = Predictor(**fields["predictor"] | {"choices": choices})
-        coding = cls(**fields | {"predictor": predictor, "seen": tuple(fields["seen"])})
+        predictor = replace(Predictor(**fields["predictor"]), choices=choices)
+        coding = replace(cls(**fields), predictor=predictor, seen=tuple(fields["seen"]))
         if predictor.categories:
             is_sound = coding.usual in coding.seen and set(coding.seen) <= set(predictor.categories)
         else:
@@ -162,8 +166,7 @@ class Coding:
             reach = COMPUTED_ALLOWANCE * (self.high - self.low)
             return self.low - reach, self.high + reach
         reach = TYPED_ALLOWANCE * (self.high - self.low)
-        # A size in cm lies only a little below sizes in mm, but at a tenth of them.
-        floor = self.low * TYPED_ALLOWANCE if self.low >= 0 else -math.inf
+        floor = self.low * LEAST_RATIO if self.low >= 0 else -math.inf
         return max(self.low - reach, floor), self.high + reach
 
     def _meant(self, number: float) -> list[str]:

@@ -105,7 +105,9 @@ def region_set(regions: tuple[str, ...], radius_mm: float) -> FeatureSet:
     names = [name for region in regions for name in region_names(region)]
     recorded = {"set": regions, "radius_mm": radius_mm, "bin_width": BIN_WIDTH_HU}
     compute = partial(_features_of_regions, regions, radius_mm)
-    return FeatureSet(recorded, names, MARGIN, compute, defined_by=partial(definition_of, radius_mm=radius_mm))
+    text = f"CT was resampled linearly to {SPACING_MM:g} mm, and divided into habitats within {radius_mm:g} mm."
+    defined_by = partial(definition_of, radius_mm=radius_mm)
+    return FeatureSet(recorded, names, MARGIN, compute, defined_by=defined_by, preprocessing=text)
 
 
 def definition_of(name: str, *, radius_mm: float) -> str:

@@ -9,6 +9,10 @@ from nodulesuite.methods.risk.inputs import FEATURE_SET, RGGA_56, Preprocessing
 from nodulesuite.methods.risk.options import RiskOptions
 from nodulesuite.radiomics.cache import Features
 
+RESAMPLED = "CT was clipped to {} to {} HU, and resampled to {:g} mm by B-spline.".format(
+    *Preprocessing.clip_hu, Preprocessing.spacing_mm
+)
+
 
 def _features(nodule: Nodule) -> Features:
     return dict(Preprocessing().prepare(nodule)[1])
@@ -21,7 +25,11 @@ RISK = TrainableMethod(
     analysis=RiskAnalysis,
     columns=COLUMNS,
     shipped_model=SHIPPED_MODEL,
-    feature_sets={FEATURE_SET: FeatureSet(named_settings(FEATURE_SET), RGGA_56, Preprocessing().margin, _features)},
+    feature_sets={
+        FEATURE_SET: FeatureSet(
+            named_settings(FEATURE_SET), RGGA_56, Preprocessing().margin, _features, preprocessing=RESAMPLED
+        )
+    },
     training_options=RiskOptions,
     recipe="nodulesuite.methods.risk.recipe:RiskRecipe",
     extra="deep",

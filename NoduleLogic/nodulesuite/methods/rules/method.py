@@ -12,6 +12,7 @@ from nodulesuite.methods.rules.options import RulesOptions
 from nodulesuite.radiomics.names import ORIGINAL_107
 
 MARGIN = Margin(voxels=max(FULL_MARGIN))
+OWN_GRID = "Features were computed on each scan's own grid, without resampling."
 RULES = TrainableMethod(
     name="rules",
     title="Decision rules, from a cohort or a plain table of features",
@@ -21,7 +22,11 @@ RULES = TrainableMethod(
     shipped_model=SHIPPED_MODEL,
     feature_sets={
         "original": FeatureSet(
-            named_settings("original"), ORIGINAL_107, Margin(), partial(rule_features, names=ORIGINAL_107)
+            named_settings("original"),
+            ORIGINAL_107,
+            Margin(),
+            partial(rule_features, names=ORIGINAL_107),
+            preprocessing=OWN_GRID,
         ),
         "rules": FeatureSet(
             named_settings("rules"),
@@ -31,6 +36,7 @@ RULES = TrainableMethod(
             filter_margin=MARGIN,
             scaled_by_crop=True,
             defined_by=definition_of,
+            preprocessing=OWN_GRID,
         ),
         "rules-tight": FeatureSet(
             named_settings("rules-tight"),
@@ -38,6 +44,7 @@ RULES = TrainableMethod(
             Margin(voxels=max(TIGHT_MARGIN)),
             partial(rule_features, names=RULE_SET, margin_voxels=TIGHT_MARGIN),
             defined_by=partial(definition_of, margin_voxels=TIGHT_MARGIN),
+            preprocessing=OWN_GRID,
         ),
     },
     training_options=RulesOptions,

@@ -1,0 +1,72 @@
+"""Clinical predictors from which no honest model can be made. Only training nodules are looked at."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nodulesuite.errors import InputError
+from nodulesuite.imaging.volume import Array
+from nodulesuite.learning.fitting.logistic import independent_columns
+from nodulesuite.learning.metrics.splits import MIN_TRAINING_PATIENTS
+from nodulesuite.methods.features.clinical import REMOVE
+from nodulesuite.methods.features.cohort_check import MOST_MISSING
+from nodulesuite.methods.features.predictors import Coding, Predictor, Values
+
+# If a predictor is blank in a greater share of one class, its blanks tell the class.
+MOST_MISSING_IN_A_CLASS = 0.8
+# A copy of the label may have this many slips, as a share of the smaller class.
+MOST_SLIPS = 0.03
+
+
+def check_predictors(predictors: Sequence[Predictor], values: Values, labels: Array, classes: Sequence[str]) -> None:
+    """`values` and `labels` are those of the labelled training nodules."""
+    if np.bincount(labels, minlength=2).min() < MIN_TRAINING_PATIENTS:
+        # Such a cohort is refused for its size.
+        return
+    earlier: list[Array] = []
+    for predictor in predictors:
+        title, column = f"'{predictor.title}'", values[predictor.name]
+        known = ~np.isnan(column)
+        if np.mean(~known) > MOST_MISSING:
+            raise InputError(
+                f"{title} is blank in {np.sum(~known)} of the {len(known)} training nodules, so the model would mostly "
+                "see a stand-in. Fill it in, or remove it from --clinical."
+            )
+        for number, name in enumerate(classes):
+            if np.mean(~known[labels == number]) > MOST_MISSING_IN_A_CLASS:
+                raise InputError(
+                    f"{title} is blank in nearly all nodules labelled '{name}', so its blanks would give the label "
+                    "away. Fill it in, or remove it from --clinical."
+                )
+        if np.ptp(column[known]) == 0:
+            raise InputError(f"{title} is {predictor.text(column[known][0])} in every training nodule. {REMOVE}")
+        if predictor.source == "finding" and _tells_label(predictor, column[known], labels[known]):
+            raise InputError(
+                f"{title} alone gives the label of practically every nodule, so it must have been made from the label, "
+                f"or the label from it. {REMOVE}"
+            )
+        earlier.append(Coding.fit(predictor, column).terms(column))
+        if not _are_independent(np.hstack(earlier)):
+            pairs = zip(predictors, earlier[:-1], strict=False)
+            twins = [f"'{one.title}'" for one, terms in pairs if not _are_independent(np.hstack([terms, earlier[-1]]))]
+            raise InputError(
+                f"{title} follows, wholly or in part, from {twins[0] if twins else 'the predictors named before it'}, "
+                "so their effects cannot be told apart. Remove one of them from --clinical."
+            )
+
+
+def _are_independent(terms: Array) -> bool:
+    return len(independent_columns(terms)) == len(terms.T)
+
+
+def _tells_label(predictor: Predictor, column: Array, labels: Array) -> bool:
+    """Whether the categories, or one cut of the numbers, sort the nodules into their classes."""
+    _, groups = np.unique(column, return_inverse=True)
+    counts = np.zeros((groups.max() + 1, 2))
+    np.add.at(counts, (groups, labels), 1)
+    if predictor.categories:
+        slips = counts.min(axis=1).sum()
+    else:
+        below = counts.cumsum(axis=0)
+        slips = (below + (below[-1] - below)[:, ::-1]).min()
+    return bool(slips <= MOST_SLIPS * counts.sum(axis=0).min())

@@ -1,0 +1,176 @@
+"""A logistic model's odds ratios, each predictor's alone beside those in the model."""
+
+import math
+from typing import TypedDict
+
+import numpy as np
+
+from nodulesuite.core.display import MISSING, number, p_value
+from nodulesuite.imaging.volume import Array
+from nodulesuite.learning.data.dataset import Dataset
+from nodulesuite.learning.fitting.logistic import Estimate, LogisticFit
+from nodulesuite.methods.features.learner import FittedFeatures
+from nodulesuite.methods.features.loading import values_of
+from nodulesuite.methods.features.model import SCORE
+from nodulesuite.methods.features.predictors import Coding
+from nodulesuite.reports.document import Table
+
+# From this variance inflation factor, a term's own odds ratio means little.
+COLLINEAR_FROM = 10.0
+# The largest log-odds whose odds a float holds.
+MOST_LOG_ODDS = 700.0
+WALD, FIRTH = "maximum likelihood", "Firth"
+
+
+class OddsRatio(TypedDict):
+    """One term. The univariable figures are of the `known` nodules, where its predictor is not missing."""
+
+    model: str
+    predictor: str
+    contrast: str
+    """Such as ``per 10 mm³``, or ``male against female``."""
+    step: float
+    """How many of the term's units the odds ratios are for."""
+    known: int
+    univariable_odds_ratio: float | None
+    univariable_low: float | None
+    univariable_high: float | None
+    univariable_p: float | None
+    univariable_method: str
+    odds_ratio: float | None
+    low: float | None
+    high: float | None
+    p: float | None
+    method: str
+    vif: float | None
+
+
+def odds_ratios(fitted: FittedFeatures, data: Dataset) -> list[OddsRatio]:
+    fit, model, values = fitted.fit, fitted.model, values_of(data, fitted.train)
+    patients, rows = data.patients[fitted.train], list[OddsRatio]()
+    together, inflation = fit.estimates(patients), fit.inflation_factors()
+    codings: list[Coding | None] = [*model.clinical, None] if model.score else [*model.codings]
+    for coding in codings:
+        columns = len(rows) + np.arange(len(coding.term_titles) if coding else 1)
+        known = ~np.isnan(values[coding.predictor.name]) if coding else np.ones(len(patients), bool)
+        alone = LogisticFit.of(fit.terms[np.ix_(known, columns)], fit.truth[known])
+        contrasts = _contrasts(coding, fit.terms[known][:, columns])
+        for column, (contrast, step), single in zip(columns, contrasts, alone.estimates(patients[known]), strict=True):
+            first, second = _per_step(single, step), _per_step(together[column], step)
+            row: OddsRatio = {
+                "model": fitted.learner.title,
+                "predictor": coding.predictor.title if coding else SCORE,
+                "contrast": contrast,
+                "step": step,
+                "known": int(known.sum()),
+                "univariable_odds_ratio": first[0],
+                "univariable_low": first[1],
+                "univariable_high": first[2],
+                "univariable_p": single.p if single else None,
+                "univariable_method": FIRTH if alone.is_firth else WALD,
+                "odds_ratio": second[0],
+                "low": second[1],
+                "high": second[2],
+                "p": together[column].p if together[column] else None,
+                "method": FIRTH if fit.is_firth else WALD,
+                "vif": None if np.isnan(inflation[column]) else float(inflation[column]),
+            }
+            rows.append(row)
+    return rows
+
+
+def _contrasts(coding: Coding | None, terms: Array) -> list[tuple[str, float]]:
+    """What each term's odds ratio compares, and in how many of its units. Per mm³, every ratio would read 1.00."""
+    if coding is None:
+        return [("per 1", 1.0)]
+    if coding.seen:
+        return [(f"{category} against {coding.seen[0]}", 1.0) for category in coding.seen[1:]]
+    deviation = float(terms.std(ddof=1))
+    if coding.predictor.source == "feature":
+        return [(f"per SD ({deviation:.3g})", deviation)]
+    step = 1.0 if 0.5 <= deviation < 50 else 10.0 ** round(math.log10(deviation))
+    unit = "year" if step == 1 and coding.predictor.unit == "years" else coding.predictor.unit
+    return [(f"per {step:g} {unit}".strip(), step)]
+
+
+def _per_step(estimate: Estimate | None, step: float) -> list[float | None]:
+    if estimate is None:
+        return [None] * 3
+    return [math.exp(min(step * end, MOST_LOG_ODDS)) for end in (estimate.value, estimate.low, estimate.high)]
+
+
+def odds_table(rows: list[OddsRatio]) -> Table:
+    header = [
+        "Predictor",
+        "Contrast",
+        "Known in",
+        "Univariable OR (95% CI)",
+        "p",
+        "Multivariable OR (95% CI)",
+        "p",
+        "VIF",
+    ]
+    cells = [
+        [
+            row["predictor"],
+            row["contrast"],
+            str(row["known"]),
+            _ratio(row["univariable_odds_ratio"], row["univariable_low"], row["univariable_high"])
+            + _mark(row["univariable_method"]),
+            p_value(row["univariable_p"]),
+            _ratio(row["odds_ratio"], row["low"], row["high"]) + _mark(row["method"]),
+            p_value(row["p"]),
+            number(row["vif"], 1),
+        ]
+        for row in rows
+    ]
+    return Table(f"Odds ratios: {rows[0]['model']}", header, cells, folds=False)
+
+
+def _mark(method: str) -> str:
+    return " *" if method == FIRTH else ""
+
+
+def _ratio(value: float | None, low: float | None, high: float | None) -> str:
+    if value is None or low is None or high is None:
+        return MISSING
+    middle, first, last = (f"{one:.2f}" if 0.1 <= one < 1000 else f"{one:.2g}" for one in (value, low, high))
+    return f"{middle} ({first} to {last})"
+
+
+def odds_notes(rows: list[OddsRatio], fitted: FittedFeatures, data: Dataset) -> list[str]:
+    """What a statistical reviewer needs to know of the table."""
+    model, patients = fitted.model, len(set(data.patients[fitted.train]))
+    notes = [
+        f"The odds are those of '{data.classes[1]}', in the {len(fitted.train)} training nodules of {patients} "
+        "patients. A univariable ratio is of the nodules in which its predictor is known. The multivariable ones are "
+        "the saved model's, in which a missing value takes the median or the commonest category; their intervals do "
+        "not allow for that. Intervals and p are Wald's."
+    ]
+    if patients < len(fitted.train):
+        notes.append(
+            "Since patients have several nodules, each variance is the cluster-robust (sandwich) one by patient, or "
+            "the model's own where that is larger."
+        )
+    if any(FIRTH in (row["method"], row["univariable_method"]) for row in rows):
+        notes.append(
+            "* The predictors separate the classes, wholly or within a category, so the likelihood has no maximum. "
+            "These ratios are from Firth's penalised likelihood, with intervals and p from its profile."
+        )
+    if collinear := list(dict.fromkeys(row["predictor"] for row in rows if (row["vif"] or 0) >= COLLINEAR_FROM)):
+        notes.append(
+            f"These predictors largely repeat others (variance inflation factor of {COLLINEAR_FROM:g} or more), so "
+            f"their separate ratios, and even their signs, mean little: {'; '.join(collinear)}."
+        )
+    if model.score:
+        notes.append(
+            "The radiomics score entered this regression as each nodule's score from a model that was selected and "
+            "fitted without its patient, so its ratio is not flattered by its own training. Its interval and p take "
+            "these scores as fixed, and are therefore approximate."
+        )
+    elif model.features:
+        notes.append(
+            "These features were selected on the same nodules, so their ratios, intervals and p are optimistic. Judge "
+            "the model by its validated figures."
+        )
+    return notes
