@@ -39,7 +39,7 @@ def side_by_side(analyses: Sequence[Analysis]) -> dict[str, Analysis]:
         analysis.naming = Naming(kind, name or word, f"{word}_", columns)
         if (other := named.setdefault(analysis.naming.key, analysis)) is not analysis:
             raise InputError(f"{_folder_of(other).path} and {folder.path} would have the same columns. {RENAME}")
-    return dict(sorted(named.items(), key=lambda item: item[0].casefold()))
+    return dict(sorted(named.items(), key=lambda item: (item[1].naming.prefix.casefold(), item[0])))
 
 
 def check_named_columns(analyses: Analyses, others: Iterable[Column]) -> None:
