@@ -24,6 +24,7 @@ from nodulesuite.imaging.volume import Array
 from nodulesuite.learning.evaluated_set import SIZE_BAND, Assessment, write_predictions
 from nodulesuite.learning.experiment import Experiment, ExperimentReport
 from nodulesuite.learning.fitting.baselines import VOLUME
+from nodulesuite.learning.fitting.learner import TABLES_ONLY
 from nodulesuite.learning.fitting.validation import validate
 from nodulesuite.learning.group_report import group_lines
 from nodulesuite.learning.metrics.records import ComparedMetrics
@@ -81,7 +82,9 @@ def train_model(experiment: Experiment, target: Path, progress: Progress, text: 
     lines, card = [f"Figures for: {plan.headline_set}"], saved.folder.model.card
     lines += headline(learner.title, report.headline.metrics, report.headline.measured_subgroups)
     lines += [*group_lines(report.headline.metrics["by"]), *saved.cautions]
-    lines += [f"{heading}: {card[heading]}" for heading in (UNFIT, "Outlines", "Scanners") if heading in card]
+    lines += [
+        f"{heading}: {card[heading]}" for heading in (UNFIT, TABLES_ONLY, "Outlines", "Scanners") if heading in card
+    ]
     if parts:
         lines += [*unfit_parts, f"Each of its subfolders is a model too: {', '.join(part.folder for part in parts)}."]
     summary = Summary(lines, "\nThe model and its report are in {}", failed=len(labelled.failures))

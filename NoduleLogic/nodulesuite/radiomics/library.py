@@ -30,6 +30,8 @@ def quiet_radiomics() -> Iterator[None]:
     radiomics()
     with silenced("radiomics", "pykwalify"), warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore", RuntimeWarning)
+        # pykwalify loads the checks of a parameter file in this old way.
+        warnings.filterwarnings("ignore", r"the load_module\(\) method", DeprecationWarning)
         yield
 
 

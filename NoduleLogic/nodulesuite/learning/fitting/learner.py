@@ -12,6 +12,9 @@ from nodulesuite.imaging.volume import Array
 from nodulesuite.learning.data.dataset import Dataset
 from nodulesuite.progress import Progress
 
+# The heading under which a card says that its model can only be evaluated on tables.
+TABLES_ONLY = "Not for images"
+
 
 @dataclass(frozen=True)
 class ModelParts:

@@ -85,7 +85,8 @@ class FeaturesAnalysis(ReportedAnalysis):
         measured, stored = measure(nodule), self.folder.model
         numbers, faults = self._numbers(nodule, measured)
         verdict = stored.scope.judge(measured, nodule.findings).but([*faults, *self.model.faults(numbers)])
-        title = f"The probability of '{stored.name}'"
+        # Beside other models, each of its notes begins with its name anyway.
+        title = "The probability" if self.naming else f"The probability of '{stored.name}'"
         outcome = Outcome({"features_scope": str(verdict)}, verdict.notes(title, ignore_scope=self.ignore_scope))
         if verdict.withholds(ignore_scope=self.ignore_scope):
             return outcome

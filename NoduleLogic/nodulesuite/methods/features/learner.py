@@ -15,7 +15,7 @@ from nodulesuite.imaging.volume import Array
 from nodulesuite.learning.data.dataset import Dataset
 from nodulesuite.learning.fitting.classifier_names import CLASSIFIERS, LOGISTIC
 from nodulesuite.learning.fitting.classifiers import classifier_to_onnx, fit_classifier
-from nodulesuite.learning.fitting.learner import ModelParts
+from nodulesuite.learning.fitting.learner import TABLES_ONLY, ModelParts
 from nodulesuite.learning.fitting.logistic import LogisticFit
 from nodulesuite.learning.fitting.selection import Scaling, SelectionFacts
 from nodulesuite.methods.features.analysis import FROM_TABLE
@@ -138,7 +138,7 @@ class FittedFeatures:
             used.append(f"{count} radiomics feature{'' if count == 1 else 's'} from {origin}")
         card = {"Predictors": "; ".join(used) + "."}
         if count and not definition:
-            card["Not for images"] = FROM_TABLE
+            card[TABLES_ONLY] = FROM_TABLE
         if self.learner.classifier == "svm":
             card["Privacy"] = "It holds support vectors: the predictors of some training nodules, with no ids."
         if self.selection and self.selection["relaxed"]:

@@ -1,6 +1,5 @@
 """A labelled cohort or a plain table as the numbers of a model's predictors, for training and for judging."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -115,7 +114,7 @@ def score_table(folder: ModelFolder, source: CohortSource, sheet: Sheet, *, igno
         table.outside.update(reasons)
         if reasons and not ignore_scope:
             labels[position], record.left_out = UNLABELLED, OUT_OF_SCOPE
-            table.excluded.update(Counter([OUT_OF_SCOPE]))
+            table.excluded[OUT_OF_SCOPE] += 1
     judged = [nodules[position] for position in np.flatnonzero(labels != UNLABELLED)]
     table.remarks += judged_cohort_remarks(model, judged, ignore_scope=ignore_scope)
     if scope != Scope():
