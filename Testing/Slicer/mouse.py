@@ -3,6 +3,7 @@
 import numpy as np
 import qt
 import slicer
+from driving import LAYOUT_TURNS, pause
 
 from nodulesuite.imaging.volume import RAS_TO_LPS
 from nodulesuite.scene.geometry import as_array
@@ -27,6 +28,35 @@ def click_button(button):
     assert button.visible, button.text
     assert button.enabled, button.text
     _stroke(button, [qt.QPointF(button.width / 2, button.height / 2)])
+
+
+def click_box(box):
+    """A tick box answers only on its square and its text."""
+    assert box.visible, box.text
+    _stroke(box, [qt.QPointF(8, box.height / 2)])
+
+
+def click_item(items, text):
+    """Click where a list's row has its tick box."""
+    assert items.visible, text
+    (item,) = items.findItems(text, qt.Qt.MatchExactly)
+    items.scrollToItem(item)
+    _stroke(items.viewport(), [qt.QPointF(10, items.visualItemRect(item).center().y())])
+
+
+def choose(box, text):
+    """Open a drop-down list at its arrow, and click on an entry."""
+    assert box.visible, text
+    assert box.findText(text) >= 0, text
+    _stroke(box, [qt.QPointF(box.width - 8, box.height / 2)])
+    view, index = box.view(), box.model().index(box.findText(text), 0)
+    # Qt takes a release that follows the opening at once for part of the same click.
+    pause(slicer.app.doubleClickInterval / 1000 + 0.1, LAYOUT_TURNS)
+    assert view.visible, text
+    view.scrollTo(index)
+    _stroke(view.viewport(), [qt.QPointF(10, view.visualRect(index).center().y())])
+    pause()
+    assert box.currentText == text, (box.currentText, view.visible, view.currentIndex().row())
 
 
 def look_at(point_lps):

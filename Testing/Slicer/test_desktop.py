@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import SimpleITK as sitk
 from support import DATA, ROOT, make_cohort, read_csv, run, tiny_vgg, write_csv
 from uneven_series import SERIES, write_uneven_series
 
@@ -14,6 +15,7 @@ from nodulesuite.cohorts.tables import write_table
 
 SLICER = os.environ.get("SLICER_EXECUTABLE")
 MODULES = [ROOT / name for name in ("NoduleRisk", "NoduleHabitat", "NoduleRules")]
+VERSION1 = ROOT / "Testing" / "core" / "version1"
 pytestmark = pytest.mark.skipif(not SLICER, reason="SLICER_EXECUTABLE is not set")
 
 
@@ -107,7 +109,7 @@ def test_the_panels_offer_each_package_before_they_need_it(tmp_path):
 
 
 def test_the_script_offers_the_reader_of_a_workbook(tmp_path):
-    cohort, model = as_workbook(make_cohort(tmp_path, 2)), ROOT / "Testing" / "core" / "version1" / "rules"
+    cohort, model = as_workbook(make_cohort(tmp_path, 2)), VERSION1 / "rules"
 
     def on_first_use(*words, **variables):
         script = Path(__file__).with_name("hiding.py")
@@ -131,6 +133,63 @@ def test_a_series_that_is_no_even_stack_is_measured_as_on_the_command_line_or_re
         files = write_uneven_series(tmp_path / name, name)
         run("analyze", *files, "--only", "rules", "-o", tmp_path / name / "out")
     check_panels(tmp_path, "check_", "series_checks.py", NODULESUITE_PYTHON=sys.executable)
+
+
+def paper_cohorts(folder):
+    """A cohort with clinical columns, of which smoking is the model's own, and three readers' outlines of its start."""
+    columns = {
+        "Age (years)": lambda patient, _: 50 + 7 * patient % 23 + 6 * (patient % 2),
+        "sex": lambda patient, _: "FM"[patient % 5 < 2],
+        "Smoking": lambda patient, _: ("never", "former", "current")[patient % 7 % 3],
+        "centre": lambda patient, _: "north" if patient % 4 < 2 else "south",
+        "histology": lambda patient, kind: "IAC" if kind else ("AIS", "MIA")[patient % 4 < 2],
+    }
+    rows = read_csv(make_cohort(folder, 40, seed=1, name="paper.csv", **columns))
+    outlines = []
+    for number, row in enumerate(rows[:10]):
+        labels = sitk.ReadImage(folder / row["mask"]) == int(row["segment"])
+        for reader, radius in {"A": (0, 0, 0), "B": (1, 0, 0), "C": (0, 1, 0)}.items():
+            mask = f"files/{number}{reader}.nii.gz"
+            sitk.WriteImage(sitk.BinaryDilate(labels, radius), folder / mask)
+            outlines.append({key: row[key] for key in ("patient", "nodule", "image")} | {"mask": mask, "by": reader})
+    write_csv(folder / "readers.csv", outlines)
+    return as_workbook(folder / "paper.csv"), folder / "readers.csv"
+
+
+def test_a_whole_paper_from_the_panel_whose_model_then_gives_the_command_lines_numbers(tmp_path):
+    paper_cohorts(tmp_path)
+    models = [word for kind in ("risk", "rules") for word in ("--model", kind, "--model", VERSION1 / kind)]
+    few = write_csv(tmp_path / "few.csv", read_csv(tmp_path / "paper.csv")[:4])
+    assert run("batch", few, "--only", "risk,rules", *models, "--ignore-scope", "-o", tmp_path / "several") == 0
+    check_panels(tmp_path, "check_", "paper_checks.py", NODULESUITE_PYTHON=sys.executable)
+
+    files = [tmp_path / "files" / f"s1p3-{name}.nii.gz" for name in ("ct", "mask")]
+    for name, findings in (("unknown", {"sex": "male"}), ("known", {"sex": "male", "age": 61, "Smoking": "former"})):
+        given = ("--findings", write_csv(tmp_path / "findings.csv", [findings]), "--model", tmp_path / "trio")
+        assert run("analyze", *files, *given, "--only", "risk", "-o", tmp_path / name) == 0
+        exported, expected = read_csv(tmp_path / f"{name}.csv"), read_csv(tmp_path / name / "nodules.csv")
+        for row, wanted in zip(exported, expected, strict=True):
+            assert bool(row["features_probability"]) == (name == "known")
+            compared = [key for key in wanted if key.startswith(("features_", "risk_score", "brock_", "lung_rads"))]
+            assert [row[key] for key in compared] == [wanted[key] for key in compared]
+
+
+def test_the_script_runs_a_papers_commands_and_installs_only_with_consent(tmp_path):
+    (cohort, readers), python = paper_cohorts(tmp_path), {"NODULESUITE_PYTHON": sys.executable}
+    labelled = (cohort, "--label", "label", "--by", "centre")
+    for output, words in {
+        "readers": ("agreement", readers, "--reader", "by", "--set", "original"),
+        "trio": ("train", "features", *labelled, "--set", "original", "--clinical", "age", "--folds", "2"),
+        "comparison": ("compare", tmp_path / "trio", tmp_path / "trio" / "clinical", "risk", *labelled),
+    }.items():
+        command = (*words, "--jobs", "1", "-o", tmp_path / output)
+        script = Path(__file__).with_name("declining.py")
+        for consent, answer in (([], "Add --install"), (["--install"], "were not installed")):
+            refused = slicer("--no-main-window", "--python-script", script, "--", *command, *consent)
+            assert (refused.returncode, "matplotlib" in refused.stderr, answer in refused.stderr) == (2, True, True)
+        finished = headless(*command, **python)
+        assert (finished.returncode, "This should take" in finished.stderr) == (0, True), finished.stderr
+        assert (tmp_path / output / "tables.xlsx").is_file()
 
 
 def test_the_tutorials_pictures(tmp_path, data):

@@ -11,7 +11,6 @@ from slicer.i18n import tr as _
 import nodulesuite
 from nodulesuite.api.settings import Settings
 from nodulesuite.cohorts.tables import read_rows
-from nodulesuite.core.display import ShownRow
 from nodulesuite.core.folder import ModelFolder
 from nodulesuite.core.results import TABLE_FILE
 from nodulesuite.errors import InputError
@@ -21,9 +20,9 @@ from nodulesuite.methods.registry import modules
 from nodulesuite.panels import application, tables, views
 from nodulesuite.panels.batch_case import ROW_NAMES, OpenedCase, is_edited, row_key
 from nodulesuite.panels.batch_history import open_with_history
-from nodulesuite.panels.batch_rows import with_numbers
+from nodulesuite.panels.batch_rows import Summariser, cells_of, models_side_by_side
 from nodulesuite.panels.job_box import JobSection, summary_of
-from nodulesuite.panels.listing import ListCell, fault_of
+from nodulesuite.panels.listing import fault_of
 from nodulesuite.panels.logic import require_own_models, was_run_with, with_guideline
 from nodulesuite.panels.selection import selection
 from nodulesuite.panels.watcher import watcher
@@ -46,11 +45,11 @@ class BatchSection(JobSection):
         module: str,
         panel_settings: Callable[[], Settings],
         panel_model: Callable[[], ModelFolder | None],
-        summarise: Callable[[ShownRow, RunRecord], dict[str, ListCell]],
+        summariser: Summariser,
         catch_up: Callable[[], None],
     ) -> None:
         super().__init__("batch", _("Run or resume"), catch_up, shows_remarks=True)
-        self.module, self.panel_settings, self.summarise = module, panel_settings, summarise
+        self.module, self.panel_settings, self.summariser = module, panel_settings, summariser
         self.panel_model = panel_model
         self.other_settings = add_notice(self.ui.table)
         titles = (_("{}, for {}").format(one.title, one.applies_to) for one in BY_WORD.values())
@@ -179,12 +178,19 @@ class BatchSection(JobSection):
             return
         self._compared = compared
         run: RunRecord = read_json(self.out / RUN_FILE)
-        differs = self.module in run["settings"] and not was_run_with(run, settings)
-        notice = _(
-            "This batch was run with other options or another model than the panel has now, so Apply may give other "
-            "numbers. Run it again to renew its rows."
-        )
-        show_text(self.other_settings, notice if differs else "")
+        if several := models_side_by_side(run, self.module):
+            notice = _(
+                "This batch applied several models side by side: {}. Apply uses only the panel's model, and so would "
+                "running the batch again from here, which replaces these results."
+            ).format(", ".join(naming.name for naming, _alone in several))
+        elif self.module in run["settings"] and not was_run_with(run, settings):
+            notice = _(
+                "This batch was run with other options or another model than the panel has now, so Apply may give "
+                "other numbers. Run it again to renew its rows."
+            )
+        else:
+            notice = ""
+        show_text(self.other_settings, notice)
 
     def _say_if_elsewhere(self) -> None:
         position = tables.selected_row(self.ui.table)
@@ -206,7 +212,7 @@ class BatchSection(JobSection):
             self._rows.append(names | {"digest": digest(list(row.items()))})
             case = " ".join(filter(None, [row["patient"], row.get("date")])) or row["scan"]
             status = _("out of date") if self._rows[-1]["digest"] in self._stale else fault_of(row) or row["status"]
-            cells = self.summarise(with_numbers(row), run) if self.module in run["settings"] else {}
+            cells = cells_of(row, run, self.module, self.summariser)
             numbers = {heading: ", ".join(filter(None, [one.text, one.note])) for heading, one in cells.items()}
             lines.append({_("Case"): case, _("Nodule"): row["nodule"], _("Status"): status, **numbers})
             tips.append(row["message"] and f"{case}, {row['nodule']}: {row['message']}")

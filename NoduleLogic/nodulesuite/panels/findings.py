@@ -6,6 +6,7 @@ from typing import Any
 import qt
 from slicer.i18n import tr as _
 
+from nodulesuite.errors import InputError
 from nodulesuite.imaging.findings import Field
 from nodulesuite.panels.keyboard import IS_FINDING
 from nodulesuite.panels.widgets import WARNING_STYLE, Choice, show_text, silenced
@@ -49,7 +50,7 @@ class FindingEditor:
         with silenced(self.widget):
             if self.field.choices:
                 self.widget.setItemText(0, self._without_entry())
-                self.widget.currentIndex = max(0, self.widget.findText(text))
+                self._show_choice(text)
             else:
                 self.widget.placeholderText = self._without_entry()
                 if not typing:
@@ -60,6 +61,19 @@ class FindingEditor:
         """Keep what is typed but not yet entered, with the scan or the segment for which it was typed."""
         if not self.field.choices and self.widget.isModified():
             self._store(self.widget.text)
+
+    def _show_choice(self, text: str) -> None:
+        """Another model may have had other words for this finding. What is used must not pass for unknown."""
+        try:
+            choice = self.field.parse(text)
+        except InputError:
+            choice = text
+        foreign = len(self.field.choices) + 1
+        if self.widget.itemText(foreign) != choice:
+            self.widget.removeItem(foreign)
+        if choice and self.widget.findText(choice) < 0:
+            self.widget.addItem(choice)
+        self.widget.currentIndex = self.widget.findText(choice) if choice else 0
 
     def _without_entry(self) -> str:
         header = kept_header(self.holder) if self.holder and self.field.of_scan else None

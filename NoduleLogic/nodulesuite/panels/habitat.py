@@ -24,7 +24,7 @@ from nodulesuite.panels import tables, views
 from nodulesuite.panels.listing import ListCell, scope_note
 from nodulesuite.panels.over_time import OverTimeSection
 from nodulesuite.panels.panel import Panel
-from nodulesuite.panels.train_section import Trainings
+from nodulesuite.panels.train_form import Trainings
 from nodulesuite.panels.widgets import show_text, swatch
 from nodulesuite.running.provenance import RunRecord
 from nodulesuite.scene import maps
@@ -56,9 +56,11 @@ class HabitatPanel(Panel):
         return {"habitat_radius": self.options.controls["habitat_radius"].value}
 
     def summarise(self, row: ShownRow, run: RunRecord) -> dict[str, ListCell]:
+        return {_("mm³"): ListCell(volume(row), value=row.get("volume_mm3")), **self.model_cells(row, run)}
+
+    def model_cells(self, row: ShownRow, run: RunRecord) -> dict[str, ListCell]:
         """With a model, the two small habitats give way to its class. The details still have them."""
-        cells = {_("mm³"): ListCell(volume(row), value=row.get("volume_mm3"))}
-        lines = habitat_lines(row)
+        cells, lines = {}, habitat_lines(row) if "habitat" in run["settings"] else []
         if "habitat" in run["models"]:
             classes, called = list(run["models"]["habitat"]["probabilities"].values()), row.get(CLASS.name) or ""
             position = classes.index(probability_column(called)) if probability_column(called) in classes else None

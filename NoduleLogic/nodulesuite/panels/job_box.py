@@ -18,7 +18,7 @@ from nodulesuite.errors import InputError, NoduleSuiteError, unexpected
 from nodulesuite.panels import application
 from nodulesuite.panels.logic import results_from
 from nodulesuite.panels.watcher import watcher
-from nodulesuite.panels.widgets import load_ui, show_text
+from nodulesuite.panels.widgets import SightKeeper, load_ui, show_text
 from nodulesuite.running.process import Job, Worker
 from nodulesuite.running.warm import WarmWorker
 from nodulesuite.scene.settings import SceneSettings
@@ -28,7 +28,10 @@ T = TypeVar("T")
 POLL_MILLISECONDS, WARM_POLL_MILLISECONDS = 100, 10
 # A job in the background shows no progress until then, or the button would flicker at every edit.
 QUIET_SECONDS = 1.5
-MESSAGE_LINES = 14
+# What a job says at its start ends with how long it will take, so remarks have more room than a message.
+MESSAGE_LINES, REMARK_LINES = 14, 30
+# By then the panel has made room for new text.
+LAYOUT_SECONDS = 3
 # It names both of its colours, since a label with a style sheet does not follow a change of theme.
 ERROR_STYLE = "background: #fbe3d6; color: black; border: none; border-left: 3px solid #d55e00; padding: 4px;"
 
@@ -41,7 +44,9 @@ class JobBox:
         self.shows_remarks = shows_remarks
         self.worker: Job[Any] | None = None
         self._in_background = self._is_about_scene = False
-        self._started = 0.0
+        self._started = self._remarked = 0.0
+        self._sight_keeper = SightKeeper(self.widget, self._wanted_in_sight)
+        self.message_lines = MESSAGE_LINES
         # What the last job in the background had to say.
         self._background_message = ""
         self._finish: Callable[[Any], str | None] = summary_of
@@ -117,9 +122,9 @@ class JobBox:
 
     def say(self, text: str, *, error: bool = False) -> None:
         lines = text.splitlines()
-        if len(lines) > MESSAGE_LINES:
+        if len(lines) > self.message_lines:
             logging.getLogger(__name__).info(text)
-            lines[MESSAGE_LINES - 2 : -1] = [_("(more in Slicer's log)")]
+            lines[self.message_lines - 2 : -1] = [_("(more in Slicer's log)")]
         show_text(self.ui.message, "\n".join(lines))
         self.ui.message.styleSheet = ERROR_STYLE if error else ""
 
@@ -154,9 +159,17 @@ class JobBox:
     def _show_remarks(self, worker: Job[Any]) -> None:
         if self.shows_remarks:
             lines = worker.remarks().splitlines()
-            if len(lines) > MESSAGE_LINES:
-                lines[MESSAGE_LINES - 1 :] = [_("(more in Slicer's log)")]
-            show_text(self.ui.remarks, "\n".join(lines))
+            if len(lines) > REMARK_LINES:
+                lines[REMARK_LINES - 1 :] = [_("(more in Slicer's log)")]
+            if (text := "\n".join(lines)) != self.ui.remarks.text:
+                show_text(self.ui.remarks, text)
+                self._remarked = time.monotonic()
+                self._sight_keeper.follow()
+
+    def _wanted_in_sight(self) -> Any:
+        """New remarks appear below the button, often at the panel's foot. A reader who has scrolled away is left."""
+        are_new = time.monotonic() - self._remarked < LAYOUT_SECONDS
+        return self.widget if are_new and not self.ui.progress.visibleRegion().isEmpty() else None
 
     def _show_progress(self, stage: str, done: float, total: float) -> None:
         if self.ui.progress.isHidden():

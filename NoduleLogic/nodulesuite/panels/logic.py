@@ -236,8 +236,14 @@ def require_model_of(modules: Collection[str], folder: ModelFolder) -> None:
 
 def require_own_models(settings: Settings) -> None:
     """The API would refuse another module's model too, but with a remedy that only the command line has."""
-    for path in settings.models:
-        require_model_of(settings.only, open_known_model(path))
+    by_kind: dict[str, ModelFolder] = {}
+    for folder in map(open_known_model, settings.models):
+        require_model_of(settings.only, folder)
+        if (other := by_kind.setdefault(folder.model.kind, folder)).model != folder.model:
+            raise InputError(
+                f"{other.path} and {folder.path} are both {folder.model.kind} models, and a scene holds the results of "
+                "one. Give one, or use nodulesuite.analyze or nodulesuite.batch, which apply several side by side."
+            )
 
 
 def export_results(table: Any, path: Path) -> None:

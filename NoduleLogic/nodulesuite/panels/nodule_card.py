@@ -1,6 +1,7 @@
 """The selected nodule's name and picture, with its findings beside them."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,14 @@ from nodulesuite.imaging.findings import FIELDS, Field
 from nodulesuite.imaging.volume import Array
 from nodulesuite.panels.description import where_of
 from nodulesuite.panels.findings import FindingEditor, add_editor
-from nodulesuite.panels.widgets import load_ui, show_text, strike_out
+from nodulesuite.panels.watcher import watcher
+from nodulesuite.panels.widgets import fill_buttons, load_ui, show_text, strike_out
 from nodulesuite.reports.pictures import close_up
 from nodulesuite.scene import marks
 from nodulesuite.scene.drawing import Drawing
+from nodulesuite.scene.history import enter_as_step
 from nodulesuite.scene.reading import get_finding
+from nodulesuite.scene.rejected import rejected_entries
 
 PICTURE_PIXELS = 112
 # A model's own findings stand there too. The others are under More findings.
@@ -28,6 +32,8 @@ class NoduleCard:
         self.widget, self.ui = load_ui("nodule_card")
         self.editors: dict[str, FindingEditor] = {}
         self._pictured: object = None
+        self._segmentation: Any = None
+        self._offers: dict[str, str] = {}
         self.ui.more.connect("toggled(bool)", self._show_more)
 
     def show(self, drawing: Drawing, segmentation_node: Any, segment_id: str, fields: Sequence[Field]) -> None:
@@ -36,6 +42,8 @@ class NoduleCard:
         for editor in self.editors.values():
             editor.show(marks.segments_of(segmentation_node).get(segment_id))
         self._show_more()
+        self._segmentation = segmentation_node
+        self._offer_to_others()
         segment = drawing.segments.get(segment_id)
         self.widget.visible = segment is not None
         show_text(self.ui.title, segment.name if segment else "")
@@ -63,6 +71,30 @@ class NoduleCard:
             while layout.rowCount():
                 layout.removeRow(0)
         self.editors = {field.name: add_editor(below if _is_rare(field) else beside, field) for field in fields}
+
+    def _offer_to_others(self) -> None:
+        """A model's own finding may be the patient's, like smoking. Only the reader knows, so each has a button."""
+        offers = {}
+        for name, editor in self.editors.items():
+            value = get_finding(editor.holder, name) if editor.holder and name not in FIELDS else ""
+            if value and self._lacking(name):
+                shown = value.removesuffix(".0") if editor.field.limits else value
+                offers[name] = _("For all nodules that lack it: {}, {}").format(editor.field.title, shown)
+        if offers != self._offers:
+            self._offers = offers
+            fill_buttons(self.ui.offerArea, [(text, partial(self._give, name)) for name, text in offers.items()])
+
+    def _lacking(self, name: str) -> list[Any]:
+        """The current CT's segments that have no entry for this finding."""
+        segments = marks.segments_of(self._segmentation).values()
+        return [one for one in segments if not get_finding(one, name) and name not in rejected_entries(one)]
+
+    def _give(self, name: str) -> None:
+        self.commit_typing()
+        editor = self.editors[name]
+        for segment in self._lacking(name):
+            enter_as_step(segment, editor.field, get_finding(editor.holder, name))
+        qt.QTimer.singleShot(0, watcher().check)
 
     def _show_more(self, *_checked: bool) -> None:
         """The button counts the findings that are given, since those are usually out of sight."""

@@ -35,6 +35,8 @@ class NoduleList:
         self._leave_timer.connect("timeout()", self._release_if_left)
         tables.on_row_chosen(table, self._select)
         table.connect("itemChanged(QTableWidgetItem*)", self._on_tick)
+        # Names differ at their ends, as in Segment_1 and Segment_2.
+        table.textElideMode = qt.Qt.ElideMiddle
         header = table.horizontalHeader()
         header.highlightSections = False
         header.toolTip = _("Click a heading to sort by it. A third click puts the most worrying nodule first again.")

@@ -14,7 +14,7 @@ from nodulesuite.core.display import ShownRow
 from nodulesuite.core.folder import ModelFolder
 from nodulesuite.core.results import NoduleResult
 from nodulesuite.errors import InputError
-from nodulesuite.imaging.findings import FIELDS, Field
+from nodulesuite.imaging.findings import FIELDS, Field, is_of_scan
 from nodulesuite.panels.add_bar import AddBar
 from nodulesuite.panels.analysis_runner import AnalysisRunner, Arrival
 from nodulesuite.panels.batch_section import BatchSection
@@ -34,7 +34,8 @@ from nodulesuite.panels.report_box import ReportBox
 from nodulesuite.panels.results import ResultsSection
 from nodulesuite.panels.selection import selection
 from nodulesuite.panels.side_by_side import side_by_side
-from nodulesuite.panels.train_section import Trainings, TrainSection
+from nodulesuite.panels.train_form import Trainings
+from nodulesuite.panels.train_section import TrainSection
 from nodulesuite.panels.view_keeper import ViewKeeper
 from nodulesuite.panels.watcher import watcher
 from nodulesuite.panels.widgets import Form, HeightKeeper, load_ui, open_in_browser, scroll_area_of
@@ -83,7 +84,7 @@ class Panel(ABC):
         self.views = ViewKeeper(self.show_maps, converts_maps=self.converts_maps)
         self.chosen = ModelSection(self.module, self.ui, self.no_model, self.findings_of)
         self.options = OptionControls(self.module, self.ui.optionSection, self.ui.modelSection)
-        self.batch = BatchSection(self.module, self.settings, lambda: self.model, self.summarise, self.catch_up)
+        self.batch = BatchSection(self.module, self.settings, lambda: self.model, self, self.catch_up)
         self.train = TrainSection(
             self.module, self.trainings, self.ui.model, self.chosen.path, self.training_options, self.take_in_inputs
         )
@@ -126,6 +127,10 @@ class Panel(ABC):
     @abstractmethod
     def summarise(self, row: ShownRow, run: RunRecord) -> dict[str, ListCell]:
         """A row's cells in the list, by heading. The main result comes first."""
+
+    @abstractmethod
+    def model_cells(self, row: ShownRow, run: RunRecord) -> dict[str, ListCell]:
+        """Those of its cells that come from the module's models. The run may lack any of them."""
 
     @abstractmethod
     def show_details(self, nodule: NoduleResult, run: RunRecord) -> None: ...
@@ -205,7 +210,7 @@ class Panel(ABC):
         self.inputs.settings.follow_views()
         self.form.restore()
         self.show_model()
-        of_segments = [field for field in (FIELDS | dict(self.chosen.findings)).values() if not field.of_scan]
+        of_segments = [field for field in (FIELDS | dict(self.chosen.findings)).values() if not is_of_scan(field.name)]
         self.inputs.refresh(of_segments)
         self._take_back_messages()
         side_by_side().check()

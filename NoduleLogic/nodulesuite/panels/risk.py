@@ -1,5 +1,6 @@
 """The NoduleRisk panel."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -10,9 +11,10 @@ from slicer.i18n import tr as _
 from nodulesuite.core import display
 from nodulesuite.core.columns import shown
 from nodulesuite.core.display import MISSING, ShownRow
+from nodulesuite.core.folder import ModelFolder
 from nodulesuite.core.results import NoduleResult
 from nodulesuite.imaging.axes import AXIAL
-from nodulesuite.imaging.findings import FIELDS
+from nodulesuite.imaging.findings import FIELDS, Field
 from nodulesuite.methods.brock.method import probability_range as brock_range
 from nodulesuite.methods.guidelines.method import BY_WORD
 from nodulesuite.methods.risk.columns import score, score_alone, score_range
@@ -21,11 +23,12 @@ from nodulesuite.methods.slicegraph.columns import ATTENTION_MAP, SCOPE, probabi
 from nodulesuite.panels import views
 from nodulesuite.panels.charts import ProbabilityChart
 from nodulesuite.panels.cutting import is_aligned_with_earlier
+from nodulesuite.panels.feature_model_box import FeatureModelBox, feature_cell, findings_of_feature_model
 from nodulesuite.panels.follow_up import FollowUpSection
 from nodulesuite.panels.guideline_box import GuidelineBox, NoduleAdvice
 from nodulesuite.panels.listing import ListCell, scope_note, size_cell
 from nodulesuite.panels.panel import Panel
-from nodulesuite.panels.train_section import Trainings
+from nodulesuite.panels.train_form import Trainings
 from nodulesuite.panels.verdicts import chosen_advice, in_two_lines
 from nodulesuite.panels.widgets import show_text
 from nodulesuite.running.provenance import RunRecord
@@ -37,6 +40,7 @@ class RiskPanel(Panel):
     lines_beside_list = 36
     trainings: ClassVar[Trainings] = {
         VARIANTS[RGGA_NET].title: {"kind": "risk"},
+        "Clinical, radiomics and combined": {"kind": "features"},
         "AE-GCN, frozen VGG16": {"kind": "slicegraph"},
         "AE-GCN, fine-tuned VGG16": {"kind": "slicegraph", "fine_tune": True},
         **{variant.title: {"kind": "risk", "variant": name} for name, variant in VARIANTS.items() if name != RGGA_NET},
@@ -50,6 +54,8 @@ class RiskPanel(Panel):
         self.advice = NoduleAdvice(self.results)
         self.add_tool(self.guideline, self.ui.scanArea)
         self.add_tool(self.advice, self.ui.adviceArea)
+        self.feature_model = FeatureModelBox(self.results, self.chosen)
+        self.add_tool(self.feature_model, self.own.modelArea)
         self.ui.modelSection.layout().addRow(self.own.howTo)
 
     @cached_property
@@ -60,10 +66,28 @@ class RiskPanel(Panel):
         super().show_model()
         self.own.howTo.visible = self.model is None or self.model.model.kind != "slicegraph"
 
+    def findings_of(self, model: ModelFolder) -> Mapping[str, Field]:
+        return findings_of_feature_model(model)
+
+    def model_cells(self, row: ShownRow, run: RunRecord) -> dict[str, ListCell]:
+        models, cells = run["models"], {}
+        if "risk" in models:
+            # In full, the level would leave no room for the nodule's name.
+            level = (row.get("risk_level") or "").replace("intermediate", "interm.")
+            note = scope_note(row, "risk_score", "risk_scope") or level
+            cells[models["risk"]["title"]] = ListCell(score(row), note, row.get("risk_score"))
+        if "slicegraph" in models:
+            column = probability_column(models["slicegraph"])
+            ((title, text),) = shown([column], row).items()
+            cells[title] = ListCell(text, scope_note(row, column.name, SCOPE.name), row.get(column.name))
+        if "features" in models:
+            cells |= feature_cell(row, models["features"])
+        return {_("{} (research)").format(title): cell for title, cell in cells.items()}
+
     def summarise(self, row: ShownRow, run: RunRecord) -> dict[str, ListCell]:
         """A batch's row has a cell for each guideline that was run. They lead, so as to be in sight."""
         categories = {one.short_title: ListCell(row[one.column] or "") for one in BY_WORD.values() if one.column in row}
-        return {**categories, _("Size, mm"): _size_cell(row), **_research_cells(row, run)}
+        return {**categories, _("Size, mm"): _size_cell(row), **self.model_cells(row, run)}
 
     def list_cells(self, segment_id: str) -> dict[str, ListCell]:
         stored, guideline = self.results.stored, self.inputs.settings.current.guideline
@@ -73,11 +97,11 @@ class RiskPanel(Panel):
             ListCell(*in_two_lines(advice.category), advice.urgency, is_bold=True) if advice else ListCell(MISSING)
         )
         heading = BY_WORD[guideline].short_title if guideline in BY_WORD else _("Category")
-        return {_("Size, mm"): _size_cell(row), heading: category, **_research_cells(row, stored.run)}
+        return {_("Size, mm"): _size_cell(row), heading: category, **self.model_cells(row, stored.run)}
 
     def commit_typing(self) -> None:
         super().commit_typing()
-        for questions in (self.guideline.questions, self.advice.questions):
+        for questions in (self.guideline.questions, self.advice.questions, self.feature_model.questions):
             questions.commit_typing()
 
     def _awaits_alignment(self) -> bool:
@@ -109,18 +133,6 @@ def _size_cell(row: ShownRow) -> ListCell:
         return size_cell(row)
     mean = f"{display.at_least(row)}{display.half_up(row['mean_diameter_mm'], 1)} {row['diameter_plane']}"
     return replace(size_cell(row), text=mean, value=row["mean_diameter_mm"])
-
-
-def _research_cells(row: ShownRow, run: RunRecord) -> dict[str, ListCell]:
-    models, level = run["models"], row.get("risk_level") or ""
-    # In full, the level would leave no room for the nodule's name.
-    note = scope_note(row, "risk_score", "risk_scope") or level.replace("intermediate", "interm.")
-    cells = {models["risk"]["title"]: ListCell(score(row), note, row.get("risk_score"))}
-    if "slicegraph" in models:
-        column = probability_column(models["slicegraph"])
-        ((title, text),) = shown([column], row).items()
-        cells[title] = ListCell(text, scope_note(row, column.name, SCOPE.name), row.get(column.name))
-    return {_("{} (research)").format(title): cell for title, cell in cells.items()}
 
 
 def _about_score(row: ShownRow) -> list[str]:

@@ -18,7 +18,7 @@ from nodulesuite.panels import tables
 from nodulesuite.panels.listing import ListCell, scope_note, size_cell
 from nodulesuite.panels.panel import Panel
 from nodulesuite.panels.ranking import worry_column
-from nodulesuite.panels.train_section import Trainings
+from nodulesuite.panels.train_form import Trainings
 from nodulesuite.panels.widgets import show_text
 from nodulesuite.running.provenance import RunRecord
 
@@ -40,7 +40,11 @@ class RulesPanel(Panel):
         return RuleModel(model).fields
 
     def summarise(self, row: ShownRow, run: RunRecord) -> dict[str, ListCell]:
-        model = run["models"]["rules"]
+        return {**self.model_cells(row, run), _("Size, mm"): size_cell(row)}
+
+    def model_cells(self, row: ShownRow, run: RunRecord) -> dict[str, ListCell]:
+        if not (model := run["models"].get("rules")):
+            return {}
         column, similar = model["probability_column"], f"{model['probability_column']}_outline"
         as_drawn = probability_range({**row, f"{similar}_low": None}, column)
         of_similar = MISSING if row.get(f"{similar}_low") is None else probability_range(row, similar)
@@ -48,7 +52,6 @@ class RulesPanel(Panel):
         return {
             model["probability_title"]: ListCell(as_drawn, note, row.get(worry_column(run))),
             _("Similar outlines"): ListCell(of_similar, value=row.get(f"{similar}_high")),
-            _("Size, mm"): size_cell(row),
         }
 
     def show_details(self, nodule: NoduleResult, run: RunRecord) -> None:

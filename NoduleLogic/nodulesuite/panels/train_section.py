@@ -1,4 +1,4 @@
-"""The Train section: the `train`, `evaluate` and `study` jobs."""
+"""The Train section: the `train`, `evaluate`, `study`, `compare` and `agreement` jobs."""
 
 import shlex
 from collections.abc import Callable, Mapping
@@ -11,19 +11,21 @@ from slicer.i18n import tr as _
 
 import nodulesuite
 from nodulesuite.cli.parser import parse_more_options
-from nodulesuite.cohorts.guessing import FILES
-from nodulesuite.cohorts.sheet import read_sheet
+from nodulesuite.core.options import several
 from nodulesuite.errors import InputError
+from nodulesuite.learning.workbook import TABLES_FILE
+from nodulesuite.methods.features.method import FEATURES
 from nodulesuite.panels import application
 from nodulesuite.panels.job_box import JobSection, summary_of
+from nodulesuite.panels.train_form import AGREEMENT, COMPARE, EVALUATE, TRAIN, TrainForm, Trainings
 from nodulesuite.panels.watcher import watcher
-from nodulesuite.panels.widgets import Form, open_in_browser, silenced
+from nodulesuite.panels.widgets import open_in_browser
 from nodulesuite.reports.page import REPORT_FILE
 
-# The functions of the API, in the order of the form's list.
-ACTIONS = ("train", "evaluate", "study")
-# By its title, each model that a module can train, as keyword arguments of `train`.
-Trainings = Mapping[str, Mapping[str, str | bool]]
+# A summary's warnings, such as that the cohort is too small, follow its figures and must not be cut off.
+SUMMARY_LINES = 200
+# The options that take several values. What More options gives for one of these adds to what its control shows.
+ADDED_TO = ("by", "clinical", "exclude", "merge", "models")
 
 
 class TrainSection(JobSection):
@@ -42,79 +44,65 @@ class TrainSection(JobSection):
         catch_up: Callable[[], None],
     ) -> None:
         super().__init__("train", _("Run or resume"), catch_up, shows_remarks=True)
-        self.trainings, self.model, self.model_to_evaluate = trainings, model, model_to_evaluate
-        self.panel_options = panel_options
-        self.ui.method.addItems(list(trainings))
-        names = ("cohort", "label", "positive", "action", "method", "more", "output")
-        self.form = Form(f"train {module}", [getattr(self.ui, name) for name in names], self.refresh)
-        self.ui.report.connect("clicked()", lambda: open_in_browser(Path(self.ui.output.currentPath) / REPORT_FILE))
-        self._listed = ""
-
-    @property
-    def action(self) -> str:
-        return ACTIONS[self.ui.action.currentIndex]
+        self.model, self.model_to_evaluate, self.panel_options = model, model_to_evaluate, panel_options
+        self.form = TrainForm(self.ui, f"train {module}", trainings, self.job, self.refresh)
+        self.job.message_lines = SUMMARY_LINES
+        self.job.widget.layout().insertWidget(1, self.ui.resultButtons)
+        self._files = {self.ui.report: REPORT_FILE, self.ui.tables: TABLES_FILE}
+        for button, name in self._files.items():
+            button.connect("clicked()", partial(self._open, name))
 
     def refresh(self) -> None:
-        self.form.restore()
-        self.ui.method.enabled = self.action != "evaluate"
+        self.form.refresh()
         output = self.ui.output.currentPath
-        self.ui.report.visible = bool(output) and Path(output, REPORT_FILE).is_file()
-        cohort = self.ui.cohort.currentPath
-        if cohort != self._listed and Path(cohort).is_file():
-            self._listed = cohort
-            self.job.guarded(self._list_columns)()
+        for button, name in self._files.items():
+            button.visible = bool(output) and Path(output, name).is_file()
+        self.ui.resultButtons.visible = not all(button.isHidden() for button in self._files)
 
     def forget_case(self) -> None:
         """The message stays, since it is about a cohort."""
 
     def run(self) -> None:
         self.catch_up()
-        action, training = self.action, self.trainings[self.ui.method.currentText]
-        kind, words = str(training["kind"]), _words_of(self.ui.more.text)
+        action, kind, words = self.form.action, self.form.kind, _words_of(self.ui.more.text)
         if "--help" in words or "-h" in words:
-            command = action if action == "evaluate" else f"{action} {kind}"
+            command = f"{action} {kind}".strip()
             self.job.say(_("The manual lists the options in docs/options.md, under 'nodulesuite {}'.").format(command))
             return
-        if not self.ui.label.currentText and Path(self.ui.cohort.currentPath).is_file():
-            # The reader may have declined the package that lists the columns.
-            self._list_columns()
-        if not (self.ui.cohort.currentPath and self.ui.label.currentText and self.ui.output.currentPath):
-            raise InputError(_("Choose a cohort file, its label column and a new folder for the result."))
-        arguments = {
-            **({"model": self.model_to_evaluate()} if action == "evaluate" else {**training, **self.panel_options()}),
-            "cohort": Path(self.ui.cohort.currentPath).absolute(),
-            "output": Path(self.ui.output.currentPath).absolute(),
-            "label": self.ui.label.currentText,
-            "positive": self.ui.positive.text,
-            **parse_more_options(words, action, kind),
-        }
-        if arguments.get("kind") == "slicegraph" and not arguments.keys() & {"backbone", "download"}:
+        arguments = self.form.arguments()
+        if action == EVALUATE:
+            arguments["model"] = self.model_to_evaluate()
+        elif action not in (COMPARE, AGREEMENT):
+            arguments |= self.panel_options()
+        for name, value in parse_more_options(words, action, kind).items():
+            arguments[name] = [*arguments.get(name, ()), *several(value)] if name in ADDED_TO else value
+        if kind == "slicegraph" and not arguments.keys() & {"backbone", "download"}:
             arguments["download"] = _may_download()
+        call = partial(getattr(nodulesuite, action), **arguments)
+        self.job.start(call, application.needs_of_call(call), self._finisher(action, kind))
+
+    def _finisher(self, action: str, kind: str) -> Callable[[nodulesuite.Results], str]:
+        """The step that takes the results of a job that starts now."""
         scene_at_start = watcher().scenes
+        # Such a model would stop Apply, and with it the categories.
+        is_for_tables = kind == FEATURES.name and not self.form.has_images
 
         def finished(results: nodulesuite.Results) -> str:
+            remark = ""
             if watcher().scenes != scene_at_start:
-                elsewhere = _("This job began in another scene, so the model here is unchanged. Its result is in {}.")
-                return f"{elsewhere.format(results.output)}\n{summary_of(results)}"
-            if action == "train":
+                remark = _("This job began in another scene, so the model here is unchanged. Its result is in {}.")
+            elif action == TRAIN and is_for_tables:
+                remark = _("This model learned from a plain table, so the panel's model is unchanged.")
+            elif action == TRAIN:
                 self.model.currentPath = str(results.output)
-            return summary_of(results)
+            elif action == AGREEMENT:
+                remark = _("To train on the stable features alone, choose its folder under Stable features.")
+            return f"{remark.format(results.output)}\n{summary_of(results)}".lstrip()
 
-        call = partial(getattr(nodulesuite, action), **arguments)
-        self.job.start(call, application.needs_of_call(call), finished)
+        return finished
 
-    def _list_columns(self) -> None:
-        sheet = application.with_packages(partial(read_sheet, Path(self._listed), _is_header, _("column names")))
-        understood, chosen = sheet.understood(FILES), self.ui.label.currentText
-        files = {understood.key_of(name) for name in FILES}
-        with silenced(self.ui.label):
-            self.ui.label.clear()
-            self.ui.label.addItems([title for key, title in sheet.titles.items() if key not in files][:200])
-            self.ui.label.currentText = chosen
-
-
-def _is_header(keys: set[str]) -> bool:
-    return set(FILES) <= keys or len(keys - {""}) > 3
+    def _open(self, name: str) -> None:
+        open_in_browser(Path(self.ui.output.currentPath, name).absolute())
 
 
 def _words_of(text: str) -> list[str]:
