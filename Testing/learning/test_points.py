@@ -29,6 +29,12 @@ def test_training_counts_each_nodule_once_and_says_what_was_not_found(cohort, tm
         "1": {"given": labels.count("1"), "not_found": 1},
     }
     assert (model.metrics["nodules"], model.failed) == (len(labels) - 1, 1)
+    flow = model.metrics["flow"]
+    assert (flow["given"]["nodules"], flow["analysed"]["nodules"]) == (len(labels) + 2, len(labels) - 1)
+    assert {reason: part["nodules"] for reason, part in flow["left_out"].items()} == {
+        "No usable nodule found at the point": 1,
+        "Same nodule as another row": 2,
+    }
     said = f"1 of {labels.count('1')} labelled '1'"
     assert said in str(model)
     assert said in read_json(tmp_path / "model" / "model.json")["card"]["Outlines"]

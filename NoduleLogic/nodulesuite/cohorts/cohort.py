@@ -61,6 +61,11 @@ class Cohort:
         """None unless some row has a point."""
         return next((spec.outliner for spec in self.scans if spec.outliner), None)
 
+    @property
+    def whole_sheet(self) -> Sheet:
+        """With the rows that `only` has taken out."""
+        return replace(self.sheet, rows=[*self.sheet.rows, *(row for rows in self.left_out for row in rows)])
+
     def only(self, wanted: Callable[[Row], bool]) -> "Cohort":
         """Without the scans that have no wanted row. The others stay whole, so their nodules are still counted."""
         rows = list(zip(self.sheet.rows, self.places, strict=True))

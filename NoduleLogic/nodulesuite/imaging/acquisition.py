@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nodulesuite.imaging.findings import parse_number
+from nodulesuite.imaging.findings import Findings, parse_number
 from nodulesuite.imaging.volume import Volume
 
 if TYPE_CHECKING:
@@ -33,8 +33,11 @@ def acquisition_settings(case: "Case") -> Acquisition:
     """Any file but DICOM has only its grid to tell, whose step between slices is an interval and not a thickness."""
     if not case.slices:
         return _of_grid(case.scan)
-    stated = {name: case.findings[finding] for name, finding in FROM_FINDINGS.items() if finding in case.findings}
-    return _of_slices(case.slices) | stated
+    return _of_slices(case.slices) | settings_among(case.findings)
+
+
+def settings_among(findings: Findings) -> Acquisition:
+    return {name: findings[finding] for name, finding in FROM_FINDINGS.items() if finding in findings}
 
 
 def _of_grid(scan: Volume) -> Acquisition:

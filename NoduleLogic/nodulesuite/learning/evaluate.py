@@ -9,7 +9,7 @@ from pkgutil import resolve_name
 import numpy as np
 
 from nodulesuite.cohorts.sheet import read_labelled_sheet
-from nodulesuite.core.analysis import fields_of
+from nodulesuite.core.analysis import check_ready, fields_of
 from nodulesuite.core.folder import Model, ModelFolder, threshold_name
 from nodulesuite.core.summary import Summary
 from nodulesuite.errors import InputError, listed
@@ -146,6 +146,7 @@ def _predict(method: TrainableMethod, folder: ModelFolder, loader: Loader, *, ig
         table: LabelledCohort = resolve_name(method.table_scorer)(folder, source, sheet, ignore_scope=ignore_scope)
         return table
     analysis = method.analysis(folder=folder, ignore_scope=ignore_scope)
+    check_ready({method.name: analysis})
     fields = fields_of({method.name: analysis})
     cohort, classes = source.read(binary=len(folder.model.classes) == 2, with_splits=False, fields=fields)
     labelled = loader.load(cohort, classes, analysis, with_neighbours=True, probabilities=True)

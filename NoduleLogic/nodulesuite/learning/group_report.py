@@ -10,7 +10,7 @@ from nodulesuite.learning.metrics import plots
 from nodulesuite.learning.metrics.by_group import MIN_CALIBRATION_PATIENTS
 from nodulesuite.learning.metrics.records import GroupMetrics
 from nodulesuite.learning.metrics.splits import MIN_TEST_PATIENTS
-from nodulesuite.reports.document import Table
+from nodulesuite.reports.document import Span, Table, Text
 
 GROUPS_FILE = "subgroups.csv"
 # By the heading of each column, and then by group.
@@ -29,9 +29,7 @@ def group_note(class_count: int, *, has_thresholds: bool) -> str:
     if class_count > 2:
         calls = "figures are macro averages, and the likeliest class is called"
     elif has_thresholds:
-        calls = (
-            "sensitivity and specificity are at the same Youden threshold as for the whole set, not one of their own"
-        )
+        calls = "each nodule is called by the same Youden threshold as in the whole set, and no group has its own"
     else:
         calls = "sensitivity and specificity are at a probability of 0.5"
     return (
@@ -42,21 +40,20 @@ def group_note(class_count: int, *, has_thresholds: bool) -> str:
     )
 
 
-def group_tables(by: ByGroup, classes: Sequence[str], title: str = "") -> list[Table]:
-    """`title` names the model, where the section does not."""
+def group_table(by: ByGroup, classes: Sequence[str], caption: str) -> Table:
+    """Each column's groups stand under a row with its heading."""
     calibration = [key for key in CALIBRATION if len(classes) == 2 or key.startswith("calibration")]
-    figures = ["AUC", "Sensitivity", "Specificity", *(CALIBRATION[key] for key in calibration)]
-    tables = []
+    header = ["Group", "Patients", "Nodules", *(f"Labelled '{label}'" for label in classes)]
+    header += ["AUC", "Sensitivity", "Specificity", *(CALIBRATION[key] for key in calibration)]
+    rows: list[Sequence[Text]] = []
     for heading, groups in by.items():
-        rows = []
+        rows.append([(Span(heading, "bold"),), *("" for _ in header[1:])])
         for name, metrics in groups.items():
             found: Mapping[str, Any] = metrics
             counts = [metrics["patients"], metrics["nodules"], *(metrics["class_counts"][label] for label in classes)]
             cells = [with_interval(found, "auc"), *(with_interval(found, rate, 2) for rate in RATES)]
             rows.append([name, *map(str, counts), *cells, *(number(found.get(key), 2) for key in calibration)])
-        header = ["Group", "Patients", "Nodules", *(f"Labelled '{label}'" for label in classes), *figures]
-        tables.append(Table(f"{title}, by {heading}" if title else f"By {heading}", header, rows))
-    return tables
+    return Table(caption, header, rows, folds=False)
 
 
 def group_figures(by: ByGroup, whole: Mapping[str, Any] | None = None) -> dict[str, str]:

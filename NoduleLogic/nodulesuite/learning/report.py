@@ -15,7 +15,7 @@ from nodulesuite.files import replacing
 from nodulesuite.imaging.volume import Array
 from nodulesuite.learning.data.labelled import LabelledCohort
 from nodulesuite.learning.evaluated_set import EvaluatedSet
-from nodulesuite.learning.group_report import GROUPS_FILE, group_figures, group_note, group_rows, group_tables
+from nodulesuite.learning.group_report import GROUPS_FILE, group_figures, group_note, group_rows, group_table
 from nodulesuite.learning.manuscript.record import StudyRecord
 from nodulesuite.learning.metrics import plots
 from nodulesuite.learning.metrics.decisions import POINTS
@@ -87,7 +87,7 @@ def set_sections(name: str, title: str, evaluated: EvaluatedSet, note: str, abou
     if not metrics["by"]:
         return [section]
     notes = [group_note(len(predictions.classes), has_thresholds=bool(predictions.cutoffs)), *about_groups]
-    tables = group_tables(metrics["by"], predictions.classes, title)
+    tables = [group_table(metrics["by"], predictions.classes, title)]
     return [
         section,
         Section(f"{section.title}, by group", [" ".join(notes)], tables, group_figures(metrics["by"], metrics)),
@@ -157,7 +157,7 @@ def card_section(folder: ModelFolder) -> Section:
 
 
 def cohort_section(labelled: LabelledCohort, sets: Mapping[str, Array]) -> Section:
-    """The characteristics of each class in each set, and what was left out."""
+    """The characteristics of each class in each set."""
     data, findings = labelled.data, [record.findings for record in labelled.records]
     groups = {
         f"{name}: {label}": index[data.labels[index] == c]
@@ -184,14 +184,8 @@ def cohort_section(labelled: LabelledCohort, sets: Mapping[str, Array]) -> Secti
     if "outline_doubted" in data.columns:
         doubted = data.columns["outline_doubted"]
         rows.append(["Outline did not fit the image", *(f"{doubted[index].sum():.0f}" for index in groups.values())])
-    left_out = [[reason, str(count)] for reason, count in labelled.excluded.items()] or [["None", "0"]]
-    return Section(
-        "Cohort",
-        tables=[
-            Table("Characteristics: count of those known, or median (quartiles)", ["", *groups], rows),
-            Table("Left out of the figures", ["Reason", "Nodules"], left_out),
-        ],
-    )
+    table = Table("Characteristics: count of those known, or median (quartiles)", ["", *groups], rows)
+    return Section("Cohort", tables=[table])
 
 
 def _quartiles(values: Array, digits: int) -> str:

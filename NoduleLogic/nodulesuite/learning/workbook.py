@@ -55,7 +55,8 @@ def _fill(sheet: Any, caption: str, table: Table) -> None:
 
     bold, rule, wrapped = Font(bold=True), Side("thin"), Alignment("left", "top", wrap_text=True)
     _put_text(sheet.cell(1, 1), caption).font = bold
-    lines = [[_plain(cell) for cell in row] for row in ([table.header] if table.header else []) + list(table.rows)]
+    rows = [table.header, *table.rows] if table.header else table.rows
+    lines = [[_plain(cell) for cell in row] for row in rows]
     for down, line in enumerate(lines):
         is_header = bool(table.header) and down == 0
         border = Border(top=rule if down == 0 else None, bottom=rule if is_header or down == len(lines) - 1 else None)
@@ -65,7 +66,7 @@ def _fill(sheet: Any, caption: str, table: Table) -> None:
             if is_header or across == 0 or not table.header or not _put_number(cell, text):
                 _put_text(cell, text)
             cell.alignment, cell.border = wrapped, border
-            if is_header:
+            if is_header or _is_bold(rows[down][across]):
                 cell.font = bold
     for across in range(max(map(len, lines), default=0)):
         longest = max(len(line[across]) for line in lines if across < len(line))
@@ -78,6 +79,10 @@ def _plain(text: Text) -> str:
         return str(text)
     words = [part.text if isinstance(part, Span) else "\n" if isinstance(part, LineBreak) else part for part in text]
     return "".join(word for word in words if isinstance(word, str))
+
+
+def _is_bold(text: Text) -> bool:
+    return isinstance(text, tuple) and all(isinstance(part, Span) and part.style == "bold" for part in text)
 
 
 def _put_text(cell: Any, text: str) -> Any:

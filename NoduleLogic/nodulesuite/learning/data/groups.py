@@ -10,14 +10,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nodulesuite.cohorts.headings import meaning_of
-from nodulesuite.cohorts.sheet import Row, Sheet, column_key
+from nodulesuite.cohorts.sheet import Problems, Row, Sheet, column_key
 from nodulesuite.core.columns import MEASURED, Cell
 from nodulesuite.core.options import several
 from nodulesuite.errors import InputError, listed
 from nodulesuite.imaging.findings import FIELDS, UNKNOWN_WORDS, YES_NO, parse_number, plain_words
 from nodulesuite.imaging.formats.reading import IMAGE_SUFFIXES
 from nodulesuite.imaging.point import AXES
-from nodulesuite.learning.data.settings_columns import HEADINGS, finding_in, setting_of
+from nodulesuite.learning.data.settings_columns import HEADINGS, finding_in, setting_of, stated_settings
 
 NOT_GIVEN = "not given"
 LIMIT_MARK = ":"
@@ -56,6 +56,8 @@ class Grouping:
             if self.name in known:
                 return known[self.name]
             return finding_in(row, self.name) if row else None
+        if self.in_sheet and row and (setting := setting_of(self.name)):
+            return stated_settings([row], {self.name: setting}).get(setting, known.get(setting))
         if self.in_sheet:
             return row[self.name] if row else None
         return known.get(self.name)
@@ -69,7 +71,7 @@ class Grouping:
             return [names[text] for text in texts]
         among = sorted(n for n, wanted in zip(numbers, counted, strict=True) if wanted and n is not None)
         limits = self.limits
-        if not limits and self.is_ours and self.name != "scanner" and len(set(among)) > MAX_NUMBERED_GROUPS:
+        if not limits and self.is_ours and _is_quantity(self.name) and len(set(among)) > MAX_NUMBERED_GROUPS:
             limits = (_median_limit(among),)
         return ["" if number is None else _band(number, limits) for number in numbers]
 
@@ -150,6 +152,8 @@ def known_without_column(sheet: Sheet) -> list[str]:
 def _check_cells(grouping: Grouping, sheet: Sheet, patient: Callable[[Row], str]) -> None:
     """The names of the groups go into a model's folder, which is shared, so they must not tell who anyone is."""
     heading, name = grouping.heading, grouping.name
+    if name in FIELDS:
+        _check_finding(name, sheet)
     texts = _known_texts([grouping.value(row, {}) for row in sheet.rows])
     if name in IDENTIFYING or _ID_HEADING.fullmatch(re.sub(r"[\W_]+", "", name)) or any(map(_DATE.fullmatch, texts)):
         raise _identifying(heading, "holds ids, names or dates")
@@ -172,6 +176,17 @@ def _check_cells(grouping: Grouping, sheet: Sheet, patient: Callable[[Row], str]
         )
     if len(patients) > MAX_GROUPS or (lone > 2 and lone > len(patients) / 2):
         raise _identifying(heading, f"has {len(patients)} values, of which {lone} belong to a single patient")
+
+
+def _check_finding(name: str, sheet: Sheet) -> None:
+    """A plain table's findings are otherwise checked only if its model reads them."""
+    problems = Problems(sheet.path)
+    for row in sheet.rows:
+        try:
+            FIELDS[name].parse(row[name])
+        except InputError as error:
+            problems.add(row, error)
+    problems.check()
 
 
 def _identifying(heading: str, cause: str) -> InputError:

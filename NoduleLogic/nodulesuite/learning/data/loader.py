@@ -13,18 +13,18 @@ from nodulesuite.cohorts.forecast import Sequel
 from nodulesuite.cohorts.labels import UNLABELLED
 from nodulesuite.cohorts.runner import CohortRun, ScanTask
 from nodulesuite.cohorts.sheet import Problems, Row
-from nodulesuite.core.analysis import Analysis
+from nodulesuite.core.analysis import OUT_OF_SCOPE, Analysis
 from nodulesuite.core.columns import Cell
 from nodulesuite.core.results import NoduleResult
 from nodulesuite.core.segments import FAILED, OK
 from nodulesuite.errors import InputError
-from nodulesuite.imaging.acquisition import Acquisition
+from nodulesuite.imaging.acquisition import Acquisition, settings_among
 from nodulesuite.imaging.volume import Array
 from nodulesuite.learning.data.census import about_labels
 from nodulesuite.learning.data.groups import MEASUREMENTS
 from nodulesuite.learning.data.labelled import CohortNodule, LabelledCohort, NoduleRecord, Sample
 from nodulesuite.learning.data.points import PointTally, labelling_rows
-from nodulesuite.learning.data.scope_reasons import reasons_of, reasons_sentence
+from nodulesuite.learning.data.scope_reasons import reasons_of, reasons_sentence, with_first_reason
 from nodulesuite.learning.data.settings_columns import setting_columns, stated_settings
 from nodulesuite.learning.data.source import NO_LABEL, CohortSource, split_of
 from nodulesuite.progress import Progress
@@ -78,7 +78,7 @@ class Loader:
     def _sequel(self, cohort: Cohort, classes: list[str]) -> Sequel | None:
         if not self.later_seconds:
             return None
-        about = about_labels(self.source, cohort.sheet.rows, classes, cohort.left_out)
+        about = about_labels(self.source, cohort.sheet.rows, classes, sum(map(len, cohort.left_out)))
         return Sequel(about=about, seconds=self.later_seconds(cohort.sheet.rows), may_use_gpu=self.may_use_gpu)
 
     def _collect(
@@ -98,7 +98,7 @@ class Loader:
             for row in rows
         ]
         excluded = Counter({NO_LABEL: len(dropped)})
-        settings = setting_columns(cohort.sheet)
+        settings = setting_columns(cohort.whole_sheet)
         outside: Counter[str] = Counter()
         # A nodule that is left out still tells whether its patient was trained on.
         hashes_left_out: dict[str, list[str]] = defaultdict(list)
@@ -153,7 +153,7 @@ class Loader:
         labelled = LabelledCohort.of(samples, classes, feature_names)
         labelled.excluded, labelled.outside, labelled.failures = +excluded, outside, failures
         labelled.points, labelled.dropped = points, dropped
-        labelled.divide(source.groupings(cohort.sheet))
+        labelled.divide(source.groupings(cohort.whole_sheet))
         labelled.remarks += labelled.about_points
         for record, patient in zip(labelled.records, labelled.data.patients, strict=True):
             record.fingerprints += hashes_left_out.pop(patient, [])
@@ -189,8 +189,10 @@ def warn_of_failures(labelled: LabelledCohort) -> None:
 
 def _reason(result: NoduleResult, status: str) -> str:
     """Why a nodule is left out, in words that need no manual."""
-    if result.repeats or result.row["status"] == OK:
+    if result.repeats:
         return status
+    if result.row["status"] == OK:
+        return with_first_reason(status, reasons_of(result.row)) if status == OUT_OF_SCOPE else status
     if result.point_fate:
         return "No usable nodule found at the point"
     return "Could not be read or analysed" if result.row["status"] == FAILED else "Outline is not that of a nodule"
@@ -209,7 +211,7 @@ def _record(result: NoduleResult, row: Row | None, split: str, stated: Acquisiti
         type_is_estimated=cells["nodule_type_source"] == "estimated",
         fingerprints=list(result.fingerprints),
         measured={name: cells.get(name) for name in MEASUREMENTS} | {"nodules_in_scan": result.nodules_in_scan},
-        acquisition=result.acquisition | stated,
+        acquisition=result.acquisition | settings_among(result.findings) | stated,
         details=result.details.get(PREPARE, {}),
     )
 

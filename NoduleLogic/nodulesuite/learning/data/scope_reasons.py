@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from nodulesuite.core.columns import Cell
 from nodulesuite.core.scope import reasons_in
@@ -14,15 +14,25 @@ def reasons_of(row: Mapping[str, Cell]) -> list[str]:
     return [reason for column, text in row.items() if column.endswith("_scope") for reason in reasons_in(str(text))]
 
 
+def in_general(reason: str) -> str:
+    """Without the nodule's own size or age."""
+    general = re.sub(r"^[\d.]+ mm long,", "long axis", reason)
+    general = re.sub(r"^aged \d+,", "age", general)
+    return re.sub(r"^[\d.]+ mm slices,", "slices", general)
+
+
+def with_first_reason(status: str, reasons: Sequence[str]) -> str:
+    """A nodule may be outside in several ways, and a flow diagram counts it once."""
+    return f"{status} ({in_general(reasons[0])})" if reasons else status
+
+
 def reasons_sentence(reasons: Counter[str], *, ignore_scope: bool = False) -> str:
     """Count the reasons in a sentence, if any. Nodules beyond one limit count together, whatever their size."""
     if not reasons:
         return ""
     kinds: Counter[str] = Counter()
     for reason, count in sorted(reasons.items()):
-        general = re.sub(r"^[\d.]+ mm long,", "long axis", reason)
-        general = re.sub(r"^aged \d+,", "age", general)
-        kinds[re.sub(r"^[\d.]+ mm slices,", "slices", general)] += count
+        kinds[in_general(reason)] += count
     counted = listed([f"{reason}: {count}" for reason, count in kinds.most_common()])
     if ignore_scope:
         return f"Judged on request, although outside the model's scope: {counted}."

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from nodulesuite.cohorts.sheet import Row, Sheet
+from nodulesuite.cohorts.workbook import ERROR_VALUES, NOT_AVAILABLE
 from nodulesuite.errors import InputError
 from nodulesuite.imaging.acquisition import FROM_FINDINGS, WORDS, Acquisition
 from nodulesuite.imaging.findings import FIELDS, UNKNOWN_WORDS, parse_number, plain_words
@@ -27,13 +28,18 @@ UNITS = {"kvp": "kvp?", "current_ma": "ma", "exposure_mas": "mas", "ctdi_mgy": "
 @lru_cache(4096)
 def setting_of(title: str) -> str:
     """The setting that a heading names, or blank."""
+    if title == "MA":
+        # In capitals it is as likely someone's initials.
+        return ""
     letters = re.sub(r"[\W_]+", "", title).casefold()
     return next((name for name, pattern in HEADINGS.items() if re.fullmatch(pattern, letters)), "")
 
 
 def setting_columns(sheet: Sheet) -> dict[str, str]:
-    """By key, the setting that each such column holds."""
-    return {key: name for key, title in sorted(sheet.titles.items()) if (name := setting_of(title))}
+    """By key, the setting that each such column holds. One with broken formulas is not worth stopping a run for."""
+    broken = ERROR_VALUES - {NOT_AVAILABLE}
+    found = {key: name for key, title in sorted(sheet.titles.items()) if (name := setting_of(title))}
+    return {key: name for key, name in found.items() if broken.isdisjoint(row[key] for row in sheet.rows)}
 
 
 def stated_settings(rows: Sequence[Row], columns: Mapping[str, str]) -> Acquisition:

@@ -121,7 +121,7 @@ def _of_results(record: StudyRecord) -> dict[str, Answer]:
 def _of_stored_models(record: StudyRecord) -> dict[str, Answer]:
     return {
         "testing": Answer(
-            _joined("Stored models were applied with nothing of theirs fitted again.", record.independence),
+            _joined("Each stored model was applied with nothing of it fitted again.", record.independence),
             "Whether the cohort is external to the model's.",
         ),
         "predictions": Answer(
@@ -180,8 +180,7 @@ def _of_development(record: StudyRecord, made: Development, flow: Flow) -> dict[
         found["clinical"] = Answer(f"On offer: {listed(list(facts.clinical), 40)}.", "How each was defined and read.")
     if size and size.candidates and size.final is not None:
         found["feature results"] = Answer(
-            f"There were {size.candidates} candidate predictors, and the final model has {size.final} "
-            "predictors or terms.",
+            f"Candidate predictors: {size.candidates}. Predictors or terms in the final model: {size.final}.",
             "Statistics of single features, beyond those in this report.",
         )
     if len(flow.sets) > 1:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from nodulesuite.learning.manuscript.answers import Answer
 from nodulesuite.reports.document import Table
 
-ALL_OF_IT, NOTHING = "All of it", "Nothing"
+ALL_OF_IT, ONLY_CHECKING, NOTHING = "All of it", "Only to check it", "Nothing"
 
 
 class Item(NamedTuple):
@@ -143,7 +143,7 @@ def checklist_table(name: str, items: Sequence[Item], answers: Mapping[str, Answ
         if item.is_for_development and not develops:
             cells = ["Does not apply: it is about developing a model.", NOTHING]
         elif answer := answers.get(item.answer):
-            cells, filled = [answer.text, answer.rest or NOTHING], filled + 1
+            cells, filled = [answer.text, answer.rest or ONLY_CHECKING], filled + 1
         else:
             cells = ["", ALL_OF_IT]
         rows.append([item.number, item.topic, *cells])

@@ -12,7 +12,7 @@ from nodulesuite.learning.manuscript.flow import Flow, Tally, set_title
 
 # All are in pixels. A letter of the font is on average narrower than `LETTER`.
 FONT, LETTER, LINE, PADDING, GAP = 12, 6.6, 16, 10, 28
-MAIN_WIDTH, SIDE_WIDTH, SET_WIDTH = 250, 330, 200
+MAIN_WIDTH, SIDE_WIDTH, SET_WIDTH = 250, 440, 200
 ARROW = 7
 
 
@@ -80,11 +80,10 @@ def _lines(tally: Tally) -> list[str]:
 
 def _exclusions(flow: Flow, middle: float, top: float) -> Box:
     title, *lines = (
-        f"{reason}: {counted(part.nodules, 'nodule')}, {counted(part.patients_lost, 'patient')}"
+        f"{reason}: {counted(part.nodules, 'nodule')} ({counted(part.patients_lost, 'patient')} lost)"
         for reason, part in [("Left out", flow.excluded), *flow.left_out.items()]
     )
-    lines = [*(f"\u2022 {line}" for line in lines), "A patient is left out with their last nodule."]
-    return Box(middle, top, SIDE_WIDTH, title, lines, is_list=True)
+    return Box(middle, top, SIDE_WIDTH, title, [f"\u2022 {line}" for line in lines], is_list=True)
 
 
 def _drawn(boxes: Sequence[Box], arrows: Sequence[Sequence[tuple[float, float]]]) -> str:

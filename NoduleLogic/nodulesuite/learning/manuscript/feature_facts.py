@@ -6,6 +6,7 @@ from nodulesuite.learning.fitting.classifier_names import CLASSIFIERS, LOGISTIC
 from nodulesuite.learning.manuscript.record import Family, ModelFacts
 from nodulesuite.radiomics import lbp
 from nodulesuite.radiomics.names import CLASSES, FILTERS
+from nodulesuite.running.provenance import library_versions
 
 NO_WEIGHTING = "The classes were neither weighted nor resampled."
 NO_CORRECTION = "No correction was made for scanners or centres."
@@ -23,8 +24,9 @@ def extraction_facts(names: Sequence[str], bin_width: float) -> ModelFacts:
     images = [image for image in ("original", *FILTERS) if any(part[0] == image for part in parts)]
     classes = [kind for kind in CLASSES if any(part[1] == kind for part in parts)]
     own = " NoduleSuite made the LBP images." if set(images) & set(lbp.NAMES) else ""
+    engine = [f"{name} {version}" for name, version in library_versions().items() if name.startswith("pyradiomics")]
     return ModelFacts(
-        extraction=f"PyRadiomics computed the features, in 3D.{own}",
+        extraction=f"PyRadiomics ({', '.join(engine) or 'version unknown'}) computed the features, in 3D.{own}",
         discretisation=f"A fixed bin width of {bin_width:g}.",
         filters="Only the original image." if images == ["original"] else f"These images: {', '.join(images)}.",
         feature_classes=f"In PyRadiomics' names: {', '.join(classes)}.",

@@ -7,8 +7,8 @@ from typing import Literal
 from nodulesuite.learning.data.labelled import CohortNodule, LabelledCohort
 
 Command = Literal["train", "study", "evaluate", "compare", "agreement"]
-# "regression" is a model with one coefficient for each predictor; "rules" one whose terms were searched for.
-Family = Literal["regression", "rules", "trees", "kernel", "neighbours", "network"]
+# "regression" has one coefficient for each predictor. Terms that were mined from trees count as "trees".
+Family = Literal["regression", "trees", "kernel", "network"]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -27,7 +27,8 @@ TRAINING_NOTE = (
     f"criteria of Riley et al. (2019) ask for a shrinkage of {SHRINKAGE} or more, an optimism in R² of {OPTIMISM} or "
     f"less, and the share of events within {MARGIN}. They are worked out after the fact, for a strong model "
     f"(Nagelkerke's R² {STRONG}) and a weak one ({WEAK}). They and the rule of ten events per predictor are for "
-    "regression. For trees, rules, support vector machines and networks they are only a floor: in the simulations of "
+    "regression. For trees and terms mined from them, support vector machines and networks they are only a "
+    "floor: in the simulations of "
     f"van der Ploeg et al. (2014), flexible models were still unstable at {FLEXIBLE_EVENTS} events per predictor."
 )
 
@@ -156,7 +157,7 @@ def adequacy_table(found: Sequence[Adequacy], events: Events) -> Table:
     def in_nodules(count: int | None) -> str:
         return ratio_text(_per(events.event_nodules, count, events))
 
-    rows = {
+    rows: dict[str, list[str]] = {
         f"Events: patients with a nodule labelled '{events.rarer_class}'": [str(events.event_patients)] * len(found),
         f"Events: nodules labelled '{events.rarer_class}'": [str(events.event_nodules)] * len(found),
         "Candidate predictors": [shown(one.model.candidates) for one in found],

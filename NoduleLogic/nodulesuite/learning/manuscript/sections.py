@@ -85,7 +85,9 @@ def _flow_section(record: StudyRecord, flow: Flow) -> Section:
 def _flow_notes(record: StudyRecord, flow: Flow) -> list[str]:
     notes = [] if record.names_patients else [NO_PATIENT_IDS]
     if flow.left_out:
-        notes.append("A patient counts as left out only once, under the reason that took their last nodule.")
+        notes.append(
+            "A patient is lost once none of their nodules is left, and is counted under the reason for the last."
+        )
     if flow.given.nodules > flow.rows:
         notes.append("There are more nodules than rows, since a row's mask may hold several.")
     if flow.shares_patients:
@@ -116,9 +118,14 @@ def _sample_size(record: StudyRecord, flow: Flow) -> _SampleSize:
 
     statements, cautions, notes, tables, too_small = [], [], [], [], ""
     metrics: dict[str, object] = {}
-    judged = {"cohort": events_in(*flow.sets)}
-    if made := record.development:
-        judged = {f"{name} set": events_in(name) for name in flow.sets if name not in (made.training, VALIDATION)}
+    made, whole = record.development, events_in(*flow.sets)
+    judged = {
+        f"{name} set": events_in(name) for name in flow.sets if not made or name not in (made.training, VALIDATION)
+    }
+    # What is too small as a whole needs no word on each of its parts.
+    if not made and (len(judged) == 1 or whole.event_patients < sample_size.VALIDATION_EVENTS):
+        judged = {"cohort": whole}
+    if made:
         events = events_in(made.training)
         found = [sample_size.adequacy(model, events) for model in made.facts.sizes]
         metrics |= {"training": asdict(events), "models": [asdict(one) for one in found]}

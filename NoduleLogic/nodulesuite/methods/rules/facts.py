@@ -39,7 +39,7 @@ def rules_facts(data: Dataset, validation: Validation) -> ModelFacts:
     relaxed = f" In the final fit: {'; '.join(fitted.relaxed)}." if fitted.relaxed else ""
     return replace(
         facts,
-        sizes=[ModelSize(title=validation.title, family="rules", candidates=len(offered), final=terms)],
+        sizes=[ModelSize(title=validation.title, family="trees", candidates=len(offered), final=terms)],
         missing=f"While mining, a missing value took the median, and a predictor missing in over {MAX_MISSING:.0%} of "
         f"nodules was dropped. {UNKNOWN_VALUE}",
         scaling="Selection worked on ranks. Rules test values in their own units; linear terms were winsorised "

@@ -15,6 +15,7 @@ from nodulesuite.imaging.findings import FIELDS, Field
 from nodulesuite.learning.data.independence import add_value_hashes
 from nodulesuite.learning.data.labelled import LabelledCohort
 from nodulesuite.learning.data.plain_table import load_table
+from nodulesuite.learning.data.scope_reasons import with_first_reason
 from nodulesuite.learning.data.source import CohortSource
 from nodulesuite.methods.rules.analysis import RuleModel
 from nodulesuite.methods.rules.learner import probabilities
@@ -35,7 +36,7 @@ def score_table(folder: ModelFolder, source: CohortSource, sheet: Sheet, *, igno
     outside = np.array([bool(own) and not ignore_scope for own in reasons])
     table.excluded.update(+Counter({OUT_OF_SCOPE: int(np.sum(outside & (data.labels >= 0)))}))
     for position in np.flatnonzero(outside & (data.labels >= 0)):
-        table.records[position].left_out = OUT_OF_SCOPE
+        table.records[position].left_out = with_first_reason(OUT_OF_SCOPE, reasons[position])
     if scope != Scope():
         table.remarks.append("Of the model's scope, only what the table's findings show could be checked.")
     predicted = probabilities(model.ruleset, data, np.arange(len(data)))
