@@ -110,7 +110,7 @@ class Nothing(Analysis):
 
 @pytest.fixture(scope="module")
 def images(tmp_path_factory):
-    """Five rows of five patients. One row fails, one gives two nodules, and one has a neighbour with no row."""
+    """Five rows of five patients. One has a neighbour with no row, one gives two nodules, and one misses its own."""
     path = make_cohort(tmp_path_factory.mktemp("images"), 5, sex=lambda patient, _: "MmF"[patient % 3])
     rows = [row for row in read_csv(path) if row["segment"] == "1"]
     rows[3]["segment"], rows[4]["segment"] = "", "9"
@@ -149,7 +149,7 @@ def test_every_row_of_a_cohort_of_images_has_one_fate(images, labels, skipping):
     assert (flow.rows, flow.given.patients, flow.excluded.nodules) == (5, 5, labelled.excluded.total())
     assert flow.analysed.classes == {"0": labels[:2].count("0"), "1": 1 + labels[:2].count("1")}
     assert sum(nodule.teaches for nodule in nodules) == (0 if skipping else flow.excluded.nodules - 1)
-    assert labelled.neighbours == 1
+    assert labelled.neighbours == 1 + fails
 
 
 def test_groups_of_images_come_from_the_sheet_and_from_our_estimates_and_redo_no_scan(images):
