@@ -140,7 +140,7 @@ def readings_of(readers: ReaderCohort, store: Store, scores: Sequence[Score], fe
                 voxels=KeptVoxels.of(result, store.root),
                 known={**result.acquisition, **stated, **result.findings, **measured},
                 acquisition=result.acquisition | stated,
-                outside=reasons_of(cells),
+                outside=list(dict.fromkeys(reasons_of(cells))),
             )
             readings.append(reading)
     return sorted(readings, key=lambda reading: reading.row.number)

@@ -84,11 +84,11 @@ def run_agreement(job: AgreementJob, out: Path, workers: Workers, progress: Prog
         )
         run.analyse(ScanTask(analyses, located=False), record)
 
-        progress("Comparing", 0, 2)
         readings = readings_of(readers, store, scores, names)
         nodules = nodules_of(readings, Problems(cohort.sheet.path))
         faulty = _warn_of_faults(readings)
         compared = _compared(nodules)
+        progress("Comparing", 0, 2)
         measures = [*SIZES, *(score.measure for score in scores)]
         study = ReaderStudy.of(compared, measures, names, anonymous=job.anonymous_readers, min_icc=job.min_icc)
         subgroups = {one.heading: _parts(study, groups_of(compared, one)) for one in readers.groupings}
@@ -217,6 +217,8 @@ def _study_record(readers: ReaderCohort, study: ReaderStudy, nodules: Sequence[R
         outliner=readers.cohort.outliner.model.name if readers.cohort.outliner else "",
         results={"Overlap": f"mean Dice {with_interval(study.dice_figures(), 'mean')}"},
         by=[grouping.heading for grouping in readers.groupings],
+        rows=len(readers.cohort.sheet.rows),
+        flow_notes=["The outlines that were left out are counted under 'Readers'."],
         names_patients=all(nodule.patient for nodule in nodules),
         measures=f"Dice coefficients, Bland and Altman's limits of agreement, and {wording.form_text(study)}.",
         uncertainty="95% intervals came from the jackknife over patients; an ICC also has the F distribution's.",

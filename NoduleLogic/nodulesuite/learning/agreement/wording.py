@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from nodulesuite.cohorts.forecast import counted
-from nodulesuite.core.display import between, with_interval
+from nodulesuite.core.display import with_interval
 from nodulesuite.learning.agreement.study import ReaderStudy
 from nodulesuite.learning.metrics.agreement import MIN_SUBJECTS
 
@@ -115,7 +115,7 @@ def _measure_lines(study: ReaderStudy) -> list[str]:
         found = study.limits_of(measure, study.comparisons[0])
         if found["lower"] is not None:
             bias = "" if found["bias"] is None else f"bias {found['bias']:+z.{measure.digits}f}, "
-            span = between(*(f"{end:+z.{measure.digits}f}" for end in (found["lower"], found["upper"])))
+            span = " to ".join(f"{end:+z.{measure.digits}f}" for end in (found["lower"], found["upper"]))
             icc = icc_with_interval(study, position, jackknife=study.is_clustered)
             lines.append(f"  {measure.difference_title:<{width}}  ICC {icc}  {bias}limits {span}")
     return lines

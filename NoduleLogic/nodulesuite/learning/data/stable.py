@@ -42,6 +42,8 @@ class StableFeatures:
         kept = [name for name in candidates if name.casefold() in given]
         if not kept:
             example = f", such as {candidates[0]}" if candidates else ""
+            if candidates and definition:
+                example += f" with the settings '{definition(candidates[0])}'"
             raise InputError(
                 f"None of the stable features, such as {next(iter(self.stable))}, is among this model's "
                 f"candidates{example}. Run 'agreement' with the feature set that the model uses."
@@ -75,8 +77,9 @@ class StableFeatures:
                 f"These names in the list of stable features are not features of this model: {listed(slips)}.{hint} "
                 "Correct or remove them."
             )
-        if typed:
-            log.warning("These stable features are not among this model's candidates: %s.", listed(typed, 4))
+        odd = [name for name in self.stable if name.casefold() not in known and not _names_a_feature(name)]
+        if unused := [*odd, *typed]:
+            log.warning("These stable features are not among this model's candidates: %s.", listed(unused, 4))
 
 
 def _check_settings(tested_with: Mapping[str, str], definition: Callable[[str], str]) -> None:

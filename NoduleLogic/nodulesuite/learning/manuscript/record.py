@@ -106,6 +106,8 @@ class StudyRecord:
     """False if each scan or row was taken as another patient."""
     has_characteristics: bool = False
     """Whether the report has `report.cohort_section`."""
+    rows: int = 0
+    """How many the cohort file has, if several may give one nodule."""
     flow_notes: Sequence[str] = ()
     measures: str = ""
     uncertainty: str = ""

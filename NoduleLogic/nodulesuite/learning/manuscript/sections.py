@@ -1,6 +1,6 @@
 """The manuscript's part of a report."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from nodulesuite.cohorts.forecast import counted
 from nodulesuite.learning.data.dataset import VALIDATION
@@ -49,6 +49,7 @@ class _SampleSize:
 def manuscript(record: StudyRecord) -> Manuscript:
     made = record.development
     flow = Flow.of(record.nodules, record.classes, [made.training, VALIDATION, "test"] if made else [])
+    flow = replace(flow, rows=record.rows or flow.rows)
     acquisition = acquisition_table(record.nodules, list(flow.sets))
     sections = [
         _flow_section(record, flow),
