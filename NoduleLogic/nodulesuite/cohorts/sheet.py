@@ -249,12 +249,16 @@ def _check_format(path: Path) -> None:
 def read_labelled_sheet(source: SheetSource, label: str, named: Collection[str] = ()) -> Sheet:
     """A cohort, which has an ``image``, or else a plain table. `named` holds other headings that were asked for."""
     sheet = read_sheet(source, lambda keys: column_key(label) in keys or gives_nodules(keys), f"the column '{label}'")
-    sheet = sheet.understood([*FIELDS, "split"], kept=[label], doubted=named)
+    return with_images(sheet.understood([*FIELDS, "split"], kept=[label], doubted=named), kept=[label])
+
+
+def with_images(sheet: Sheet, kept: Collection[str] = ()) -> Sheet:
+    """The sheet with its ``image`` and ``mask`` understood, unless it is a plain table."""
     # A table of features may well say which files they came from.
     if any(map(FEATURE_NAME.fullmatch, sheet.titles.values())):
         return sheet
-    with_files = sheet.understood(["image", "mask"], kept=[label])
-    with_axes = with_files.understood(AXES, kept=[label])
+    with_files = sheet.understood(["image", "mask"], kept=kept)
+    with_axes = with_files.understood(AXES, kept=kept)
     return with_files if "mask" in with_files or all(axis in with_axes for axis in AXES) else sheet
 
 
