@@ -17,11 +17,11 @@ if TYPE_CHECKING:
 Acquisition = dict[str, str | float]
 
 WORDS = {"maker": "Manufacturer", "model": "ManufacturerModelName", "kernel": "ConvolutionKernel"}
-# An enhanced CT file keeps the current and the exposure under other keywords.
+# An enhanced CT file keeps the current under another keyword. Exposure is not read, since it is not in mAs on every
+# scanner: a GE scan of LIDC-IDRI at 400 mA says 4684.
 NUMBERS = {
     "kvp": ("KVP",),
     "current_ma": ("XRayTubeCurrent", "XRayTubeCurrentInmA"),
-    "exposure_mas": ("Exposure", "ExposureInmAs"),
     "ctdi_mgy": ("CTDIvol",),
 }
 FROM_FINDINGS = {"contrast": "contrast", "thickness_mm": "slice_mm"}

@@ -143,6 +143,7 @@ def _predict(method: TrainableMethod, folder: ModelFolder, loader: Loader, *, ig
     """The cohort as a data set whose features are the model's probabilities."""
     source = loader.source
     if method.table_scorer and "image" not in (sheet := read_labelled_sheet(source.sheet, source.labelling.column)):
+        source = replace(source, also_read=(("split", "the sets"),))
         table: LabelledCohort = resolve_name(method.table_scorer)(folder, source, sheet, ignore_scope=ignore_scope)
         return table
     analysis = method.analysis(folder=folder, ignore_scope=ignore_scope)

@@ -42,8 +42,9 @@ def group_note(class_count: int, *, has_thresholds: bool) -> str:
 
 def group_table(by: ByGroup, classes: Sequence[str], caption: str) -> Table:
     """Each column's groups stand under a row with its heading."""
-    calibration = [key for key in CALIBRATION if len(classes) == 2 or key.startswith("calibration")]
-    header = ["Group", "Patients", "Nodules", *(f"Labelled '{label}'" for label in classes)]
+    # With two classes, the share and the mean say more plainly what the intercept says.
+    calibration = list(CALIBRATION)[:3] if len(classes) == 2 else list(CALIBRATION)[2:]
+    header = ["Group", "Patients", "Nodules", *(f"'{label}'" for label in classes)]
     header += ["AUC", "Sensitivity", "Specificity", *(CALIBRATION[key] for key in calibration)]
     rows: list[Sequence[Text]] = []
     for heading, groups in by.items():

@@ -16,7 +16,7 @@ SCAN, LABELS = make_scan((), shape=(5, 24, 24), spacing=(0.7, 0.7, 1.25))
 
 
 def test_a_header_gives_its_settings_and_nothing_else(tmp_path):
-    settings = {"ManufacturerModelName": "Force", "ConvolutionKernel": ["Br40d", "3"], "KVP": 120, "Exposure": 0}
+    settings = {"ManufacturerModelName": "Force", "ConvolutionKernel": ["Br40d", "3"], "KVP": 120, "CTDIvol": 0}
     write_series(tmp_path, SCAN, SliceThickness=2.5, StationName="CT2", InstitutionName="St Mary", **settings)
     for path, current in zip(sorted(tmp_path.iterdir()), [90, 100, 110, 400, 500], strict=True):
         tags = pydicom.dcmread(path)

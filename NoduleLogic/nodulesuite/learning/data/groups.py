@@ -14,10 +14,11 @@ from nodulesuite.cohorts.sheet import Problems, Row, Sheet, column_key
 from nodulesuite.core.columns import MEASURED, Cell
 from nodulesuite.core.options import several
 from nodulesuite.errors import InputError, listed
+from nodulesuite.imaging.acquisition import NUMBERS, WORDS
 from nodulesuite.imaging.findings import FIELDS, UNKNOWN_WORDS, YES_NO, parse_number, plain_words
 from nodulesuite.imaging.formats.reading import IMAGE_SUFFIXES
 from nodulesuite.imaging.point import AXES
-from nodulesuite.learning.data.settings_columns import HEADINGS, finding_in, setting_of, stated_settings
+from nodulesuite.learning.data.settings_columns import finding_in, setting_of, stated_settings
 
 NOT_GIVEN = "not given"
 LIMIT_MARK = ":"
@@ -25,7 +26,7 @@ LIMIT_MARK = ":"
 MAX_NUMBERED_GROUPS, MAX_GROUPS = 12, 40
 MEASUREMENTS = (*(column.name for column in MEASURED), "nodules_in_scan")
 OF_ANY_IMAGE = (*MEASUREMENTS, "interval_mm", "pixel_mm")
-OF_DICOM = ("scanner", "contrast", *HEADINGS)
+OF_DICOM = ("scanner", "contrast", *WORDS, *NUMBERS)
 IDENTIFYING = ("patient", "scan", "nodule", "image", "mask", "segment", "earlier_nodule", "date", "surgery_date", *AXES)
 _ID_HEADING = re.compile(
     r"(patient|pat|pt|subject|case|full|first|last|sur|family|given)?(name|initials)|(case|record)(id|no|number)?"

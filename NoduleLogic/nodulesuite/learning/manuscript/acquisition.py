@@ -17,7 +17,7 @@ TITLES = {
     "kernel": "Kernel",
     "kvp": "Tube voltage, kVp",
     "current_ma": "Tube current, mA",
-    "exposure_mas": "Exposure, mAs",
+    "exposure_mas": "Exposure in the cohort file, mAs",
     "ctdi_mgy": "CTDIvol, mGy",
     "contrast": "Contrast",
     "thickness_mm": "Slice thickness, mm",
@@ -48,7 +48,7 @@ def acquisition_note(*, has_images: bool) -> str:
             "A plain table has no headers, so these come from its own columns. A row that names no scan counts as one."
         )
     return (
-        "A column of the cohort file comes before the DICOM header. A header's current, exposure and dose are medians "
+        "A column of the cohort file comes before the DICOM header. A header's current and dose are medians "
         "along the scan. Any other format records only its grid: the slice interval and pixel size as the file was "
         "saved, perhaps after resampling, and no thickness."
     )

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 from nodulesuite.cohorts.forecast import counted
 from nodulesuite.cohorts.tables import fit_for_xml
-from nodulesuite.learning.manuscript.flow import Flow, Tally, set_title
+from nodulesuite.learning.manuscript.flow import Exclusion, Flow, Tally, set_title
 
 # All are in pixels. A letter of the font is on average narrower than `LETTER`.
 FONT, LETTER, LINE, PADDING, GAP = 12, 6.6, 16, 10, 28
@@ -79,10 +79,10 @@ def _lines(tally: Tally) -> list[str]:
 
 
 def _exclusions(flow: Flow, middle: float, top: float) -> Box:
-    title, *lines = (
-        f"{reason}: {counted(part.nodules, 'nodule')} ({counted(part.patients_lost, 'patient')} lost)"
-        for reason, part in [("Left out", flow.excluded), *flow.left_out.items()]
-    )
+    def unbroken(part: Exclusion) -> str:
+        return f"{counted(part.nodules, 'nodule')} ({counted(part.patients_lost, 'patient')} lost)".replace(" ", "\xa0")
+
+    title, *lines = (f"{why}: {unbroken(part)}" for why, part in [("Left out", flow.excluded), *flow.left_out.items()])
     return Box(middle, top, SIDE_WIDTH, title, [f"\u2022 {line}" for line in lines], is_list=True)
 
 

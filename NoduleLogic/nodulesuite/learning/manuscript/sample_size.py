@@ -110,7 +110,7 @@ def _per(count: int, predictors: int | None, events: Events) -> float | None:
 
 
 def _without_candidates(events: Events) -> tuple[Verdict, str]:
-    reason = f"It learned from {events.text}, and no formula gives the size that it needs."
+    reason = f"Its training set has {events.text}, and no formula gives the size that it needs."
     if events.event_patients >= FLEXIBLE_EVENTS:
         return "doubtful", f"{reason} Only a test on other patients can tell."
     return "too small", f"{reason} Flexible models can need over {FLEXIBLE_EVENTS} events for a single predictor."
@@ -127,7 +127,7 @@ def _with_candidates(
     if strong and weak:
         sentences.append(
             f"Riley's criteria ask for {max(strong)} patients in all if the model is strong, and {max(weak)} if it is "
-            f"weak; it learned from {events.patients}."
+            f"weak; the training set has {events.patients}."
         )
         if events.patients < max(strong[:2]):
             verdict = "too small"
@@ -182,6 +182,5 @@ def validation_statement(title: str, events: Events) -> str:
         return f"The {title} has {events.text}, which meets the {VALIDATION_EVENTS} that are advised for a validation."
     return (
         f"The {title} has too few events for a precise validation: {events.text}, where at least "
-        f"{VALIDATION_EVENTS} of "
-        "each class are advised (Collins et al. 2016). Read its intervals, and trust its calibration least."
+        f"{VALIDATION_EVENTS} are advised (Collins et al. 2016). Read its intervals, and trust its calibration least."
     )
