@@ -76,6 +76,7 @@ def test_a_model_has_the_figures_of_its_evaluation_and_volume_is_not_fitted(tabl
     assert of_women["auc"] == pytest.approx(roc_auc_score(truth[women], [rows[n]["b"] for n in women]))
     first = results.tables["differences"].rows[0]
     assert (first["comparisons"], first["verdict"]) == (3, "a is ahead")
+    assert "Whether it has seen these patients cannot be checked" in repr(results)
     assert first["auc_difference"] == pytest.approx(found["a"]["auc"] - found["b"]["auc"])
 
 
@@ -101,8 +102,8 @@ def test_a_narrow_model_says_what_it_costs_and_one_that_leaves_too_few_is_set_as
     assert {name: one["nodules"] for name, one in results.metrics["models"].items()} == {"narrow": 20, "wide": 20}
     assert results.metrics["own"]["wide"]["nodules"] == 100
     assert [list(row.values()) for row in results.tables["not_scored"].rows] == [
-        ["tiny", "Outside the model's scope", 96, 48, 48],
-        ["narrow", "Outside the model's scope", 80, 40, 40],
+        ["tiny", "Outside the model's scope (slices not under 2 mm)", 96, 48, 48],
+        ["narrow", "Outside the model's scope (solid)", 80, 40, 40],
     ]
     assert "would be compared on 80 more" in repr(results)
     assert "tiny: It scored 4 of the 100 labelled nodules (outside the model's scope: 96). It is NOT" in repr(results)

@@ -24,9 +24,9 @@ def test_with_one_nodule_a_patient_the_statistic_is_that_of_procs_delong_test():
     assert found.value / found.standard_error == pytest.approx(2.590324160677)
 
 
-def test_with_several_nodules_a_patient_the_error_is_that_of_rs_survey_package():
-    """That corrects for the number of all patients, where Obuchowski counts those of each class."""
-    assert difference(LABELS, PATIENTS, FIRST, SECOND).standard_error == pytest.approx(0.0652333669692, rel=0.01)
+def test_with_several_nodules_a_patient_the_error_is_obuchowskis():
+    """By doAUCcluster of the R package mitoticFigureCounts, which adapts the Cleveland Clinic's function."""
+    assert difference(LABELS, PATIENTS, FIRST, SECOND).standard_error == pytest.approx(0.0655409603849)
 
 
 def test_copies_of_a_patients_nodule_add_no_certainty():

@@ -20,7 +20,7 @@ from nodulesuite.learning.comparison.entrants import SavedModel, entrants
 from nodulesuite.learning.comparison.remarks import about_entrants, set_lines
 from nodulesuite.learning.comparison.scores import ScoredCohort, score_images, score_table
 from nodulesuite.learning.comparison.sets import COMMON, ComparedSet, common_nodules, compared_sets, is_enough
-from nodulesuite.learning.comparison.unscored import by_reason, count_unscored, left_out_by_reason
+from nodulesuite.learning.comparison.unscored import about_reasons, count_unscored, left_out_by_reason
 from nodulesuite.learning.data.loader import Loader, about_outlines, warn_of_failures
 from nodulesuite.learning.data.scope_reasons import reasons_sentence
 from nodulesuite.learning.data.source import CohortSource
@@ -94,8 +94,8 @@ def _judged_sets(cohort: ScoredCohort, *, ignore_scope: bool) -> dict[str, Compa
     if not is_enough(labelled.data, common):
         advice = list(labelled.about_points)
         for one in (one for one in cohort.scores if one.entrant.saved):
-            if missed := [f"{reason.lower()}: {len(index)}" for reason, index in by_reason(one, known).items()]:
-                advice.append(f"'{one.entrant.name}' scored {len(one.among(known))} nodules ({'; '.join(missed)}).")
+            if missed := about_reasons(one, known):
+                advice.append(f"'{one.entrant.name}' scored {len(one.among(known))} nodules ({missed}).")
                 advice.append(reasons_sentence(one.outside, ignore_scope=ignore_scope))
         require_enough(labelled, common, " ".join(filter(None, advice)))
     labelled.excluded += Counter({NOT_BY_ALL: len(known) - len(common)})
@@ -138,7 +138,8 @@ def _write(
     for name, rows in (found | {"predictions": predictions}).items():
         write_table(folder / f"{name}.csv", list(rows[0]), rows)
 
-    sections = [*map(report.set_section, sets.values()), Section("Notes", remarks)]
+    sections = [section for compared in sets.values() for section in report.set_sections(compared)]
+    sections.append(Section("Notes", remarks))
     sections += [section for compared in sets.values() for section in report.group_sections(compared)]
     if unscored:
         sections.append(report.unscored_section(whole, unscored))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TypedDict
 
 from nodulesuite.core.analysis import (
+    OUT_OF_SCOPE,
     Analyses,
     Analysis,
     Failure,
@@ -21,7 +22,7 @@ from nodulesuite.core.scan import Scan
 from nodulesuite.core.segments import FAILED
 from nodulesuite.imaging.findings import Field
 from nodulesuite.imaging.nodule import Margin, Nodule
-from nodulesuite.learning.data.scope_reasons import reasons_of
+from nodulesuite.learning.data.scope_reasons import reasons_of, with_first_reason
 
 ANSWERS = "answers"
 
@@ -54,7 +55,7 @@ class Member:
         found = self.analysis.probabilities(row)
         if not isinstance(found, str):
             return answer | {"probabilities": found, "details": outcome.details}
-        answer["reason"] = found
+        answer["reason"] = with_first_reason(found, answer["outside"]) if found == OUT_OF_SCOPE else found
         if self.comparator and found == UNKNOWN_FINDINGS:
             answer["lacks"] = self.comparator.lacks(row)
             answer["range"] = [float(end) for end in map(row.get, self.comparator.range_columns) if end is not None]

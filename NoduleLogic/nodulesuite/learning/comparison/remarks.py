@@ -78,9 +78,13 @@ def _about_lead(compared: ComparedSet, pair: Pair) -> str:
     behind = pair.second if pair.higher is pair.first else pair.first
     low, high = sorted(map(abs, pair.interval))
     where = "" if pair.subset == COMMON else f" on {len(pair.index)} nodules"
+    independence = pair.higher.independence
+    is_unchecked = independence is not None and independence.holds(pair.index) is None
+    doubt = " Whether it has seen these patients cannot be checked." if is_unchecked else ""
     return (
         f"{compared.titles[pair.higher]} is ahead of {compared.titles[behind]}{where} by "
         f"{number(abs(pair.difference.value), 3)} ({number(low, 3)} to {number(high, 3)}), p {p_value(pair.p_value)}."
+        f"{doubt}"
     )
 
 

@@ -50,24 +50,27 @@ ABOUT_VOLUME = (
 )
 
 
-def set_section(compared: ComparedSet) -> Section:
-    """The main table, the differences and the curves, and then the same for each entrant that lacks some nodules."""
-    tables: list[Table] = []
-    figures: dict[str, str] = {}
+def set_sections(compared: ComparedSet) -> list[Section]:
+    """The main table with its curves, the same for each entrant that lacks some nodules, and the differences."""
+    heading, sections = compared.heading, []
+    absent = [title for scores, title in compared.titles.items() if scores not in compared.complete]
     for subset, sample in compared.subsets.items():
-        is_main = subset == COMMON
-        caption = f"On the same {about_size(compared)}" if is_main else f"On the {len(sample.index)} nodules {subset}"
-        tables.append(_figures_table(f"{caption}: {_about_classes(compared, sample.index)}", compared, sample.figures))
-        figures |= _curves(compared, sample, "" if is_main else f", {subset}")
+        if subset == COMMON:
+            title, size = heading, about_size(compared)
+            notes = [f"Not in this table, for the reasons in the notes: {'; '.join(absent)}."] if absent else []
+        else:
+            title, size, notes = f"{heading}, {subset}", f"{len(sample.index)} nodules", []
+        table = _figures_table(
+            f"On the same {size}: {_about_classes(compared, sample.index)}", compared, sample.figures
+        )
+        sections.append(Section(title, notes, [table], _curves(compared, sample)))
     if compared.pairs:
-        tables.append(_differences_table(compared))
+        sections.append(Section(f"{heading}: differences", [" ".join(conclusions(compared))], [_differences(compared)]))
     if compared.own:
-        caption = "Each model on all the nodules that it scored. These differ, so do not compare the rows"
-        tables.append(_figures_table(caption, compared, compared.own, with_counts=True))
-    paragraphs = conclusions(compared)
-    if absent := [title for scores, title in compared.titles.items() if scores not in compared.complete]:
-        paragraphs.append(f"Not in the main table, for the reasons in the notes: {'; '.join(absent)}.")
-    return Section(compared.heading, paragraphs, tables, figures)
+        caption = "On all the nodules that it scored. These differ, so do not compare the rows"
+        table = _figures_table(caption, compared, compared.own, with_counts=True)
+        sections.append(Section(f"{heading}: each model alone", tables=[table]))
+    return sections
 
 
 def group_sections(compared: ComparedSet) -> list[Section]:
@@ -122,7 +125,7 @@ def _threshold(scores: Scores) -> str:
     return "none stored: likeliest class"
 
 
-def _differences_table(compared: ComparedSet) -> Table:
+def _differences(compared: ComparedSet) -> Table:
     rows = []
     for pair in compared.pairs:
         names = [compared.titles[pair.first], compared.titles[pair.second], str(len(pair.index))]
@@ -133,7 +136,7 @@ def _differences_table(compared: ComparedSet) -> Table:
     return Table(f"Differences in AUC, {about_correction(compared)}", header, rows, folds=False)
 
 
-def _curves(compared: ComparedSet, sample: Sample, where: str) -> dict[str, str]:
+def _curves(compared: ComparedSet, sample: Sample) -> dict[str, str]:
     classes, figures = compared.data.classes, {}
     for c in positive_classes(len(classes)):
         truth = compared.data.labels[sample.index] == c
@@ -143,7 +146,7 @@ def _curves(compared: ComparedSet, sample: Sample, where: str) -> dict[str, str]
             if scores in sample.figures
         }
         of_probabilities = [curve for scores, curve in drawn.items() if not scores.entrant.only_ranks]
-        ending = where if len(classes) == 2 else f"{where}, '{classes[c]}' against the rest"
+        ending = "" if len(classes) == 2 else f", '{classes[c]}' against the rest"
         figures[f"ROC curves{ending}"] = curves.roc(truth, list(drawn.values()))
         figures[f"Calibration{ending}"] = curves.calibration(truth, of_probabilities)
         figures[f"Decision curves{ending}"] = curves.decisions(truth, of_probabilities)

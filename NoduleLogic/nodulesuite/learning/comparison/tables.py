@@ -14,10 +14,6 @@ from nodulesuite.learning.metrics.summary import positive_classes
 
 OWN = "own"
 YES_OR_NO = {True: "yes", False: "no", None: "unknown"}
-DIFFERENCE_COLUMNS = (
-    *("set", "subset", "nodules", "first", "second", "auc_difference", "low_corrected", "high_corrected"),
-    *("p_corrected", "comparisons", "verdict", "low", "high", "p", "standard_error", "degrees_of_freedom"),
-)
 
 
 def comparison_rows(sets: Iterable[ComparedSet]) -> list[Cells]:
@@ -65,12 +61,26 @@ def difference_rows(compared: ComparedSet) -> list[Cells]:
     rows = []
     for pair in compared.pairs:
         difference = pair.difference
-        cells: tuple[Cell, ...] = (
-            *(compared.name, pair.subset, len(pair.index), compared.titles[pair.first], compared.titles[pair.second]),
-            *(difference.value, *pair.interval, pair.p_value, pair.comparisons, verdict(compared, pair)),
-            *(*difference.interval(), difference.p_value(), difference.standard_error, difference.degrees_of_freedom),
-        )
-        rows.append(dict(zip(DIFFERENCE_COLUMNS, cells, strict=True)))
+        (low_corrected, high_corrected), (low, high) = pair.interval, difference.interval()
+        row: Cells = {
+            "set": compared.name,
+            "subset": pair.subset,
+            "nodules": len(pair.index),
+            "first": compared.titles[pair.first],
+            "second": compared.titles[pair.second],
+            "auc_difference": difference.value,
+            "low_corrected": low_corrected,
+            "high_corrected": high_corrected,
+            "p_corrected": pair.p_value,
+            "comparisons": pair.comparisons,
+            "verdict": verdict(compared, pair),
+            "low": low,
+            "high": high,
+            "p": difference.p_value(),
+            "standard_error": difference.standard_error,
+            "degrees_of_freedom": difference.degrees_of_freedom,
+        }
+        rows.append(row)
     return rows
 
 

@@ -1,12 +1,13 @@
 """Counting the labelled nodules that an entrant gave no score, and saying what would give them one."""
 
+import itertools
 from collections import Counter
 from typing import TypedDict
 
 import numpy as np
 
+from nodulesuite.core.analysis import OUT_OF_SCOPE
 from nodulesuite.core.display import number
-from nodulesuite.errors import listed
 from nodulesuite.imaging.volume import Array
 from nodulesuite.learning.comparison.scores import NO_VOLUME, VOLUME_COLUMNS, Scores
 from nodulesuite.learning.comparison.sets import ComparedSet, is_enough
@@ -47,16 +48,25 @@ def left_out_by_reason(whole: ComparedSet) -> dict[str, Array]:
     return left_out
 
 
+def about_reasons(scores: Scores, index: Array) -> str:
+    """The counts of `by_reason` in a few words. All that lie outside the scope count together."""
+    counts: Counter[str] = Counter()
+    for reason, found in by_reason(scores, index).items():
+        counts[OUT_OF_SCOPE if reason.startswith(OUT_OF_SCOPE) else reason] += len(found)
+    return "; ".join(f"{reason[0].lower()}{reason[1:]}: {count}" for reason, count in counts.most_common())
+
+
 def about_coverage(whole: ComparedSet, scores: Scores) -> str:
     """What the entrant could not score, and what that does to the comparison. Blank if it scored every nodule."""
     index, missed = whole.within, by_reason(scores, whole.within)
     if not missed:
         return ""
-    counts = "; ".join(f"{reason[0].lower()}{reason[1:]}: {len(found)}" for reason, found in missed.items())
     scored = len(scores.among(index))
-    sentences = [f"It scored {scored or 'none'} of the {len(index)} labelled nodules ({counts})."]
+    sentences = [f"It scored {scored or 'none'} of the {len(index)} labelled nodules ({about_reasons(scores, index)})."]
     if scores in whole.partial.values():
         sentences.append("It is not in the main table, and meets the others on the nodules that it scored.")
+    elif not scored:
+        sentences.append("It is NOT COMPARED.")
     elif scores not in whole.complete:
         sentences.append(
             f"It is NOT COMPARED: that needs {MIN_TEST_PATIENTS} patients of each class whom the others scored too."
@@ -64,8 +74,11 @@ def about_coverage(whole: ComparedSet, scores: Scores) -> str:
     elif scores.entrant.saved and (cost := _cost_to_others(whole, scores)):
         sentences.append(f"Without it, the other models would be compared on {cost} more.")
     if lacks := Counter(name for position in index for name in scores.answers[position].get("lacks", ())):
-        columns = listed([f"{name} (unknown for {count})" for name, count in lacks.most_common()])
-        sentences.append(f"To score more, fill in these columns of the cohort: {columns}.")
+        columns = [
+            f"{', '.join(name for name, _ in alike)} (unknown for {count})"
+            for count, alike in itertools.groupby(lacks.most_common(), key=lambda item: item[1])
+        ]
+        sentences.append(f"To score more, fill in these columns of the cohort: {'; '.join(columns)}.")
     if NO_VOLUME in missed:
         sentences.append(f"A table gives the volume as {' or '.join(VOLUME_COLUMNS)}.")
     return " ".join([*sentences, _about_ranges(whole, scores)]).strip()
@@ -97,5 +110,6 @@ def _about_ranges(whole: ComparedSet, scores: Scores) -> str:
     least, greatest = auc_limits(whole.data.labels[index] == scores.entrant.classes.targets[1], low, high)
     return (
         f"On the {len(index)} compared nodules for which it gives a probability or a range, its AUC lies from "
-        f"{number(least, 3)} to {number(greatest, 3)}, whatever the unknown findings are. These are no 95% limits."
+        f"{number(least, 3)} to {number(greatest, 3)}, whatever the unknown findings are. That span is not a "
+        "confidence interval."
     )
