@@ -40,7 +40,7 @@ class Field:
             number = parse_number(re.sub(rf"({self.units})$", "", text.strip().casefold()))
             if number is None or not self.limits[0] <= number <= self.limits[1]:
                 span = f" from {self.limits[0]:g} to {self.limits[1]:g}" if math.isfinite(self.limits[0]) else ""
-                raise InputError(f"{self.name} is '{text}'. Give a number{span}, or leave it blank.")
+                raise InputError(f"{self._called} is '{text}'. Give a number{span}, or leave it blank.")
             return number
         if not self.choices:
             return " ".join(text.split())
@@ -57,7 +57,12 @@ class Field:
                 f"{self.name} is '{text}', a code that differs between sheets. Use {', '.join(self.choices)}, or give "
                 f"your codes in the heading, in the form '{self.name} (1={first}, 2={second})'."
             )
-        raise InputError(f"{self.name} is '{text}'. Use {', '.join(self.choices)} or unknown.")
+        raise InputError(f"{self._called} is '{text}'. Use {', '.join(self.choices)} or unknown.")
+
+    @property
+    def _called(self) -> str:
+        """A user knows a column of their own, such as ``CEA (ng/mL)``, by its heading and not by its key."""
+        return self.name if self.name.isidentifier() else self.title
 
     def _choice(self, word: str) -> str | None:
         spelled = (value for value, others in self.choices.items() if word == plain_words(value) or word in others)

@@ -46,3 +46,11 @@ def test_the_smallest_cohort_that_is_allowed_can_be_fitted(tmp_path):
     data = replace(data, labels=np.arange(20) % 2, patients=np.arange(20).astype(str))
     learner = FeaturesLearner(classifier="logistic", clinical=[AGE], candidates=data.feature_names[1:])
     assert np.isfinite(fit(learner, data, np.arange(10)).predict(data, np.arange(10, 20))).all()
+
+
+def test_a_fold_with_one_category_of_the_only_predictor_gives_the_prevalence():
+    data = make_dataset(40, 2)
+    data = replace(data, features=np.column_stack([np.arange(40) == 39] * 2).astype(float))
+    sign = Predictor(name="f0", title="Sign", source="finding", choices={"a": (), "b": ()})
+    fitted = fit(FeaturesLearner(classifier="tree", clinical=[sign]), data, np.arange(30))
+    assert fitted.predict(data, np.array([39]))[0, 0, 1] == pytest.approx(data.labels[:30].mean())

@@ -107,6 +107,13 @@ def test_odds_ratios_are_those_of_statsmodels_on_the_sheet(trio):
     assert (row["known"], row["univariable_odds_ratio"]) == (len(COMPLETE), pytest.approx(np.exp(alone.params[1])))
 
 
+def test_the_scores_interval_allows_for_its_having_been_learned_from_the_same_labels(trio):
+    data, (combined, *_) = trio
+    row = odds_ratios(combined, data)[-1]
+    plain = Logit(combined.fit.truth, np.column_stack([np.ones(len(data)), combined.fit.terms])).fit(disp=False)
+    assert np.log(row["high"] / row["odds_ratio"]) == pytest.approx(1.959964 * np.sqrt(2) * plain.bse[-1])
+
+
 def test_a_features_odds_ratio_is_per_standard_deviation_and_called_optimistic(trio):
     data, (*_, radiomics) = trio
     rows = odds_ratios(radiomics, data)

@@ -76,11 +76,16 @@ class LogisticFit:
         factors[self.used] = np.diag(np.linalg.inv(scaled.T @ scaled / len(scaled)))
         return factors
 
-    def estimates(self, patients: Array) -> list[Estimate | None]:
-        """Wald's for each term or, with Firth's penalty, from the profile likelihood. None for one that is not used."""
+    def estimates(self, patients: Array, factors: Array | None = None) -> list[Estimate | None]:
+        """Wald's for each term or, with Firth's penalty, from the profile likelihood. None for one that is not used.
+
+        `factors` multiply the terms' variances, where more is uncertain than the regression can see.
+        """
         fitted = special.expit(self.design @ self.coefficients)
         covariance = np.linalg.inv(_information(self.design, fitted))
         widening = self._design_effects(patients, fitted, covariance)
+        if factors is not None:
+            widening[1:] *= factors[self.used]
         estimates: list[Estimate | None] = [None] * self.terms.shape[1]
         for position, column in enumerate(self.used, 1):
             value, error = self.coefficients[position], np.sqrt(covariance[position, position] * widening[position])

@@ -6,6 +6,7 @@ from typing import TypedDict
 
 import numpy as np
 from scipy import special, stats
+from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_selection import f_classif
 from sklearn.linear_model import LogisticRegression
@@ -108,7 +109,8 @@ def lasso(features: Array, truth: Array, penalty: float) -> tuple[Array, float]:
         tol=1e-3,
         random_state=0,
     )
-    with warnings.catch_warnings():
+    # Checking the same settings in each of thousands of small fits would take longer than the fits.
+    with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
         warnings.simplefilter("ignore", ConvergenceWarning)
         model.fit(features, truth)
     return model.coef_[0], float(model.intercept_[0])

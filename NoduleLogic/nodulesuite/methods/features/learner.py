@@ -77,7 +77,8 @@ class FeaturesLearner:
         else:
             score, terms = None, terms_of([*clinical, *features], values)
         head: Equation | Classifier
-        if self.classifier == LOGISTIC:
+        # A fold may hold only one category of the only predictor. An intercept is then all that can be learned.
+        if self.classifier == LOGISTIC or not terms.size:
             fit = LogisticFit.of(terms, labels == 1)
             head = Equation(fit.intercept, fit.weights.tolist())
         else:

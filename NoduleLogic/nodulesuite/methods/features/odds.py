@@ -17,6 +17,9 @@ from nodulesuite.reports.document import Table
 
 # From this variance inflation factor, a term's own odds ratio means little.
 COLLINEAR_FROM = 10.0
+# Among pre-validated scores, any two nodules in different folds each teach the other's score. For a score of noise,
+# that counts every chance likeness twice, and doubles the variance. For a real score it adds less.
+SCORE_VARIANCE_FACTOR = 2.0
 # The largest log-odds whose odds a float holds.
 MOST_LOG_ODDS = 700.0
 WALD, FIRTH = "maximum likelihood", "Firth"
@@ -48,14 +51,18 @@ class OddsRatio(TypedDict):
 def odds_ratios(fitted: FittedFeatures, data: Dataset) -> list[OddsRatio]:
     fit, model, values = fitted.fit, fitted.model, values_of(data, fitted.train)
     patients, rows = data.patients[fitted.train], list[OddsRatio]()
-    together, inflation = fit.estimates(patients), fit.inflation_factors()
+    factors = np.ones(len(model.term_titles))
+    if model.score:
+        factors[-1] = SCORE_VARIANCE_FACTOR
+    together, inflation = fit.estimates(patients, factors), fit.inflation_factors()
     codings: list[Coding | None] = [*model.clinical, None] if model.score else [*model.codings]
     for coding in codings:
         columns = len(rows) + np.arange(len(coding.term_titles) if coding else 1)
         known = ~np.isnan(values[coding.predictor.name]) if coding else np.ones(len(patients), bool)
         alone = LogisticFit.of(fit.terms[np.ix_(known, columns)], fit.truth[known])
         contrasts = _contrasts(coding, fit.terms[known][:, columns])
-        for column, (contrast, step), single in zip(columns, contrasts, alone.estimates(patients[known]), strict=True):
+        singles = alone.estimates(patients[known], factors[columns])
+        for column, (contrast, step), single in zip(columns, contrasts, singles, strict=True):
             first, second = _per_step(single, step), _per_step(together[column], step)
             row: OddsRatio = {
                 "model": fitted.learner.title,
@@ -165,9 +172,12 @@ def odds_notes(rows: list[OddsRatio], fitted: FittedFeatures, data: Dataset) -> 
     if model.score:
         notes.append(
             "The radiomics score entered this regression as each nodule's score from a model that was selected and "
-            "fitted without its patient, so its ratio is not flattered by its own training. Its interval and p take "
-            "these scores as fixed, and are therefore approximate."
+            "fitted without its patient, so its ratio is not flattered by its own training. Since these scores "
+            "depend on each other's labels, its variance is doubled, which is right for a score of noise and cautious "
+            "for a real one."
         )
+        if fitted.fit.weights[-1] < 0:
+            notes.append("The score's ratio is under 1, as it often is where it adds nothing. It is not protective.")
     elif model.features:
         notes.append(
             "These features were selected on the same nodules, so their ratios, intervals and p are optimistic. Judge "

@@ -41,7 +41,7 @@ from nodulesuite.reports.page import Section
 
 # Beside clinical predictors, fewer columns than this without PyRadiomics' names are more likely other clinical ones.
 LEAST_UNNAMED_FEATURES = 10
-SECONDS_PER_SELECTION, SECONDS_PER_CELL, SECONDS_PER_CLASSIFIER = 0.25, 2e-6, 0.4
+SECONDS_PER_SELECTION, SECONDS_PER_CELL, SECONDS_PER_CLASSIFIER = 0.15, 1e-6, 0.1
 log = logging.getLogger(__name__)
 
 
