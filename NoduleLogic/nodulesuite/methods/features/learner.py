@@ -117,7 +117,10 @@ class FittedFeatures:
         if classifier != LOGISTIC:
             files[CLASSIFIER_FILE] = classifier_to_onnx(classifier, self.fit, len(self.model.term_titles))
         parameters = {"classifier": classifier, **self.model.to_json()}
-        return ModelParts(self._preprocessing(data), parameters, files, self._card())
+        preprocessing, card = self._preprocessing(data), self._card()
+        if preprocessing.get("surroundings") == [CROPPED]:
+            card["Crops"] = "Its filtered features were learned on tight crops, so whole scans are outside its scope."
+        return ModelParts(preprocessing, parameters, files, card)
 
     def predict_stored(self, folder: ModelFolder, data: Dataset, index: Array) -> Array:
         return _both_classes(FeatureModel.open(folder), data, index)

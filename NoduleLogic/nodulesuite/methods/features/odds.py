@@ -173,8 +173,8 @@ def odds_notes(rows: list[OddsRatio], fitted: FittedFeatures, data: Dataset) -> 
         notes.append(
             "The radiomics score entered this regression as each nodule's score from a model that was selected and "
             "fitted without its patient, so its ratio is not flattered by its own training. Since these scores "
-            "depend on each other's labels, its variance is doubled, which is right for a score of noise and cautious "
-            "for a real one."
+            "depend on each other's labels, its variance is doubled. That is about right for a score of noise, and "
+            "cautious for a real one."
         )
         if fitted.fit.weights[-1] < 0:
             notes.append("The score's ratio is under 1, as it often is where it adds nothing. It is not protective.")
