@@ -16,6 +16,7 @@ from nodulesuite.errors import InputError, listed
 from nodulesuite.files import write_json
 from nodulesuite.imaging.findings import scanner_key
 from nodulesuite.imaging.volume import Array
+from nodulesuite.learning.comparison.classes import require_same_direction
 from nodulesuite.learning.data.independence import Independence
 from nodulesuite.learning.data.labelled import CohortNodule, LabelledCohort
 from nodulesuite.learning.data.loader import Loader, warn_of_failures
@@ -61,6 +62,7 @@ def evaluate_model(
 ) -> Assessment:
     """Apply the model in `folder` to a labelled cohort, and write its metrics and report to `out`."""
     model = folder.model
+    require_same_direction(model, source.labelling.column)
     source = replace(source, labelling=source.labelling.matching(model.classes))
     with workplace(out, "evaluate", source.sheet) as (work, staged):
         labelled = _predict(method, folder, Loader(source, work, workers, progress), ignore_scope=ignore_scope)

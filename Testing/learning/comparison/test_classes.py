@@ -7,7 +7,13 @@ from support import write_csv
 from nodulesuite.cohorts.labels import Labelling
 from nodulesuite.cohorts.sheet import read_labelled_sheet
 from nodulesuite.errors import InputError
-from nodulesuite.learning.comparison.classes import ClassMap, Question, baseline_map, shared_classes
+from nodulesuite.learning.comparison.classes import (
+    ClassMap,
+    Question,
+    baseline_map,
+    require_same_direction,
+    shared_classes,
+)
 
 
 @pytest.fixture
@@ -74,3 +80,14 @@ def test_joined_classes_add_up_and_keep_the_threshold_that_makes_the_same_calls(
 def test_the_baselines_point_to_the_worse_class():
     cohorts = [("dx", ["MIA", "IAC"]), ("dx", ["malignant", "benign"]), ("benign", ["0", "1"]), ("benign", ["1", "0"])]
     assert [baseline_map(Question(*cohort)).targets[1] for cohort in cohorts] == [1, 0, 0, 1]
+
+
+def test_evaluate_takes_no_yes_for_its_opposite():
+    def model(label, *classes):
+        return SimpleNamespace(name="m", label=label, classes=classes or ("0", "1"))
+
+    for trained, column in [(model("benign"), "malignant"), (model("dx", "benign", "malignant"), "Is benign")]:
+        with pytest.raises(InputError, match="may mean the opposite"):
+            require_same_direction(trained, column)
+    for trained, column in [(model("benign", "1", "0"), "Benign"), (model("malignant"), "label")]:
+        require_same_direction(trained, column)

@@ -130,6 +130,18 @@ def class_map(model: Model, cohort: Question, *, positive_is_given: bool) -> Cla
     return ClassMap((0, 1), is_assumed=True)
 
 
+def require_same_direction(model: Model, column: str) -> None:
+    """For `evaluate`, which takes yes for yes: a 1 in ``benign`` is the opposite of a 1 in ``malignant``."""
+    own = Question(model.label, model.classes)
+    yes_is_milder = [Question(heading, ("0", "1")).is_reversed for heading in (model.label, column)]
+    if own.is_plain and yes_is_milder[0] != yes_is_milder[1]:
+        raise InputError(
+            f"'{model.name}' learned from '{model.label}', where a yes may mean the opposite of one in '{column}'. "
+            f"Give the cohort a column '{model.label}' that means what the model's did, or use 'compare', which "
+            "matches the classes by name."
+        )
+
+
 def shared_classes(labelling: Labelling, sheet: Sheet, models: Sequence[Model]) -> tuple[Labelling, list[ClassMap]]:
     """One labelling for all the models, with its classes fixed, and each model's map to them.
 
