@@ -28,7 +28,7 @@ def test_training_learns_and_its_figures_follow_from_its_predictions(trained):
             roc_auc_score([r["label"] for r in own], [float(r["probability"]) for r in own])
         )
         assert figures["auc"] > 0.85
-    assert len(list(model.glob("figures/*.svg"))) == 10
+    assert len(list(model.glob("figures/*.svg"))) == 11
     assert [path.name for path in cohort.parent.glob("model*") if path.is_dir()] == ["model"]
     assert not any(b"P0-0" in file.read_bytes() for file in model.rglob("*.*"))
 
