@@ -9,8 +9,10 @@ from sklearn.metrics import roc_auc_score
 from nodulesuite import InputError
 from nodulesuite.cohorts.labels import Labelling
 from nodulesuite.cohorts.sheet import Frame, read_labelled_sheet
+from nodulesuite.core.display import MISSING
 from nodulesuite.learning.data.groups import in_order
 from nodulesuite.learning.data.source import CohortSource
+from nodulesuite.learning.group_report import group_table
 from nodulesuite.learning.metrics.by_group import group_metrics
 from nodulesuite.learning.metrics.summary import Predictions
 
@@ -90,3 +92,12 @@ def test_each_group_is_judged_at_the_one_threshold_and_a_small_one_only_counted(
     assert set(found["benign only"]) == counts | {"specificity", "specificity_ci"}
     assert found["benign only"]["specificity"] == np.mean(score[40:48] < 0.42)
     assert set(found["two patients"]) == set(found["not given"]) == counts
+
+
+def test_with_three_classes_a_group_gets_macro_averages_only_if_it_has_them_all():
+    labels, groups = np.r_[np.arange(18) % 3, np.arange(12) % 2], np.array(["all"] * 18 + ["two"] * 12)
+    called = np.where(np.arange(30) == 0, 1, labels)
+    predictions = Predictions(["a", "b", "c"], labels, np.arange(30), 0.1 + 0.7 * np.eye(3)[called])
+    by = {"site": group_metrics(predictions, groups)}
+    assert by["site"]["all"]["sensitivity"] == pytest.approx((5 / 6 + 1 + 1) / 3)
+    assert group_table(by, predictions.classes, "").rows[-1] == ["two", "12", "12", "6", "6", "0", *[MISSING] * 5]
