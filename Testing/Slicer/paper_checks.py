@@ -34,6 +34,7 @@ from nodulesuite import optional
 from nodulesuite.panels import report_box, stored_lists, train_section
 from nodulesuite.panels.train_form import FIELDS, LISTS
 from nodulesuite.panels.widgets import scroll_area_of
+from nodulesuite.scene.reading import get_finding, set_finding
 from nodulesuite.scene.settings import SceneSettings
 
 ALWAYS = {"action", "cohort", "by", "more", "output"}
@@ -61,7 +62,8 @@ def look(panel, name, showing):
     for theme in ("Dark", "Light"):
         slicer.app.setStyle(f"{theme} Slicer")
         slicer.app.setPalette(slicer.app.style().standardPalette())
-        assert (layout_faults(panel), dock.width <= PANEL_WIDTH) == ([], True), (name, theme, dock.width)
+        faults = layout_faults(panel)
+        assert (faults, dock.width <= PANEL_WIDTH) == ([], True), (name, theme, faults, dock.width)
         screenshot(f"{name}{theme}", showing)
 
 
@@ -88,11 +90,13 @@ def settle(panel):
     pause()
 
 
-def load_patient(number):
+def load_patient(panel, number):
     files = [str(FOLDER / "files" / f"s1p{number}-{name}.nii.gz") for name in ("ct", "mask")]
     nodes = slicer.util.loadVolume(files[0]), slicer.util.loadSegmentation(files[1])
     pause(1)
-    return nodes
+    # All these scans have one grid, so the segmentation is not chosen for the reader.
+    panel.inputs.ui.segmentation.setCurrentNode(nodes[1])
+    pause()
 
 
 def check_the_settings_of_an_earlier_release_open_to_the_same_task():
@@ -181,7 +185,7 @@ def check_models_are_compared():
 def check_the_model_asks_for_its_findings_beside_the_shipped_scores():
     panel = open_panel("NoduleRisk")
     panel.ui.research.collapsed = True
-    load_patient(3)
+    load_patient(panel, 3)
     click_button(panel.guideline.buttons["lung-rads"])
     click_button(panel.job.ui.run)
     settle(panel)
@@ -196,6 +200,10 @@ def check_the_model_asks_for_its_findings_beside_the_shipped_scores():
     assert cell_of(panel, "Segment_1", 4).text().endswith("2 unknown")
     panel.results.export(FOLDER / "unknown.csv")
     look(panel, "ModelAsks", box.widget)
+    for word in ("fleischner", "bts", "lung-rads"):
+        click_button(panel.guideline.buttons[word])
+        assert layout_faults(panel) == [], word
+        screenshot(f"ModelBeside-{word}", table)
 
     type_in(box.questions.editors["age"], "61")
     choose(panel.card.editors["smoking"].widget, "former")
@@ -203,10 +211,9 @@ def check_the_model_asks_for_its_findings_beside_the_shipped_scores():
     assert panel.inputs.of_scan["age"].widget.text == "61"
     assert [panel.results.rows[key]["features_unknown"] or "" for key in ("Segment_1", "Segment_2")] == ["", "Smoking"]
     look(panel, "ModelOffers", panel.nodules.table)
-    (button,) = [one for one in panel.card.ui.offerArea.findChildren("QPushButton") if one.visible]
-    click_button(button)
+    click_button(panel.card.offers["smoking"])
     settle(panel)
-    assert ("unknown" in box.result.text, panel.card.ui.offerArea.visible) == (False, False)
+    assert ("unknown" in box.result.text, panel.card.offers["smoking"].enabled) == (False, False)
     assert "Brock" in panel.own.facts.text
     panel.results.export(FOLDER / "known.csv")
     look(panel, "ModelKnows", box.widget)
@@ -241,12 +248,23 @@ def check_findings_and_settings_stay_with_the_scene_and_reach_no_other_patient()
     age = panel.feature_model.questions.editors["age"].widget
     age.text = "62"
     age.setModified(True)
-    load_patient(4)
+    load_patient(panel, 4)
     assert not panel.feature_model.widget.visible
     click_button(panel.job.ui.run)
     settle(panel)
     assert "Still unknown: Age (years); sex; Smoking." in panel.feature_model.result.text
     assert panel.card.editors["smoking"].widget.currentText == "unknown"
+
+
+def check_another_models_word_for_a_finding_does_not_pass_for_unknown():
+    panel = open_panel("NoduleRisk")
+    editor = panel.card.editors["smoking"]
+    set_finding(editor.holder, "smoking", "heavy")
+    settle(panel)
+    assert (editor.widget.currentText, panel.results.nodule.row.get("features_probability_low")) == ("heavy", None)
+    assert panel.results.nodule.row["risk_score"] is not None
+    choose(editor.widget, "unknown")
+    assert (editor.widget.count, get_finding(editor.holder, "smoking")) == (4, "")
 
 
 def check_a_batch_applies_the_model_and_its_case_gives_the_same_probability():

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nodulesuite.cohorts.guessing import FILES
-from nodulesuite.cohorts.sheet import Sheet, read_sheet
+from nodulesuite.cohorts.sheet import Sheet, read_sheet, with_images
 from nodulesuite.imaging.findings import FIELDS, UNKNOWN_WORDS, plain_words
-from nodulesuite.imaging.point import AXES
 from nodulesuite.learning.data.groups import IDENTIFYING, known_without_column
 from nodulesuite.methods.features.predictors import MEASUREMENTS
 from nodulesuite.radiomics.names import FEATURE_NAME
@@ -23,18 +22,13 @@ class CohortColumns:
     """`predictors` and `subgroups` give the title of each choice, by the word that the API takes for it."""
 
     sheet: Sheet
+    has_images: bool
+    """Otherwise it is a plain table."""
 
     @classmethod
     def read(cls, path: Path) -> "CohortColumns":
         sheet = read_sheet(path, _is_header, "column names")
-        return cls(sheet.understood(dict.fromkeys([*FILES, *IDENTIFYING, "split", *FIELDS])))
-
-    @property
-    def has_images(self) -> bool:
-        """Otherwise it is a plain table. One with radiomics features may well say which files they came from."""
-        sheet = self.sheet
-        gives_nodules = "image" in sheet and ("mask" in sheet or all(axis in sheet for axis in AXES))
-        return gives_nodules and not any(map(FEATURE_NAME.fullmatch, sheet.titles.values()))
+        return cls(sheet.understood([*IDENTIFYING, "split", *FIELDS]), has_images="image" in with_images(sheet))
 
     @property
     def headings(self) -> list[str]:

@@ -12,9 +12,9 @@ from nodulesuite.core.results import NoduleResult
 from nodulesuite.imaging.findings import FIELDS, Field
 from nodulesuite.imaging.volume import Array
 from nodulesuite.panels.description import where_of
-from nodulesuite.panels.findings import FindingEditor, add_editor
+from nodulesuite.panels.findings import UNKNOWN, FindingEditor, add_editor
 from nodulesuite.panels.watcher import watcher
-from nodulesuite.panels.widgets import fill_buttons, load_ui, show_text, strike_out
+from nodulesuite.panels.widgets import add_button, fill_buttons, load_ui, show_text, strike_out
 from nodulesuite.reports.pictures import close_up
 from nodulesuite.scene import marks
 from nodulesuite.scene.drawing import Drawing
@@ -33,7 +33,9 @@ class NoduleCard:
         self.editors: dict[str, FindingEditor] = {}
         self._pictured: object = None
         self._segmentation: Any = None
-        self._offers: dict[str, str] = {}
+        # By finding, the buttons that give a segment's entries to the other segments, and that segment.
+        self.offers: dict[str, Any] = {}
+        self._offered_for: object = None
         self.ui.more.connect("toggled(bool)", self._show_more)
 
     def show(self, drawing: Drawing, segmentation_node: Any, segment_id: str, fields: Sequence[Field]) -> None:
@@ -43,7 +45,7 @@ class NoduleCard:
             editor.show(marks.segments_of(segmentation_node).get(segment_id))
         self._show_more()
         self._segmentation = segmentation_node
-        self._offer_to_others()
+        self._offer_to_others(marks.segments_of(segmentation_node).get(segment_id))
         segment = drawing.segments.get(segment_id)
         self.widget.visible = segment is not None
         show_text(self.ui.title, segment.name if segment else "")
@@ -70,19 +72,27 @@ class NoduleCard:
         for layout in (beside, below):
             while layout.rowCount():
                 layout.removeRow(0)
+        self._offer_to_others(None)
         self.editors = {field.name: add_editor(below if _is_rare(field) else beside, field) for field in fields}
 
-    def _offer_to_others(self) -> None:
-        """A model's own finding may be the patient's, like smoking. Only the reader knows, so each has a button."""
-        offers = {}
+    def _offer_to_others(self, segment: Any) -> None:
+        """A model's own finding may be the patient's, like smoking. Only the reader knows, so each has a button.
+
+        A button stays for as long as its nodule is selected, or Remove would slide under the mouse.
+        """
+        if segment is not self._offered_for:
+            self._offered_for, self.offers = segment, {}
+            fill_buttons(self.ui.offerArea, [])
         for name, editor in self.editors.items():
-            value = get_finding(editor.holder, name) if editor.holder and name not in FIELDS else ""
-            if value and self._lacking(name):
-                shown = value.removesuffix(".0") if editor.field.limits else value
-                offers[name] = _("For all nodules that lack it: {}, {}").format(editor.field.title, shown)
-        if offers != self._offers:
-            self._offers = offers
-            fill_buttons(self.ui.offerArea, [(text, partial(self._give, name)) for name, text in offers.items()])
+            value = get_finding(segment, name) if segment and name not in FIELDS else ""
+            is_of_use = bool(value and self._lacking(name))
+            if is_of_use and name not in self.offers:
+                self.offers[name] = add_button(self.ui.offerArea, "", partial(self._give, name))
+            if name in self.offers:
+                shown = (value.removesuffix(".0") if editor.field.limits else value) or UNKNOWN
+                text = _("For all nodules that lack it: {}, {}").format(editor.field.title, shown)
+                self.offers[name].text, self.offers[name].enabled = text.replace("&", "&&"), is_of_use
+        self.ui.offerArea.visible = bool(self.offers)
 
     def _lacking(self, name: str) -> list[Any]:
         """The current CT's segments that have no entry for this finding."""

@@ -13,6 +13,8 @@ MAX_COLUMN_WIDTH, MAX_ROWS = 170, 10
 PADDING, ICON_WIDTH = 8, 20
 # A longer word may be cut short, so that one name cannot push the numbers out of the panel.
 MAX_WORD_WIDTH = 95
+# A cell that has several lines already grows tall if they wrap. So many of them stay whole, or fewer if room is short.
+WHOLE_LINES = (None, 1, 0)
 
 
 def fill(table: Any, lines: Sequence[Mapping[str, str]], tips: Sequence[str] = ()) -> None:
@@ -87,7 +89,10 @@ def _refit(table: Any) -> None:
 def _fit_to_panel(table: Any) -> None:
     """Each column gets the width of its longest word, and a share of what is left. The first gets any surplus."""
     table.setProperty("fittedWidth", table.width)
-    limits = [_width_limits(table, column) for column in range(table.columnCount)]
+    for whole_lines in WHOLE_LINES:
+        limits = [_width_limits(table, column, whole_lines) for column in range(table.columnCount)]
+        if sum(least if n else min(least, MAX_WORD_WIDTH) for n, (least, _) in enumerate(limits)) <= _room(table):
+            break
     spare, wanted = _room(table) - sum(least for least, _ in limits), sum(most - least for least, most in limits)
     share = min(max(spare / wanted, 0), 1) if wanted else 0
     widths = [least + int(share * (most - least)) for least, most in limits]
@@ -99,7 +104,7 @@ def _fit_to_panel(table: Any) -> None:
     table.resizeRowsToContents()
 
 
-def _width_limits(table: Any, column: int) -> tuple[int, int]:
+def _width_limits(table: Any, column: int, whole_lines: int | None) -> tuple[int, int]:
     """The width that the column needs with its text wrapped, and without."""
     title = _title_of(table, column)
     least = max(_heading_width(table, word) for word in _words_of(title))
@@ -115,8 +120,8 @@ def _width_limits(table: Any, column: int) -> tuple[int, int]:
             margin = PADDING + ICON_WIDTH * (has_tick + has_icon)
             metrics = qt.QFontMetrics(item.data(qt.Qt.FontRole) or table.font)
             lines = item.text().split("\n")
-            # A cell that has two lines already would grow too tall if they wrapped.
-            parts = lines if len(lines) > 1 else _words_of(item.text())
+            whole = lines[:whole_lines] if len(lines) > 1 else []
+            parts = [*whole, *_words_of(item.text())]
             least = max(least, margin + min(max(map(metrics.width, parts)), MAX_WORD_WIDTH))
             most = max(most, margin + max(map(metrics.width, lines)))
     return least, max(least, most)

@@ -18,6 +18,7 @@ from nodulesuite.panels import application
 from nodulesuite.panels.cohort_columns import CohortColumns
 from nodulesuite.panels.job_box import JobBox
 from nodulesuite.panels.stored_lists import ModelList, TickList
+from nodulesuite.panels.watcher import watcher
 from nodulesuite.panels.widgets import Form, silenced
 
 # The functions of the API, in the order of the form's list. Scenes keep that list's text, so it must not change.
@@ -48,6 +49,7 @@ class TrainForm:
         self._columns: CohortColumns | None = None
         # The cohort file, and its time of change, when its columns were last read.
         self._read: object = None
+        self._shown: object = None
 
     @property
     def action(self) -> str:
@@ -69,7 +71,10 @@ class TrainForm:
         if (state := (cohort, cohort.stat().st_mtime_ns) if cohort.is_file() else None) != self._read:
             self._read = state
             self.job.guarded(self._read_columns)()
-        self._show()
+        # The panel redraws at every turn of a view, and going through a large sheet takes time.
+        if (shown := (self._fields.values(), self._read, watcher().scenes)) != self._shown:
+            self._shown = shown
+            self._show()
 
     def arguments(self) -> dict[str, Any]:
         """For the function of the API that `action` names."""

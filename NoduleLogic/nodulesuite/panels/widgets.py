@@ -222,12 +222,17 @@ def fill_buttons(area: Any, buttons: Sequence[tuple[str, Callable[..., None]]]) 
         area.layout().removeWidget(old)
         old.deleteLater()
     for text, slot in buttons:
-        button = qt.QPushButton(text.replace("&", "&&"), area)
-        # A long name must not widen the panel.
-        button.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Fixed)
-        button.connect("clicked()", slot)
-        area.layout().addWidget(button)
+        add_button(area, text, slot)
     area.visible = bool(buttons)
+
+
+def add_button(area: Any, text: str, slot: Callable[..., None]) -> Any:
+    button = qt.QPushButton(text.replace("&", "&&"), area)
+    # A long name must not widen the panel.
+    button.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Fixed)
+    button.connect("clicked()", slot)
+    area.layout().addWidget(button)
+    return button
 
 
 def open_in_browser(path: Path) -> None:
