@@ -4,6 +4,7 @@ from functools import cache
 
 import pytest
 from hypothesis import HealthCheck, settings
+from lent_workers import LentExecutor, end_idle_workers
 from support import DATA, make_scan
 
 from nodulesuite.imaging import phantom
@@ -30,6 +31,14 @@ phantom.make_phantom = lambda seed=0: deepcopy(_chest_of_seed(seed))
 @pytest.fixture(scope="session", autouse=True)
 def private_feature_cache(tmp_path_factory):
     os.environ["NODULESUITE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def lent_workers():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("loky.ProcessPoolExecutor", LentExecutor)
+        yield
+    end_idle_workers()
 
 
 @pytest.fixture(scope="session")

@@ -74,6 +74,8 @@ def _python_warnings_logged() -> Iterator[None]:
 
     with warnings.catch_warnings():
         warnings.showwarning = log_or_show
+        # From a thread of its own, loky tells when it replaces a worker that a large scan has made grow.
+        warnings.filterwarnings("ignore", "A worker ", UserWarning, "loky")
         yield
 
 

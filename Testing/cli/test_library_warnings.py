@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import threading
 import warnings
 
 import pytest
@@ -23,3 +24,15 @@ def test_a_librarys_warning_is_kept_but_printed_only_on_request(capsys, monkeypa
         list(Workers(1).run(warn_twice, [1]))
     assert [one.text for one in kept] == ["FutureWarning: an old keyword", "check row 3"]
     assert capsys.readouterr().err == ("FutureWarning: an old keyword\n" if asked_for else "") + "check row 3\n"
+
+
+def test_replacing_a_worker_that_has_grown_is_not_mentioned(recwarn):
+    def as_loky_does():
+        warnings.warn_explicit("A worker was restarted", UserWarning, "", 1, "loky.process_executor")
+        warnings.warn("the user's own", stacklevel=1)
+
+    with collected_warnings():
+        thread = threading.Thread(target=as_loky_does)
+        thread.start()
+        thread.join()
+    assert [str(one.message) for one in recwarn] == ["the user's own"]
