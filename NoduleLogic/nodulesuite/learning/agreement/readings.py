@@ -68,7 +68,8 @@ def scores_of(models: Sequence[Analysis]) -> list[Score]:
     for analysis in models:
         assert analysis.folder is not None
         classes, naming = analysis.folder.model.classes, analysis.naming
-        name, title = "score", (analysis.model_summary() or {}).get("title") or "Score"
+        summary = analysis.model_summary()
+        name, title = "score", (summary and summary.get("title")) or "Score"
         if len(models) > 1:
             name, title = f"{naming.key}_score", f"Score of {naming.name}"
         if len(classes) == 2:
