@@ -197,7 +197,8 @@ def check_the_model_asks_for_its_findings_beside_the_shipped_scores():
     settle(panel)
     assert box.result.text.startswith("Probability that histology is IAC: ")
     assert "Still unknown: Age (years); Smoking." in box.result.text
-    assert cell_of(panel, "Segment_1", 4).text().endswith("2 unknown")
+    for key in ("Segment_1", "Segment_2"):
+        assert any(mark in cell_of(panel, key, 4).text() for mark in (" to ", "2 unknown"))
     panel.results.export(FOLDER / "unknown.csv")
     look(panel, "ModelAsks", box.widget)
     for word in ("fleischner", "bts", "lung-rads"):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import qt
 from slicer.i18n import tr as _
 
-from nodulesuite.core.display import ShownRow
+from nodulesuite.core.display import ShownRow, probability
 from nodulesuite.core.folder import UNFIT, ModelFolder, ModelSummary
 from nodulesuite.imaging.findings import FIELDS, Field, is_of_scan
 from nodulesuite.methods.features.columns import LOW, probability_range
@@ -21,7 +21,7 @@ from nodulesuite.panels.widgets import show_text, strike_out
 from nodulesuite.scene import marks
 
 # A longer name would push the column out of the panel.
-LETTERS_IN_HEADING = 10
+LETTERS_IN_HEADING = 8
 
 
 class FeatureModelBox:
@@ -81,9 +81,11 @@ def feature_cell(row: ShownRow, model: ModelSummary) -> dict[str, ListCell]:
     name = " ".join(_shortened(word) for word in model["name"].split()[:3])
     # Beside others of its kind, a model's name is put before the heading.
     heading = model["probability_title"] if "prefix" in model else _("Model '{}'").format(name)
-    unknown = _unknown(row)
-    note = scope_note(row, LOW.name, "features_scope") or (_("{} unknown").format(len(unknown)) if unknown else "")
-    return {heading: ListCell(probability_range(row), note, row.get("features_probability_high"))}
+    text, note = probability_range(row), scope_note(row, LOW.name, "features_scope")
+    # A range whose ends round to one number would pass for a full answer.
+    if not note and (unknown := _unknown(row)) and text == probability(row[LOW.name]):
+        note = _("{} unknown").format(len(unknown))
+    return {heading: ListCell(text, note, row.get("features_probability_high"))}
 
 
 def _shortened(word: str) -> str:

@@ -83,7 +83,7 @@ class TickList(StoredList):
         if offered:
             show_text(self.note, _("Ticked: {}").format(names) if names else _("None is ticked."))
         else:
-            show_text(self.note, _("They are listed once a cohort is chosen."))
+            show_text(self.note, _("Choose a cohort that has such columns."))
 
     def _on_tick(self, item: Any) -> None:
         word = list(self._titles)[self.widget.row(item)]

@@ -91,7 +91,10 @@ def _fit_to_panel(table: Any) -> None:
     table.setProperty("fittedWidth", table.width)
     for whole_lines in WHOLE_LINES:
         limits = [_width_limits(table, column, whole_lines) for column in range(table.columnCount)]
-        if sum(least if n else min(least, MAX_WORD_WIDTH) for n, (least, _) in enumerate(limits)) <= _room(table):
+        narrowest = [least if column else min(least, MAX_WORD_WIDTH) for column, (least, _) in enumerate(limits)]
+        if whole_lines is not None:
+            limits = [(least, most) for least, (_, most) in zip(narrowest, limits, strict=True)]
+        if sum(narrowest) <= _room(table):
             break
     spare, wanted = _room(table) - sum(least for least, _ in limits), sum(most - least for least, most in limits)
     share = min(max(spare / wanted, 0), 1) if wanted else 0
