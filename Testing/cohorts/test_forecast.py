@@ -14,10 +14,11 @@ class StartedError(Exception):
     pass
 
 
-def said_before_the_scans(caplog, function, *arguments, **keywords):
-    def stop(stage, done, total):
-        raise StartedError
+def stop(stage, done, total):
+    raise StartedError
 
+
+def said_before_the_scans(caplog, function, *arguments, **keywords):
     caplog.clear()
     with caplog.at_level(logging.INFO, "nodulesuite"), pytest.raises(StartedError):
         function(*arguments, progress=stop, **keywords)
@@ -62,3 +63,9 @@ def test_larger_files_take_longer_to_read(tmp_path):
     with scans[0].requests[0].image.open("ab") as image:
         image.truncate(int(10 * forecast.BYTES_READ_A_SECOND))
     assert forecast.scan_seconds(scans, 0) - before == pytest.approx(10, abs=0.1)
+
+
+def test_a_set_that_is_too_small_is_refused_before_any_scan_is_read(tmp_path):
+    make_cohort(tmp_path, 30, split=lambda patient, kind: "external" if patient >= 26 else "train")
+    with pytest.raises(nodulesuite.InputError, match=r"5 patients in the external set.*Add cases to it"):
+        nodulesuite.train("habitat", tmp_path / "cohort.csv", label="label", progress=stop)

@@ -33,7 +33,9 @@ class Settings:
 
     def __post_init__(self) -> None:
         if not self.only or not set(self.only) <= set(modules()):
-            raise InputError(f"--only is '{','.join(self.only)}'. Choose among {', '.join(modules())}.")
+            methods = [METHODS[name] for name in self.only if name in METHODS and name not in modules()]
+            hints = "".join(f" '{method.name}' runs as a part of {method.module}." for method in methods)
+            raise InputError(f"--only is '{','.join(self.only)}'. Choose among {', '.join(modules())}.{hints}")
         for method in (one for one in METHODS.values() if one.module not in self.only):
             for one in options_of(method.analysis):
                 if one.needs_its_module and self.options.get(one.name) is not None:

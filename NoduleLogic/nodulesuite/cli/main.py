@@ -79,9 +79,25 @@ def main(words: Sequence[str] | None = None) -> int:
     return REFUSED if results.summary.empty else SOME_FAILED if results.failed else SUCCESS
 
 
+class _Terminal(logging.Handler):
+    """Says each thing once, on a line of its own above any progress bar."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.said: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (text := self.format(record)) in self.said:
+            return
+        self.said.add(text)
+        # The bars' package may be the very one that an error says is missing.
+        write = sys.modules["tqdm"].tqdm.write if "tqdm" in sys.modules else print
+        write(text, file=sys.stderr)
+
+
 @contextmanager
 def _log_on_terminal() -> Iterator[None]:
-    handler, level = logging.StreamHandler(), LIBRARY_LOG.level
+    handler, level = _Terminal(), LIBRARY_LOG.level
     handler.addFilter(is_for_the_user)
     LIBRARY_LOG.addHandler(handler)
     LIBRARY_LOG.setLevel(logging.INFO)

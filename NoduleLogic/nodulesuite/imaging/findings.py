@@ -13,10 +13,10 @@ Findings = dict[str, str | float]
 
 # Chinese and Japanese keyboards type wide forms of ASCII's characters.
 _FULL_WIDTH = {0xFEE0 + code: code for code in range(0x21, 0x7F)}
-UNKNOWN_WORDS = {"", "unknown", "?", "na", "n a", "nan", "#n a", "null"}
+UNKNOWN_WORDS = {"", "unknown", "?", "na", "n a", "nan", "#n a", "null", "unbekannt", "inconnu", "未知", "不详"}
 YES_NO = {
-    "yes": ("y", "1", "1.0", "1,0", "true", "t", "present", "positive", "wahr", "vrai", "ja"),
-    "no": ("n", "0", "0.0", "0,0", "false", "f", "absent", "negative", "falsch", "faux", "nein"),
+    "yes": ("y", "1", "1.0", "1,0", "true", "t", "present", "positive", "wahr", "vrai", "ja", "oui", "是", "有"),
+    "no": ("n", "0", "0.0", "0,0", "false", "f", "absent", "negative", "falsch", "faux", "nein", "non", "否", "无"),
 }
 
 
@@ -57,7 +57,8 @@ class Field:
                 f"{self.name} is '{text}', a code that differs between sheets. Use {', '.join(self.choices)}, or give "
                 f"your codes in the heading, in the form '{self.name} (1={first}, 2={second})'."
             )
-        raise InputError(f"{self._called} is '{text}'. Use {', '.join(self.choices)} or unknown.")
+        grades = " A column of grades needs another heading." if self.choices is YES_NO and self.name in FIELDS else ""
+        raise InputError(f"{self._called} is '{text}'. Use {', '.join(self.choices)} or unknown.{grades}")
 
     @property
     def _called(self) -> str:
@@ -151,7 +152,7 @@ FIELDS = {
         Field("slice_mm", "Slice thickness, mm", limits=(0.05, 20), of_scan=True),
         Field("scanner", "Scanner", of_scan=True),
         Field("age", "Age", limits=(0, 120), of_scan=True),
-        Field("sex", "Sex", {"female": ("f", "w", "woman"), "male": ("m", "man")}, of_scan=True),
+        Field("sex", "Sex", {"female": ("f", "w", "woman", "女"), "male": ("m", "man", "男")}, of_scan=True),
         Field("family_history", "Lung cancer in family", YES_NO, of_scan=True),
         Field("emphysema", "Emphysema", YES_NO, of_scan=True),
         Field("nodule_count", "Nodules counted", limits=(1, 500), of_scan=True),

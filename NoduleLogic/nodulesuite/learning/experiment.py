@@ -18,7 +18,7 @@ from nodulesuite.learning.data.loader import SECONDS_TO_REPORT, Loader, warn_of_
 from nodulesuite.learning.data.source import CohortSource, split_of
 from nodulesuite.learning.evaluated_set import EvaluatedSet
 from nodulesuite.learning.fitting.baselines import baseline_probability, shortcut_inputs
-from nodulesuite.learning.fitting.validation import SplitPlan, Validation, make_plan
+from nodulesuite.learning.fitting.validation import SplitPlan, Validation, make_plan, require_sets
 from nodulesuite.learning.manuscript.record import Command, Development, StudyRecord
 from nodulesuite.learning.manuscript.sections import Manuscript, manuscript
 from nodulesuite.learning.method import TrainableMethod
@@ -51,7 +51,15 @@ class Experiment:
     workers: Workers
 
     def prepare(self, work: Path, progress: Progress) -> tuple[LabelledCohort, SplitPlan]:
-        loader = Loader(self.source, work, self.workers, progress, self._later_seconds, self.method.extra == "deep")
+        loader = Loader(
+            self.source,
+            work,
+            self.workers,
+            progress,
+            later_seconds=self._later_seconds,
+            may_use_gpu=self.method.extra == "deep",
+            check_rows=self._check_rows,
+        )
         labelled = self.recipe.load(loader)
         if "volume_mm3" not in labelled.data.columns:
             # A plain table has no scans to wait for, so nothing has been forecast yet.
@@ -67,6 +75,11 @@ class Experiment:
             return labelled, make_plan(labelled.data, labelled.splits, folds=self.folds, seed=self.seed)
         except InputError as error:
             raise InputError(" ".join([str(error), *labelled.about_points])) from error
+
+    def _check_rows(self, rows: Sequence[Row], classes: list[str]) -> None:
+        labels = np.array([self.source.labelling.label(row, classes) for row in rows])
+        patients, splits = np.array(list(map(self.source.patient, rows))), np.array(list(map(split_of, rows)))
+        require_sets(labels, patients, splits, classes, self.folds)
 
     def _later_seconds(self, rows: Sequence[Row]) -> float:
         """The time of the fits and the report."""

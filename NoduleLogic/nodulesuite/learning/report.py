@@ -52,7 +52,7 @@ def write_report(folder: Path, title: str, sections: list[Section]) -> None:
     """The page holds its figures; they are also saved as SVG files, and its tables as a workbook, for a paper."""
     figures = [(f"{part.title} {caption}", svg) for part in sections for caption, svg in part.figures.items()]
     for count, (caption, svg) in enumerate(figures, 1):
-        name = re.sub(r"[^a-z0-9]+", "-", caption.lower()).strip("-")[:80]
+        name = re.sub(r"[\W_]+", "-", caption.lower()).strip("-").encode()[:80].decode(errors="ignore")
         with replacing(folder / "figures" / f"{count:02}-{name}.svg") as scratch:
             scratch.write_text(svg, encoding="utf-8")
     write_workbook(folder / TABLES_FILE, sections)

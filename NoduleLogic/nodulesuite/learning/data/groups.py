@@ -32,6 +32,10 @@ _ID_HEADING = re.compile(
     r"(patient|pat|pt|subject|case|full|first|last|sur|family|given)?(name|initials)|(case|record)(id|no|number)?"
     r"|u?id|pid|mrn|accession(no|number)?|dob|birthdate|dateofbirth"
 )
+_STAFF_HEADING = re.compile(
+    r"\b(doctor|physician|clinician|consultant|surgeon|(radio|patho|onco|pulmono)logist|reader|operator|referrer)s?"
+    r"( name)?$"
+)
 _DATE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{2,4}(T|\b).*")
 
 
@@ -150,6 +154,10 @@ def known_without_column(sheet: Sheet) -> list[str]:
     return names
 
 
+def _is_code(text: str) -> bool:
+    return (len(text) <= 1 and text.isascii()) or any(map(str.isdigit, text))
+
+
 def _check_cells(grouping: Grouping, sheet: Sheet, patient: Callable[[Row], str]) -> None:
     """The names of the groups go into a model's folder, which is shared, so they must not tell who anyone is."""
     heading, name = grouping.heading, grouping.name
@@ -158,6 +166,11 @@ def _check_cells(grouping: Grouping, sheet: Sheet, patient: Callable[[Row], str]
     texts = _known_texts([grouping.value(row, {}) for row in sheet.rows])
     if name in IDENTIFYING or _ID_HEADING.fullmatch(re.sub(r"[\W_]+", "", name)) or any(map(_DATE.fullmatch, texts)):
         raise _identifying(heading, "holds ids, names or dates")
+    if _STAFF_HEADING.search(plain_words(heading)) and not all(map(_is_code, texts)):
+        raise InputError(
+            f"--by is '{heading}', which seems to name people, and a group's name goes into files that are for "
+            "sharing. Give them codes, such as A or R1."
+        )
     if not any(texts) and name not in known_without_column(sheet):
         raise InputError(f"--by is '{heading}', but that column is blank in every row. Fill it in, or leave it out.")
     if grouping.limits and not _all_numbers(texts):

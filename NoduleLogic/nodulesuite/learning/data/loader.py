@@ -52,6 +52,8 @@ class Loader:
     later_seconds: Callable[[Sequence[Row]], float] | None = lambda rows: SECONDS_TO_REPORT
     """For the forecast: the time that the job needs for these rows once it has loaded them. None makes no forecast."""
     may_use_gpu: bool = False
+    check_rows: Callable[[Sequence[Row], list[str]], None] = lambda rows, classes: None
+    """Refuses, before any scan is read, what the sheet alone shows to be too little for the job."""
 
     def load(
         self,
@@ -66,6 +68,7 @@ class Loader:
 
         `with_neighbours` adds the nodules of each scan that no row asks for.
         """
+        self.check_rows(cohort.sheet.rows, classes)
         analyses, store = {PREPARE: analysis}, Store(self.work, self.work)
         task = ScanTask(analyses, with_neighbours=with_neighbours, located=False)
         run = CohortRun(cohort, store, self.workers, self.progress, self._sequel(cohort, classes))

@@ -48,16 +48,21 @@ class SplitPlan:
         return next((name for name in self.held_out if name != VALIDATION), self.tuning_set)
 
 
+def require_sets(labels: Array, patients: Array, splits: Array, classes: list[str], folds: int) -> None:
+    """Refuse a cohort in which any set has too few patients of a class."""
+    train = splits == TRAIN
+    require_patients(labels[train], patients[train], classes, max(MIN_TRAINING_PATIENTS, folds), "the training set")
+    for name in sorted(set(splits.tolist()) - {TRAIN}):
+        members = splits == name
+        require_patients(labels[members], patients[members], classes, MIN_TEST_PATIENTS, f"the {name} set")
+
+
 def make_plan(data: Dataset, splits: Array, *, folds: int, seed: int) -> SplitPlan:
     """`splits` names each nodule's set: train, validation, or any other, which is only tested on."""
     train = np.flatnonzero(splits == TRAIN)
-    require_patients(
-        data.labels[train], data.patients[train], data.classes, max(MIN_TRAINING_PATIENTS, folds), "the training set"
-    )
+    require_sets(data.labels, data.patients, splits, data.classes, folds)
     names = sorted(set(splits.tolist()) - {TRAIN}, key=lambda name: (name != VALIDATION, name != "test", name))
     held_out = {name: np.flatnonzero(splits == name) for name in names}
-    for name, index in held_out.items():
-        require_patients(data.labels[index], data.patients[index], data.classes, MIN_TEST_PATIENTS, f"the {name} set")
     if VALIDATION in held_out:
         return SplitPlan(train, [], held_out)
     parts = patient_folds(data.labels[train], data.patients[train], folds, seed=seed)

@@ -27,10 +27,8 @@ def require_patients(labels: Array, patients: Array, classes: Sequence[str], nee
     """Refuse a set in which a class has fewer patients than `needed`. `where` names the set in the message."""
     found = {name: len(set(patients[labels == number])) for number, name in enumerate(classes)}
     if short := [f"'{name}' has {count}" for name, count in found.items() if count < needed]:
-        raise InputError(
-            f"Each class needs at least {needed} patients in {where}, and {', '.join(short)}. "
-            "Add cases, or join small classes with --merge."
-        )
+        remedy = "Add cases, or join small classes with --merge" if len(classes) > 2 else "Add cases to it"
+        raise InputError(f"Each class needs at least {needed} patients in {where}, and {', '.join(short)}. {remedy}.")
 
 
 def matched_by_size(labels: Array, volumes: Array, *, seed: int = 0) -> Array:
