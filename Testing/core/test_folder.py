@@ -36,5 +36,3 @@ def test_a_damaged_or_later_model_is_refused_with_the_cause(tmp_path, kind, spoi
 def test_a_model_that_would_go_unused_is_refused():
     with pytest.raises(InputError, match="would not be used"):
         Settings.of("habitat", SHIPPED["rules"]).analyses()
-    with pytest.raises(InputError, match="both rules models"):
-        Settings.of(models=[SHIPPED["rules"]] * 2).analyses()

@@ -109,7 +109,8 @@ def test_an_estimated_type_gives_the_range_of_the_types_it_could_be(chest):
     published = open_model(SHIPPED_MODEL)
     weights = {"nodule_type=solid": -2.0, "nodule_type=part-solid": 3.0, "nodule_type=ground-glass": -5.0}
     ruleset = RuleSet(0.0, tuple(Rule((Condition(name, 0.5),), weight) for name, weight in weights.items()))
-    typed = {"findings": {"nodule_type": {}}, "terms": {name: {"title": name, "yes_no": True} for name in weights}}
+    terms = {name: {"title": name, "yes_no": True} for name in weights}
+    typed = {"findings": {"nodule_type": {"choices": []}}, "terms": terms}
     model = replace(published.model, scope=Scope(), parameters=published.model.parameters | asdict(ruleset) | typed)
     nodules = [cut(*chest, 2), cut(*chest, 2, {"nodule_type": "solid"}), cut(*chest, 1)]
     outcomes = [RulesAnalysis(folder=replace(published, model=model)).analyse(nodule, {}) for nodule in nodules]
