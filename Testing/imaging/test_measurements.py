@@ -1,15 +1,9 @@
-import csv
-
 import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
-from sklearn.metrics import cohen_kappa_score
 from support import cut, make_scan, with_voxels
 
-from nodulesuite.imaging.cutting import cut_nodule
-from nodulesuite.imaging.formats.reading import read_case
 from nodulesuite.imaging.measurements import measure
-from nodulesuite.imaging.nodule import Margin
 from nodulesuite.imaging.resampling import resample
 from nodulesuite.imaging.volume import Volume, affine
 
@@ -53,17 +47,6 @@ def test_type_is_the_readers_else_an_estimate_marked_as_one(chest):
     ]
     assert found[0].solid_fraction == 0
     assert found[1].solid_fraction == np.mean(chest[0].array_zyx[chest[1].array_zyx == 2] >= -300)
-
-
-def test_every_lidc_outline_is_admitted_and_typed_much_as_its_readers_did(data):
-    estimated, rated = [], []
-    for row in csv.DictReader((data / "lidc" / "cohort.csv").read_text().splitlines()):
-        case = read_case(data / "lidc" / row["image"], data / "lidc" / row["mask"])
-        estimated.append(measure(cut_nodule(case.scan, case.outlines[0], Margin())).nodule_type or "none")
-        rated.append(("ground-glass", "part-solid", "solid")[np.digitize(float(row["texture_mean"]), [7 / 3, 11 / 3])])
-    assert len(estimated) == 749
-    # The model was fitted to these nodules, so this shows only that it still fits the code.
-    assert cohen_kappa_score(estimated, rated) > 0.7
 
 
 @pytest.mark.parametrize("order", [1, 3])

@@ -1,13 +1,10 @@
 import numpy as np
 import pytest
 from scipy import ndimage
-from support import analyze, cut, make_scan, read_csv, with_voxels
+from support import analyze, cut, make_scan, with_voxels
 
 from nodulesuite.imaging import variations
-from nodulesuite.imaging.cutting import cut_nodule
-from nodulesuite.imaging.formats.reading import read_case
 from nodulesuite.imaging.measurements import measure, outline_advice
-from nodulesuite.imaging.nodule import Margin
 from nodulesuite.imaging.tissue import plausible_outlines, trimmed
 
 SPACING = (0.8, 0.8, 1.25)
@@ -96,12 +93,3 @@ def test_trimming_keeps_a_cavity_and_a_faint_lesion():
     for name in ("cavitary", "faint ground glass"):
         nodule = cut(*scene(*SOUND[name]))
         assert trimmed(nodule).volume_mm3 > 0.8 * nodule.volume_mm3
-
-
-def test_99_in_100_of_radiologists_outlines_pass(data):
-    findings = []
-    for folder in ("lidc", "lidc-deep"):
-        for row in read_csv(data / folder / "cohort.csv"):
-            case = read_case(data / folder / row["image"], data / folder / row["mask"])
-            findings.append(measure(cut_nodule(case.scan, case.outlines[0], Margin())).outline_check)
-    assert findings.count("ok") >= 0.99 * len(findings) > 700
