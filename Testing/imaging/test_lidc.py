@@ -5,9 +5,10 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 from support import read_csv
 
+from nodulesuite.imaging.cutting import cut_nodule
 from nodulesuite.imaging.formats.reading import read_case
 from nodulesuite.imaging.measurements import measure
-from nodulesuite.imaging.nodule import Margin, cut_nodule
+from nodulesuite.imaging.nodule import Margin
 
 
 def measured(folder):
