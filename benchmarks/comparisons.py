@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from nodulesuite.learning.comparison.differences import ALPHA, auc_difference
+from nodulesuite.learning.metrics.differences import ALPHA, auc_difference
 from nodulesuite.learning.metrics.ranking import delong_p
 
 

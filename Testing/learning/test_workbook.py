@@ -32,3 +32,11 @@ def test_the_same_tables_give_the_same_file_on_any_day(tmp_path, monkeypatch):
     write_workbook(tmp_path / "second.xlsx", SECTIONS)
     assert (tmp_path / "first.xlsx").read_bytes() == (tmp_path / "second.xlsx").read_bytes()
     assert openpyxl.load_workbook(tmp_path / "first.xlsx").properties.modified.year == 1980
+
+
+def test_captions_say_nothing_twice_and_sheets_keep_their_notes_and_tell_their_sets_apart(tmp_path):
+    tables = [Table(f"Clinical predictors by class: {name}", ["a"], [["b"]]) for name in ("training", "test")]
+    write_workbook(tmp_path / "tables.xlsx", [Section("Clinical predictors", ["* A footnote."], tables)])
+    _, training, test = openpyxl.load_workbook(tmp_path / "tables.xlsx")
+    assert (training.title, test.title) == ("1 Clinical predictors, training", "2 Clinical predictors, test")
+    assert [cell.value for cell in test["A"]] == [tables[1].caption, "a", "b", None, "* A footnote."]

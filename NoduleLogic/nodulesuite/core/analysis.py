@@ -25,6 +25,8 @@ from nodulesuite.optional import require, require_radiomics
 
 T = TypeVar("T")
 OUT_OF_SCOPE = "Outside the model's scope"
+# A remark on a cohort says this of values that were filled in, and the checklists quote such remarks.
+LACK_A_PREDICTOR = "lack a predictor"
 # The nodules whose rows are wanted, each with those cells of its row that the analysis `reads`.
 Wanted = Mapping[Nodule, Mapping[str, Cell]]
 
@@ -208,6 +210,10 @@ class Analysis:
         It raises an InputError if the cohort as a whole does not fit the model.
         """
         return []
+
+    def gives_range(self, row: Mapping[str, Cell]) -> bool:
+        """Whether an unknown finding leaves the row a range, for which `probabilities` gives only a stand-in."""
+        return False
 
     def probabilities(self, row: Mapping[str, Cell]) -> list[float] | str:
         """For `evaluate`: the probability of each of the model's classes in a row, or why the row has none."""

@@ -1,7 +1,7 @@
 """`nodulesuite evaluate`: a stored model on a labelled cohort, with nothing fitted again."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
@@ -17,13 +17,20 @@ from nodulesuite.files import write_json
 from nodulesuite.imaging.findings import scanner_key
 from nodulesuite.imaging.volume import Array
 from nodulesuite.learning.comparison.classes import require_same_direction
+from nodulesuite.learning.data.dataset import VALIDATION
 from nodulesuite.learning.data.independence import Independence
 from nodulesuite.learning.data.labelled import CohortNodule, LabelledCohort
 from nodulesuite.learning.data.loader import Loader, warn_of_failures
 from nodulesuite.learning.data.scope_reasons import reasons_sentence
 from nodulesuite.learning.data.source import CohortSource
-from nodulesuite.learning.evaluated_set import Assessment, EvaluatedSet, write_predictions
-from nodulesuite.learning.fitting.baselines import logistic_probability, shortcut_inputs
+from nodulesuite.learning.evaluated_set import Assessment, CohortDescription, EvaluatedSet, write_predictions
+from nodulesuite.learning.fitting.baselines import (
+    about_lacking_volumes,
+    about_shortcuts,
+    logistic_probability,
+    shortcut_inputs,
+)
+from nodulesuite.learning.fitting.validation import testing_sets
 from nodulesuite.learning.group_report import group_lines
 from nodulesuite.learning.manuscript.record import StudyRecord
 from nodulesuite.learning.manuscript.sections import manuscript
@@ -37,7 +44,9 @@ from nodulesuite.learning.report import (
     cohort_section,
     headline,
     methods_section,
+    other_set_lines,
     set_sections,
+    statistics_of,
     with_results,
     write_groups,
     write_report,
@@ -48,6 +57,7 @@ from nodulesuite.running.pool import Workers
 from nodulesuite.running.provenance import FORMAT_VERSION, LIBRARIES, library_versions
 
 ALL, UNSEEN = "all", "patients not seen in training"
+SEEN = "NOT INDEPENDENT"
 
 
 def evaluate_model(
@@ -74,14 +84,19 @@ def evaluate_model(
         independence = Independence.of(model, labelled)
         seen = independence.seen[known]
         parts = {ALL: known} | judged_parts(labelled, known, seen)
+        held_out = held_out_sets(labelled, parts)
+        parts = {name: parts[name] for name in (*held_out, *parts)}
         sets = {name: _evaluated(model, labelled, index) for name, index in parts.items()}
+        first = next(iter(sets))
+        verdict = independence.verdict(parts[first])
 
-        remarks = [outside, folder.warning, *scanner_remarks(folder, labelled, known), independence.verdict(known)]
-        remarks = [remark for remark in (*remarks, *labelled.remarks) if remark]
+        remarks = [outside, folder.warning, *scanner_remarks(folder, labelled, parts[first]), verdict]
+        remarks = [remark for remark in (*remarks, *labelled.remarks, *about_lacking_volumes(labelled)) if remark]
         metrics: EvaluationMetrics = {
             "format_version": FORMAT_VERSION,
             "model": model.name,
             "classes": data.classes,
+            "headline_set": first,
             "independent": independence.holds(known),
             "nodules_seen_in_training": int(seen.sum()),
             **sets[ALL].metrics,
@@ -91,19 +106,28 @@ def evaluate_model(
         }
         versions = library_versions((*LIBRARIES, "scikit-learn"))
         record = StudyRecord.of("evaluate", labelled, _fates(labelled, known, seen), source.labelling.column, versions)
-        record = replace(record, independence=independence.verdict(known), flow_notes=_about_unseen(labelled, parts))
-        paper = manuscript(with_results(record, sets))
+        record = replace(record, independence=verdict, flow_notes=_about_unseen(labelled, parts))
+        record = replace(record, held_out=list(held_out.values()))
+        own = CohortDescription()
+        if method.cohort_describer:
+            own = resolve_name(method.cohort_describer)(folder, labelled, parts)
+        record = replace(record, missing=own.missing, predictor_table=own.section.title if own.section else "")
+        paper = manuscript(
+            with_results(
+                record, model.name, {_marked(name, independence, index): sets[name] for name, index in parts.items()}
+            )
+        )
         stored = {**metrics, **paper.metrics}
         labelled.save_outlines(staged)
         write_json(staged / "metrics.json", stored, indent=1)
         tables = write_groups(staged, model.name, sets)
         predictions = write_predictions(staged / "predictions.csv", labelled, {ALL: sets[ALL]}, [])
 
-        notes = {name: independence.verdict(index) for name, index in parts.items()} | {ALL: " ".join(remarks)}
+        notes = {name: independence.verdict(index) for name, index in parts.items()} | {first: " ".join(remarks)}
         description = (
             f"The model '{model.name}' was applied unchanged, with its stored preprocessing and thresholds, and judged "
-            f"against '{source.labelling.column}'. The baselines are logistic regressions fitted on the judged nodules "
-            f"themselves, which favours them. {method.evaluation_note}"
+            f"against '{source.labelling.column}'. {_about_baselines(sets[first])} {method.evaluation_note} "
+            f"{own.missing} {own.tests}"
         ).strip()
         settings = model.preprocessing | {"ignore_scope": ignore_scope}
         sections = []
@@ -112,17 +136,45 @@ def evaluate_model(
         sections += [
             card_section(folder),
             cohort_section(labelled, parts),
-            methods_section(description, settings, versions),
+            *([own.section] if own.section else []),
+            methods_section(description, settings, versions, statistics_of(sets[first])),
             *paper.sections,
         ]
         title = f"Evaluation of {model.name}"
-        write_report(staged, f"{title} (not independent)" if seen.any() else title, sections)
+        write_report(staged, f"{title} (not independent)" if independence.seen[parts[first]].any() else title, sections)
         about_key = source.write_key(out)
     left_out = [f"Left out, {reason.lower()}: {count}" for reason, count in labelled.excluded.items()]
-    lines = [*headline(model.name, metrics, sets[ALL].measured_subgroups), *group_lines(metrics["by"])]
+    lines = headline(model.name, sets[first].metrics, sets[first].measured_subgroups, first.capitalize())
+    lines += group_lines(model.name, sets[first].metrics["by"])
+    shown = [*held_out] if seen.any() else [*held_out, ALL]
+    others = {_marked(name, independence, parts[name]): sets[name] for name in shown if name != first}
+    lines += other_set_lines(model.name, others)
     lines += [*left_out, *remarks, *paper.cautions]
     summary = Summary(lines, "\nThe report is in {}", failed=len(labelled.failures))
     return Assessment(summary, stored, predictions, about_key, tables)
+
+
+def held_out_sets(labelled: LabelledCohort, judged: Collection[str]) -> dict[str, str]:
+    """The cohort's own sets that a report leads with, in the order of `train`: each one's split, by its name.
+
+    Only those that are `judged` count. The validation set serves if there is no other.
+    """
+    splits = [split for split in set(labelled.splits.tolist()) if f"{split} set" in judged]
+    chosen = testing_sets(splits) or [split for split in splits if split == VALIDATION]
+    return {f"{split} set": split for split in chosen}
+
+
+def _marked(name: str, independence: Independence, index: Array) -> str:
+    return f"{name} [{SEEN}]" if independence.seen[index].any() else name
+
+
+def _about_baselines(evaluated: EvaluatedSet) -> str:
+    if not evaluated.comparators:
+        return ""
+    return (
+        f"{about_shortcuts(evaluated.comparators)} Each baseline is a logistic regression fitted on the judged nodules "
+        "themselves, which favours it."
+    )
 
 
 def _fates(labelled: LabelledCohort, known: Array, seen: Array) -> list[CohortNodule]:
@@ -204,7 +256,7 @@ def _evaluated(model: Model, labelled: LabelledCohort, index: Array) -> Evaluate
         cutoffs[point] = np.full((len(index), len(data.classes)), np.nan)
         for c in positive_classes(len(data.classes)):
             cutoffs[point][:, c] = model.thresholds[threshold_name(point, model.classes, c)]
-    inputs = shortcut_inputs(data)
+    inputs = shortcut_inputs(labelled)
     baselines = {name: logistic_probability(columns, data.labels, index, index) for name, columns in inputs.items()}
     predictions = Predictions(data.classes, data.labels[index], data.patients[index], data.features[index], cutoffs)
     return EvaluatedSet(data, index, predictions, baselines, labelled.groups)

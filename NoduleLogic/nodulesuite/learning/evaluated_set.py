@@ -16,9 +16,11 @@ from nodulesuite.learning.data.dataset import Dataset
 from nodulesuite.learning.data.labelled import LabelledCohort
 from nodulesuite.learning.data.loader import DAYS
 from nodulesuite.learning.metrics.by_group import group_metrics
+from nodulesuite.learning.metrics.differences import compare
 from nodulesuite.learning.metrics.records import ComparedMetrics, Counts, SetMetrics
 from nodulesuite.learning.metrics.splits import MIN_TEST_PATIENTS, matched_by_size
-from nodulesuite.learning.metrics.summary import Predictions, compare, counts, discrimination, summarise
+from nodulesuite.learning.metrics.summary import Predictions, counts, discrimination, summarise
+from nodulesuite.reports.page import Section
 
 SIZE_BAND_MM = (6.0, 15.0)
 SIZE_BAND = "3D diameter 6-15 mm"
@@ -44,10 +46,20 @@ class Assessment:
 
 
 @dataclass(frozen=True)
+class CohortDescription:
+    """What a kind of model tells of an evaluation's cohort: a `section`, and sentences for the methods."""
+
+    section: Section | None = None
+    tests: str = ""
+    missing: str = ""
+
+
+@dataclass(frozen=True)
 class EvaluatedSet:
     """The `predictions` for the nodules at `index` in `data`, and other models' probabilities for the same ones.
 
-    `groups` is as in `LabelledCohort`, for all of `data`.
+    `groups` is as in `LabelledCohort`, for all of `data`. A comparator that is among the `rankings` is ranked by those
+    scores, and its probabilities serve only the decision curve.
     """
 
     data: Dataset
@@ -55,10 +67,16 @@ class EvaluatedSet:
     predictions: Predictions
     comparators: Mapping[str, Array]
     groups: Mapping[str, Array] = field(default_factory=dict)
+    rankings: Mapping[str, Array] = field(default_factory=dict)
+
+    @property
+    def ranked(self) -> dict[str, Array]:
+        """What each comparator's AUC and PR-AUC are of."""
+        return {**self.comparators, **self.rankings}
 
     @cached_property
     def metrics(self) -> SetMetrics:
-        compared = {name: compare(self.predictions, other) for name, other in self.comparators.items()}
+        compared = {name: compare(self.predictions, other) for name, other in self.ranked.items()}
         subgroups = {name: self._subgroup_metrics(members) for name, members in self._subgroups().items()}
         by = {heading: group_metrics(self.predictions, groups[self.index]) for heading, groups in self.groups.items()}
         return cast(SetMetrics, {**summarise(self.predictions), "compared": compared, "subgroups": subgroups, "by": by})
@@ -72,7 +90,7 @@ class EvaluatedSet:
         part = self.predictions.subset(members)
         if min(counts(part)["class_counts"].values()) < MIN_TEST_PATIENTS:
             return counts(part)
-        compared = {name: compare(part, other[members]) for name, other in self.comparators.items()}
+        compared = {name: compare(part, other[members]) for name, other in self.ranked.items()}
         metrics: ComparedMetrics = {**counts(part), **discrimination(part), "compared": compared}
         return metrics
 
@@ -101,13 +119,15 @@ def write_predictions(
     for name, evaluated in sets.items():
         predictions, records = evaluated.predictions, [labelled.records[position] for position in evaluated.index]
         classes, calls = predictions.classes, predictions.calls()
+        scores = {"probability": predictions.probability}
+        scores |= {f"{title}: probability": values for title, values in evaluated.comparators.items()}
+        scores |= {f"{title}: ranking": values for title, values in evaluated.rankings.items()}
         for n in np.argsort([record.row.number if record.row else 0 for record in records], kind="stable"):
             row: Cells = {**records[n].names, "set": name, "fold": fold_of.get(evaluated.index[n])}
             row |= {"label": classes[predictions.labels[n]], "called": classes[calls[n]]}
-            for prefix, probability in {"": predictions.probability, **evaluated.comparators}.items():
+            for heading, values in scores.items():
                 for c in predictions.positives:
-                    column = "probability" if len(classes) == 2 else f"probability_{classes[c]}"
-                    row[f"{prefix}: {column}" if prefix else column] = float(probability[n, c])
+                    row[heading if len(classes) == 2 else f"{heading}_{classes[c]}"] = float(values[n, c])
             rows.append(row)
     write_table(path, list(rows[0]), rows)
     return rows

@@ -72,10 +72,11 @@ def group_figures(by: ByGroup, whole: Mapping[str, Any] | None = None) -> dict[s
     return {"AUC by group": plots.intervals(first | areas, "AUC, 95% interval; n counts nodules", guide=guide)}
 
 
-def group_lines(by: ByGroup) -> list[str]:
+def group_lines(title: str, by: ByGroup) -> list[str]:
+    """For the terminal. `title` is the model's."""
     lines = []
     for heading, groups in by.items():
-        lines.append(f"By {heading}")
+        lines.append(f"By {heading}: {title}")
         names = {name: f"{name} ({counted(metrics['nodules'], 'nodule')})" for name, metrics in groups.items()}
         width = max(map(len, names.values()))
         for name, metrics in groups.items():

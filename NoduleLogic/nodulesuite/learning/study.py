@@ -16,7 +16,6 @@ from nodulesuite.learning.data.dataset import Dataset
 from nodulesuite.learning.evaluated_set import Assessment, EvaluatedSet, write_predictions
 from nodulesuite.learning.experiment import Experiment, ExperimentReport
 from nodulesuite.learning.fitting.validation import Validation, validate
-from nodulesuite.learning.group_report import group_lines
 from nodulesuite.learning.metrics import plots
 from nodulesuite.learning.metrics.ranking import auc, pr_auc
 from nodulesuite.learning.metrics.records import StudyMetrics
@@ -66,7 +65,7 @@ def run_study(experiment: Experiment, out: Path, progress: Progress) -> Assessme
             *(_comparison(name, by_set[name], evaluated, choice) for name, evaluated in report.sets.items()),
             *report.set_sections(),
             *own_sections,
-            *report.closing_sections(learners[0].settings()),
+            *report.closing_sections(recipe.study_settings()),
             *paper.sections,
         ]
         write_report(staged, f"Study of '{experiment.source.labelling.column}' ({kind})", sections)
@@ -74,7 +73,7 @@ def run_study(experiment: Experiment, out: Path, progress: Progress) -> Assessme
         about_key = experiment.source.write_key(out)
         progress("Report", 1, 1)
     lines = [f"Figures for: {plan.headline_set}", *headline(learners[0].title, report.headline.metrics, {}), choice]
-    lines += [*group_lines(report.headline.metrics["by"]), *paper.cautions]
+    lines += [*report.further_lines(), *paper.cautions]
     summary = Summary([*lines, *labelled.about_points], "\nThe report is in {}", failed=len(labelled.failures))
     return Assessment(summary, metrics, predictions, about_key, tables | recipe.tables(own_metrics))
 
@@ -95,7 +94,14 @@ def _row(set_name: str, title: str, metrics: StudyMetrics) -> Cells:
     for key, (value, interval) in areas.items():
         row[key] = value
         row[f"{key}_low"], row[f"{key}_high"] = interval or (None, None)
-    return {**row, **_youden_rates(metrics), **{key: metrics[key] for key in CALIBRATION}}
+    row = {**row, **_youden_rates(metrics), **{key: metrics[key] for key in CALIBRATION}}
+    line = {
+        "calibration_slope": metrics["calibration_slope_ci"],
+        "calibration_intercept": metrics["calibration_intercept_ci"],
+    }
+    for key, interval in line.items():
+        row[f"{key}_low"], row[f"{key}_high"] = interval or (None, None)
+    return row
 
 
 def _youden_rates(metrics: StudyMetrics) -> dict[str, float | None]:
@@ -121,7 +127,8 @@ def _comparison(set_name: str, models: Mapping[str, StudyMetrics], evaluated: Ev
         cells += [number(of_class["auc"], 3) for of_class in metrics.get("per_class", {}).values()]
         ranking.append([title, *cells])
         rates = [number(rate, 2) for rate in _youden_rates(metrics).values()]
-        deciding.append([title, *rates, *(number(metrics[key], 3) for key in CALIBRATION)])
+        line = [with_interval(metrics, key, 2) for key in ("calibration_slope", "calibration_intercept")]
+        deciding.append([title, *rates, number(metrics["brier"], 3), *line, number(metrics["ece"], 3)])
     tables = [
         Table(caption, header, ranking),
         Table("At the Youden threshold, and calibration", ["Model", *RATES.values(), *CALIBRATION.values()], deciding),

@@ -21,12 +21,12 @@ from nodulesuite.core.summary import Summary
 from nodulesuite.errors import InputError
 from nodulesuite.files import require_unused, unused_name, write_json
 from nodulesuite.imaging.volume import Array
+from nodulesuite.learning.data.runs import run_hashes
 from nodulesuite.learning.evaluated_set import SIZE_BAND, Assessment, write_predictions
 from nodulesuite.learning.experiment import Experiment, ExperimentReport
 from nodulesuite.learning.fitting.baselines import VOLUME
 from nodulesuite.learning.fitting.learner import TABLES_ONLY
 from nodulesuite.learning.fitting.validation import validate
-from nodulesuite.learning.group_report import group_lines
 from nodulesuite.learning.metrics.records import ComparedMetrics
 from nodulesuite.learning.report import card_section, headline, write_groups, write_report
 from nodulesuite.progress import Progress
@@ -81,7 +81,7 @@ def train_model(experiment: Experiment, target: Path, progress: Progress, text: 
     progress("Saving", steps, steps)
     lines, card = [f"Figures for: {plan.headline_set}"], saved.folder.model.card
     lines += headline(learner.title, report.headline.metrics, report.headline.measured_subgroups)
-    lines += [*group_lines(report.headline.metrics["by"]), *saved.cautions]
+    lines += [*report.further_lines(), *saved.cautions]
     lines += [
         f"{heading}: {card[heading]}" for heading in (UNFIT, TABLES_ONLY, "Outlines", "Scanners") if heading in card
     ]
@@ -150,7 +150,7 @@ def _save(path: Path, report: ExperimentReport, text: CardText) -> ModelFolder:
             f"classes of '{model.label}' apart. Check that the labels belong to their rows, or add cases."
         )
     expected = validation.tuning.probability(raw)
-    if fault := _unfitness(expected, model.metrics):
+    if fault := _unfitness(expected, model.metrics, report):
         model = replace(model, card={UNFIT: fault} | model.card)
     folder = save_model(path, model, parts.files)
     error = np.abs(validation.fitted.predict_stored(folder, data, checked) - expected).max()
@@ -162,6 +162,7 @@ def _save(path: Path, report: ExperimentReport, text: CardText) -> ModelFolder:
 def _training_record(report: ExperimentReport, used: Array) -> TrainingRecord:
     """`used` holds the positions of the nodules that had something to learn from."""
     experiment, labelled, plan, data = report.experiment, report.labelled, report.plan, report.labelled.data
+    learned_from = np.union1d(plan.train, plan.sets[plan.tuning_set])
     training: TrainingRecord = {
         "nodules": len(used),
         "patients": len(set(data.patients[used])),
@@ -172,15 +173,17 @@ def _training_record(report: ExperimentReport, used: Array) -> TrainingRecord:
         | {"folds": len(plan.folds), "fold_seed": experiment.seed},
         "versions": experiment.versions(),
         "hashed_columns": labelled.hashed_columns,
-        "fingerprints": sorted(labelled.fingerprints(np.union1d(plan.train, plan.sets[plan.tuning_set]))),
+        "fingerprints": sorted(labelled.fingerprints(learned_from)),
     }
+    if findings := labelled.hashed_findings:
+        training["hashed_findings"], training["runs"] = findings, run_hashes(labelled, findings, learned_from)
     scanners = sorted({labelled.records[position].scanner for position in used})
     if scanners[0] and len({name.casefold() for name in scanners}) == 1:
         training["only_scanner"] = scanners[0]
     return training
 
 
-def _unfitness(probability: Array, metrics: HeadlineMetrics) -> str:
+def _unfitness(probability: Array, metrics: HeadlineMetrics, report: ExperimentReport) -> str:
     """Why the model's numbers mean nothing, if so. It is still saved, since its report shows what went wrong."""
     faults = []
     if np.ptp(probability, axis=0).max() < MIN_SPREAD:
@@ -188,6 +191,11 @@ def _unfitness(probability: Array, metrics: HeadlineMetrics) -> str:
         faults.append(f"It predicts nearly one value, a constant {low:.2f} to {high:.2f}, whatever the nodule.")
     if by_chance := no_better_than_chance(metrics):
         faults.append(by_chance)
+        if (tuning := report.plan.tuning_set) != report.plan.headline_set:
+            faults.append(
+                f"That is in the {report.plan.headline_set} set, of {report.headline.metrics['nodules']} nodules. In "
+                f"{tuning} its AUC was {with_interval(report.sets[tuning].metrics, 'auc')}."
+            )
     return " ".join(faults)
 
 

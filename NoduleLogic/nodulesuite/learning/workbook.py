@@ -18,6 +18,7 @@ TABLES_FILE = "tables.xlsx"
 # Only what a number format shows again exactly as it was written: 007 and 1e3 stay text.
 PLAIN_NUMBER = re.compile(r"([+-]?)(?:0|[1-9][0-9]{0,8})(?:\.([0-9]{1,6}))?(%?)")
 MAX_SHEET_NAME, MAX_WIDTH = 31, 70
+SMALL_WORDS = {"the", "a", "and", "of", "by", "in", "on", "at", "or", "each", "model", "models"}
 # The earliest day that a ZIP file can hold. With a real one, no two runs would give the same file.
 NO_DATE = (1980, 1, 1, 0, 0, 0)
 
@@ -27,25 +28,53 @@ def write_workbook(path: Path, sections: Sequence[Section]) -> None:
     require_package("openpyxl", "Writing XLSX")
     from openpyxl import Workbook
 
-    captioned = [(_caption(section, table), table) for section in sections for table in section.tables]
-    names = [_sheet_name(count, caption) for count, (caption, _) in enumerate(captioned, 1)]
-    contents = [[name, caption] for name, (caption, _) in zip(names, captioned, strict=True)]
+    tables = [(section, table) for section in sections for table in section.tables]
+    captions = [_caption(section, table) for section, table in tables]
+    names = [_sheet_name(count, caption) for count, caption in enumerate(captions, 1)]
+    contents = [[name, caption] for name, caption in zip(names, captions, strict=True)]
     book = Workbook()
     book.remove(book.active)
     _fill(book.create_sheet("Contents"), "Contents", Table("", ["Sheet", "Table"], contents))
-    for name, (caption, table) in zip(names, captioned, strict=True):
-        _fill(book.create_sheet(name), caption, table)
+    for name, caption, (section, table) in zip(names, captions, tables, strict=True):
+        sheet = book.create_sheet(name)
+        _fill(sheet, caption, table)
+        # A table that is pasted into a manuscript needs its footnotes.
+        for row, paragraph in enumerate(filter(None, section.paragraphs), sheet.max_row + 2):
+            _put_text(sheet.cell(row, 1), paragraph)
     _save(book, path)
 
 
 def _caption(section: Section, table: Table) -> str:
-    return f"{section.title}: {table.caption}" if table.caption else section.title
+    """The section's title and the table's own caption, without what the one repeats of the other."""
+    own = table.caption.split(": ") if table.caption else []
+    start = own[0].casefold() if own else ""
+    title = [part for part in section.title.split(": ") if not f"{start} ".startswith(f"{part.casefold()} ")]
+    return ": ".join([*title, *own])
 
 
 def _sheet_name(count: int, caption: str) -> str:
-    """Its number keeps it apart from the others, and the rest is what Excel allows of the caption."""
-    words = re.sub(r"[^\w%+().,-]+", " ", caption)
-    return f"{count} {words}".encode("utf-16-le")[: 2 * MAX_SHEET_NAME].decode("utf-16-le", "ignore").strip()
+    """Its number keeps it apart from the others. Excel allows few letters, so each part of the caption gets a share."""
+    parts: list[list[str]] = []
+    for part in caption.split(": "):
+        words = re.findall(r"[\w%+.-]+", part)
+        words = [word for word in words if word.casefold() not in SMALL_WORDS] or words
+        # A count says nothing of what a table is, and neither does a word that is there already.
+        if words and not (parts and words[0].isdigit()) and all(words[0] != other[0] for other in parts):
+            parts.append(words)
+
+    def name() -> str:
+        text = ", ".join(" ".join(part) for part in parts)
+        return f"{count} {text[:1].upper()}{text[1:]}".strip()
+
+    while len(name().encode("utf-16-le")) > 2 * MAX_SHEET_NAME:
+        longest = max(parts, key=lambda part: len(" ".join(part)))
+        if len(longest) > 1:
+            longest.pop()
+        elif len(longest[0]) > 1:
+            longest[0] = longest[0][:-1]
+        else:
+            parts.pop()
+    return name()
 
 
 def _fill(sheet: Any, caption: str, table: Table) -> None:

@@ -159,12 +159,22 @@ def test_a_model_that_has_seen_the_patients_is_marked_everywhere_and_leads_only_
     verdicts = {row["set"]: row["verdict"] for row in read_csv(out / "differences.csv") if "Unfit" in row["second"]}
     assert verdicts == {"all": "no fair test", "test set": "Seen is ahead", "train set": "no fair test"}
     terminal = capsys.readouterr().out
-    but_the_test_set = terminal[: terminal.index("Test set")] + terminal[terminal.index("Train set") :]
-    sheets = [sheet for sheet in load_workbook(out / "tables.xlsx").worksheets[1:] if "Test set" not in sheet.title]
+    assert terminal.splitlines()[1] == "Test set (40 nodules)"
+    assert "NOT INDEPENDENT" not in terminal
+    metrics, of_test_set = (
+        read_json(out / "metrics.json"),
+        roc_auc_score(np.arange(40) % 2, [r["a"] for r in rows[60:]]),
+    )
+    assert (metrics["set"], metrics["models"]["Seen"]["auc"]) == ("test set", pytest.approx(of_test_set))
+    assert list(metrics["sample_size"]["judged"]) == [read_csv(out / "comparison.csv")[0]["set"]] == ["test set"]
+    book = load_workbook(out / "tables.xlsx")
+    results = next(row[2] for sheet in book if "CLEAR" in sheet.title for row in sheet.values if row[0] == "47")
+    assert results.startswith(f"Test set, Seen: AUC {of_test_set:.3f}")
+    sheets = [sheet for sheet in book if sheet["A1"].value.startswith(("All", "Train set"))]
     cells = " ".join(str(cell) for sheet in sheets for row in sheet.values for cell in row)
     figures = [path.read_text(encoding="utf-8") for path in out.glob("figures/*-all-*.svg")]
     assert len(figures) == 3
-    for text in (but_the_test_set, cells, (out / "predictions.csv").read_text(encoding="utf-8"), *figures):
+    for text in (cells, (out / "predictions.csv").read_text(encoding="utf-8"), *figures):
         assert text.count("Seen") == text.count("Seen [NOT INDEPENDENT]") > 0
         assert text.count("=Unfit") == text.count("=Unfit [not fit for use]") > 0
 

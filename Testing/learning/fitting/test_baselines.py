@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 from scipy import optimize, special
+from sklearn.metrics import roc_auc_score
 from support import make_dataset
 
-from nodulesuite.learning.fitting.baselines import baseline_probability, logistic_probability
+from nodulesuite.learning.fitting.baselines import baseline_probability, logistic_probability, shortcut_rankings
 from nodulesuite.learning.fitting.validation import SplitPlan
 
 
@@ -35,3 +36,12 @@ def test_a_fold_is_scored_from_the_other_folds_and_a_test_set_from_all_of_them()
     found = baseline_probability(data.features, data, SplitPlan(both, [first, second], {"test": test}))[:, 1]
     for train, scored in ((second, first), (first, second), (both, test)):
         assert found[scored] == pytest.approx(ridge_logistic(data.features, data.targets, train, scored), abs=2e-3)
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+def test_a_count_keeps_its_order_and_its_ties_across_folds_whichever_way_it_runs(direction):
+    data, everyone = make_dataset(90, 2), np.arange(90)
+    counts = np.random.default_rng(1).integers(3, 6, 90) + direction * data.labels
+    plan = SplitPlan(everyone, list(everyone.reshape(3, 30)), {})
+    found = shortcut_rankings({"count": counts[:, None]}, data, plan)["count"][:, 1]
+    assert roc_auc_score(data.labels, found) == pytest.approx(roc_auc_score(data.labels, direction * counts))

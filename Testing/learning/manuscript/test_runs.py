@@ -7,6 +7,7 @@ import openpyxl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.metrics import roc_auc_score
 from support import make_cohort, read_csv, read_json, write_csv
 
 import nodulesuite
@@ -82,6 +83,38 @@ def test_a_cohort_that_is_too_small_is_called_so_everywhere(model, table):
     assert "The cohort is too small" in (folder / "report.html").read_text(encoding="utf-8")
     clear = {row[0]: row[2] for row in sheet_of(folder, "CLEAR")}
     assert [clear[str(item)] for item in (16, 19, *range(21, 27))] == [None] * 8
+
+
+def test_a_run_without_a_baseline_speaks_of_none_and_gives_each_sets_auc(model, table):
+    page = (table.with_name("model") / "report.html").read_text(encoding="utf-8")
+    assert "baseline" not in page.casefold()
+    assert "Obuchowski" not in page
+    assert page.count('href="#section-') == page.count('<h2 id="section-') > 5
+    assert f"validation (40 nodules)  AUC {model.metrics['sets']['validation']['auc']:.3f}" in str(model)
+
+
+def test_an_evaluation_on_the_training_sheet_leads_with_its_test_set(model, table):
+    results = nodulesuite.evaluate(table.with_name("model"), table, exclude="unsure", **QUICK)
+    assert f"Test set (40 nodules)\n  model  AUC {model.metrics['auc']:.3f}" in str(results)
+    assert (results.metrics["headline_set"], results.metrics["nodules"]) == ("test set", 115)
+
+
+def test_a_study_ranks_a_tables_volume_as_it_is_and_names_its_models(tmp_path):
+    random, labels = np.random.default_rng(0), np.arange(60) % 2
+    volumes, ages = random.lognormal(5 + labels), random.integers(40, 80, 60) + 5 * labels
+    rows = [{"label": label, "age": age, "volume_mm3": v} for label, age, v in zip(labels, ages, volumes, strict=True)]
+    options = {"clinical": ["age"], "classifiers": ["logistic", "tree"], "folds": 3}
+    results = nodulesuite.study("features", write_csv(tmp_path / "t.csv", rows), tmp_path / "out", **options, **QUICK)
+    area = roc_auc_score(labels, volumes)
+    assert results.metrics["compared"]["Volume alone"]["auc"] == pytest.approx(area)
+    columns = {name: [row[f"Volume alone: {name}"] for row in results.rows] for name in ("ranking", "probability")}
+    assert roc_auc_score(labels, columns["ranking"]) == pytest.approx(area)
+    assert roc_auc_score(labels, columns["probability"]) < area
+    low, high = results.metrics["calibration_slope_ci"]
+    assert low < results.metrics["calibration_slope"] < high
+    clear = {row[0]: row[2] for row in sheet_of(tmp_path / "out", "CLEAR")}
+    assert "Clinical, decision tree" in clear["34"]
+    assert clear["47"].startswith("Of 'Clinical, logistic regression'.")
 
 
 def test_groups_do_not_change_what_is_fitted(table):

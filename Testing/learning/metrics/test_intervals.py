@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 from scipy import special, stats
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import average_precision_score, roc_auc_score
 
-from nodulesuite.learning.metrics.summary import Predictions, compare, summarise
+from nodulesuite.learning.metrics.differences import compare
+from nodulesuite.learning.metrics.summary import Predictions, summarise
 
 
 def scored(labels, score):
@@ -50,8 +51,10 @@ def test_two_good_models_on_many_cases_keep_their_paired_interval():
     signal = random.normal(3.2 * labels)
     one, other = (scored(labels, special.expit(signal + random.normal(0, 0.1, 340))) for _ in range(2))
     differences = [
-        np.subtract(*(roc_auc_score(labels, s.probability[:, 1], sample_weight=weights) for s in (one, other)))
+        np.subtract(
+            *(average_precision_score(labels, s.probability[:, 1], sample_weight=weights) for s in (one, other))
+        )
         for weights in one.weights[1:300]
     ]
     expected = np.percentile(differences, [2.5, 97.5])
-    assert compare(one, other.probability)["auc_difference_ci"] == pytest.approx(expected, abs=0.001)
+    assert compare(one, other.probability)["pr_auc_difference_ci"] == pytest.approx(expected, abs=0.001)

@@ -11,9 +11,10 @@ from nodulesuite.errors import InputError
 from nodulesuite.learning.fitting.baselines import logistic_probability
 from nodulesuite.learning.metrics.calibration import calibration_metrics, fit_calibration
 from nodulesuite.learning.metrics.decisions import choose_thresholds, net_benefit, rates
+from nodulesuite.learning.metrics.differences import compare
 from nodulesuite.learning.metrics.ranking import auc, bootstrap_weights, delong_p, pr_auc
 from nodulesuite.learning.metrics.splits import matched_by_size, patient_folds, require_patients
-from nodulesuite.learning.metrics.summary import Predictions, compare, summarise
+from nodulesuite.learning.metrics.summary import Predictions, summarise
 
 
 def sample(seed, count=200):
@@ -98,7 +99,8 @@ def test_three_classes_are_judged_one_against_the_rest():
     assert figures["operating_points"]["most_likely"]["f1"] == pytest.approx(
         metrics.f1_score(labels, probability.argmax(1), average="macro")
     )
-    assert compare(scored, probability)["auc_difference_ci"] == [0, 0]
+    itself = compare(scored, probability)
+    assert (itself["auc_difference"], itself["auc_difference_p"]) == (0, 1)
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -4,7 +4,6 @@ from typing import TypedDict, cast
 
 from nodulesuite.imaging.volume import Array
 from nodulesuite.learning.comparison.scores import THRESHOLD, Scores
-from nodulesuite.learning.metrics.calibration import calibration_intervals
 from nodulesuite.learning.metrics.records import Interval
 from nodulesuite.learning.metrics.summary import counts, discrimination, summarise
 
@@ -52,13 +51,8 @@ def figures_of(scores: Scores, index: Array, *, with_line: bool = True) -> Figur
         return cast(Figures, found)
     metrics = summarise(predictions)
     found |= {"brier": metrics["brier"], "brier_ci": metrics["brier_ci"], "ece": metrics["ece"]}
-    slope, intercept = metrics["calibration_slope"], metrics["calibration_intercept"]
     if with_line:
-        found |= {"calibration_slope": slope, "calibration_intercept": intercept}
-    if with_line and len(predictions.classes) == 2 and slope is not None and intercept is not None:
-        truth, probability = predictions.labels == 1, predictions.probability[:, 1]
-        intervals = calibration_intervals(truth, probability, predictions.patients, slope, intercept)
-        found["calibration_slope_ci"], found["calibration_intercept_ci"] = intervals
+        found |= {key: value for key, value in metrics.items() if key.startswith("calibration_")}
     found["thresholds"] = {predictions.classes[c]: threshold for c, threshold in scores.thresholds.items()}
     point = metrics["operating_points"][THRESHOLD if scores.thresholds else "most_likely"]
     return cast(Figures, found | {key: point[key] for rate in RATES for key in (rate, f"{rate}_ci")})

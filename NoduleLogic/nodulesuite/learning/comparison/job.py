@@ -8,6 +8,7 @@ from pathlib import Path
 from nodulesuite.cohorts.cohort import read_cohort_sheet
 from nodulesuite.cohorts.sheet import Sheet, read_labelled_sheet
 from nodulesuite.cohorts.tables import write_table
+from nodulesuite.core.analysis import LACK_A_PREDICTOR
 from nodulesuite.core.columns import Cells
 from nodulesuite.core.display import with_interval
 from nodulesuite.core.method import Method
@@ -24,11 +25,11 @@ from nodulesuite.learning.comparison.unscored import about_reasons, count_unscor
 from nodulesuite.learning.data.loader import Loader, about_outlines, warn_of_failures
 from nodulesuite.learning.data.scope_reasons import reasons_sentence
 from nodulesuite.learning.data.source import CohortSource
-from nodulesuite.learning.evaluate import ALL, require_enough
+from nodulesuite.learning.evaluate import ALL, held_out_sets, require_enough
 from nodulesuite.learning.evaluated_set import Assessment
 from nodulesuite.learning.manuscript.record import StudyRecord
 from nodulesuite.learning.manuscript.sections import manuscript
-from nodulesuite.learning.report import cohort_section, methods_section, write_report
+from nodulesuite.learning.report import INTERVALS, cohort_section, methods_section, write_report
 from nodulesuite.progress import Progress
 from nodulesuite.reports.page import Section
 from nodulesuite.running.claims import workplace
@@ -65,7 +66,8 @@ def compare_models(comparison: Comparison, out: Path, workers: Workers, progress
             cohort = score_images(taking_part, Loader(source, work, workers, progress), ignore_scope=ignore_scope)
         warn_of_failures(cohort.labelled)
         sets = _judged_sets(cohort, ignore_scope=ignore_scope)
-        remarks = [*about_entrants(sets[ALL], question, ignore_scope=ignore_scope), *_about_cohort(sets[ALL])]
+        main = next(iter(sets.values()))
+        remarks = [*about_entrants(main, question, ignore_scope=ignore_scope), *_about_cohort(main)]
         if not is_binary and comparison.baselines is not None:
             remarks.append(NO_BASELINES)
         assessment = _write(staged, sets, question, remarks, {"ignore_scope": ignore_scope})
@@ -102,25 +104,30 @@ def _judged_sets(cohort: ScoredCohort, *, ignore_scope: bool) -> dict[str, Compa
     return compared_sets(cohort, common)
 
 
-def _about_cohort(whole: ComparedSet) -> list[str]:
+def _about_cohort(main: ComparedSet) -> list[str]:
     """The loader's own count of doubtful outlines includes those that the models' scopes have since left out."""
-    labelled = whole.cohort.labelled
-    return [*labelled.about_points, *about_outlines(labelled, whole.index)] if labelled.has_images else labelled.remarks
+    labelled = main.cohort.labelled
+    return [*labelled.about_points, *about_outlines(labelled, main.index)] if labelled.has_images else labelled.remarks
 
 
 def _write(
     folder: Path, sets: Mapping[str, ComparedSet], question: Question, remarks: list[str], settings: dict[str, object]
 ) -> Assessment:
-    whole = sets[ALL]
+    whole, main = sets[ALL], next(iter(sets.values()))
     labelled, unscored = whole.cohort.labelled, count_unscored(whole)
     versions = library_versions((*LIBRARIES, "scikit-learn"))
-    paper = manuscript(_study_record(whole, question, versions))
+    held_out = held_out_sets(labelled, sets)
+    leading = [sets[name] for name in held_out] or [whole]
+    record = _study_record(whole, leading, question, versions)
+    missing = " ".join(remark for remark in remarks if LACK_A_PREDICTOR in remark)
+    paper = manuscript(replace(record, held_out=list(held_out.values()), missing=missing))
     metrics = {
         "format_version": FORMAT_VERSION,
         "label": question.column,
         "classes": list(question.classes),
-        **tables.set_metrics(whole),
-        "sets": {name: tables.set_metrics(compared) for name, compared in sets.items() if name != ALL},
+        "set": main.name,
+        **tables.set_metrics(main),
+        "sets": {name: tables.set_metrics(compared) for name, compared in sets.items() if name != ALL or held_out},
         "not_scored": unscored,
         "excluded": dict(labelled.excluded),
         "points": labelled.points.by_class if labelled.points else {},
@@ -138,39 +145,62 @@ def _write(
     for name, rows in (found | {"predictions": predictions}).items():
         write_table(folder / f"{name}.csv", list(rows[0]), rows)
 
-    sections = [section for compared in sets.values() for section in report.set_sections(compared)]
+    sections = [section for compared in leading for section in report.set_sections(compared)]
     sections.append(Section("Notes", remarks))
-    sections += [section for compared in sets.values() for section in report.group_sections(compared)]
+    sections += [section for compared in leading for section in report.group_sections(compared)]
+    others = [compared for compared in sets.values() if not any(compared is one for one in leading)]
+    for compared in others:
+        sections += [*report.set_sections(compared), *report.group_sections(compared)]
     if unscored:
         sections.append(report.unscored_section(whole, unscored))
-    description = report.description(whole, question.column)
-    statistics = f"{report.UNCERTAINTY} {report.TESTS}" if whole.pairs else report.UNCERTAINTY
+    description = report.description(main, question.column)
+    statistics = f"{INTERVALS} {report.TESTS}" if main.pairs else INTERVALS
     sections += [
-        report.cards_section(whole),
+        report.cards_section(main),
         cohort_section(labelled, {name: compared.index for name, compared in sets.items()}),
         methods_section(description, settings, versions, statistics=statistics),
         *paper.sections,
     ]
     write_report(folder, f"Comparison of models on '{question}'", sections)
 
-    lines = [f"Judged on: {question}", *(line for compared in sets.values() for line in set_lines(compared))]
+    shown = leading if held_out else list(sets.values())
+    lines = [f"Judged on: {question}", *(line for compared in shown for line in set_lines(compared))]
+    if held_out:
+        lines.append(f"Only in the report: {', '.join('all rows' if one is whole else one.name for one in others)}.")
     lines += [f"Left out, {reason.lower()}: {count}" for reason, count in labelled.excluded.items()]
     summary = Summary([*lines, *remarks, *paper.cautions], "\nThe report is in {}", failed=len(labelled.failures))
     return Assessment(summary, metrics, predictions, [], found)
 
 
-def _study_record(whole: ComparedSet, question: Question, versions: Mapping[str, str]) -> StudyRecord:
-    labelled, main = whole.cohort.labelled, whole.subsets[COMMON].figures
-    results = {whole.titles[one]: f"AUC {with_interval(figures, 'auc')}" for one, figures in main.items()}
-    verdicts = [f"{whole.titles[one]}: {one.independence.verdict(whole.index)}" for one in main if one.independence]
-    nodules = labelled.fates({"compared": whole.index}, left_out_by_reason(whole))
+def _study_record(
+    whole: ComparedSet, leading: Sequence[ComparedSet], question: Question, versions: Mapping[str, str]
+) -> StudyRecord:
+    """The results are those of the `leading` sets, and the flow of cases is that of the `whole` cohort."""
+    labelled, main = whole.cohort.labelled, leading[0]
+    results = {}
+    for compared in leading:
+        where = "" if compared is whole else f"{compared.name}, "
+        for one, figures in compared.subsets[COMMON].figures.items():
+            results[f"{where}{compared.titles[one]}"] = f"AUC {with_interval(figures, 'auc')}"
+    titles = {one: main.titles[one] for one in main.complete}
+    verdicts = [f"{title}: {one.independence.verdict(main.index)}" for one, title in titles.items() if one.independence]
+    for name, one in main.partial.items():
+        titles[one] = f"{main.titles[one]}, on the {len(main.subsets[name].index)} nodules that it scored"
+    splits = labelled.splits[whole.index]
+    sets = (
+        {"compared": whole.index}
+        if main is whole
+        else {name: whole.index[splits == name] for name in set(splits.tolist())}
+    )
+    nodules = labelled.fates(sets, left_out_by_reason(whole))
     return replace(
         StudyRecord.of("compare", labelled, nodules, question.column, versions),
         classes=question.classes,
         results=results,
-        comparators=list(results)[1:],
+        comparators=list(titles.values())[1:],
+        without_radiomics=[title for one, title in titles.items() if not one.entrant.saved],
         measures=report.MEASURES,
-        uncertainty=report.UNCERTAINTY,
-        tests=report.TESTS if whole.pairs else "",
-        independence=" ".join(verdicts),
+        uncertainty=INTERVALS,
+        tests=report.TESTS if main.pairs else "",
+        independence=" ".join(verdicts if main is whole else [f"In the {main.name}:", *verdicts]),
     )

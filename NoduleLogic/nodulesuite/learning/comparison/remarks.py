@@ -10,6 +10,8 @@ from nodulesuite.learning.comparison.unscored import about_coverage
 from nodulesuite.learning.data.scope_reasons import reasons_sentence
 from nodulesuite.learning.evaluate import scanner_remarks
 
+EACH_MODEL = "Each of your models"
+
 
 def about_entrants(whole: ComparedSet, cohort: Question, *, ignore_scope: bool) -> list[str]:
     """A line for each thing to know of the entrants, after the titles of all those that it holds for."""
@@ -25,7 +27,11 @@ def about_entrants(whole: ComparedSet, cohort: Question, *, ignore_scope: bool) 
         ]
         for remark in filter(None, remarks):
             titles_by_remark[remark].append(title)
-    return [f"{'; '.join(titles)}: {remark}" for remark, titles in titles_by_remark.items()]
+    own = [title for scores, title in whole.titles.items() if scores.entrant.saved]
+    return [
+        f"{EACH_MODEL if titles == own and len(own) > 1 else '; '.join(titles)}: {remark}"
+        for remark, titles in titles_by_remark.items()
+    ]
 
 
 def _about_classes(scores: Scores, cohort: Question) -> str:
@@ -35,7 +41,7 @@ def _about_classes(scores: Scores, cohort: Question) -> str:
             f"It was trained on another label, and its '{entrant.predicts}' is taken to mean '{cohort}'. Its "
             "calibration and threshold may not carry over."
         )
-    if entrant.classes.is_unchanged or entrant.only_ranks:
+    if entrant.classes.is_unchanged or entrant.only_ranks or not scores.scored.any():
         return ""
     if not entrant.saved:
         return f"It predicts {entrant.predicts}, so it is turned round to predict '{cohort}'."
@@ -78,9 +84,7 @@ def _about_lead(compared: ComparedSet, pair: Pair) -> str:
     behind = pair.second if pair.higher is pair.first else pair.first
     low, high = sorted(map(abs, pair.interval))
     where = "" if pair.subset == COMMON else f" on {len(pair.index)} nodules"
-    independence = pair.higher.independence
-    is_unchecked = independence is not None and independence.holds(pair.index) is None
-    doubt = " Whether it has seen these patients cannot be checked." if is_unchecked else ""
+    doubt = " Whether it has seen these patients cannot be checked." if pair.is_unchecked else ""
     return (
         f"{compared.titles[pair.higher]} is ahead of {compared.titles[behind]}{where} by "
         f"{number(abs(pair.difference.value), 3)} ({number(low, 3)} to {number(high, 3)}), p {p_value(pair.p_value)}."

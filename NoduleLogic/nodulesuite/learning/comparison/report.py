@@ -5,14 +5,13 @@ from collections.abc import Mapping, Sequence
 from nodulesuite.core.display import MISSING, number, p_value, with_interval
 from nodulesuite.imaging.volume import Array
 from nodulesuite.learning.comparison import curves
-from nodulesuite.learning.comparison.differences import LEAST_DISAGREEMENT
 from nodulesuite.learning.comparison.figures import Figures
 from nodulesuite.learning.comparison.remarks import about_correction, about_size, conclusions
 from nodulesuite.learning.comparison.scores import Scores
 from nodulesuite.learning.comparison.sets import COMMON, ComparedSet, Sample
 from nodulesuite.learning.comparison.tables import verdict
 from nodulesuite.learning.comparison.unscored import Unscored
-from nodulesuite.learning.metrics.ranking import RESAMPLES
+from nodulesuite.learning.metrics.differences import PAIRED_TEST
 from nodulesuite.learning.metrics.splits import MIN_TEST_PATIENTS
 from nodulesuite.learning.metrics.summary import positive_classes
 from nodulesuite.reports.document import LineBreak, Table, Text
@@ -32,17 +31,9 @@ MEASURES = (
     "Each model is described by its AUC, PR-AUC, Brier score, calibration slope and intercept, and sensitivity and "
     "specificity at its own stored threshold, and by ROC, calibration and decision curves."
 )
-UNCERTAINTY = (
-    f"Each model's intervals are 95% percentile intervals from {RESAMPLES} bootstrap resamples of patients, widened to "
-    "hold a score interval where they rest on fewer than five patients' worth of hits or of misses. The calibration "
-    "slope and intercept come from one logistic regression on the log-odds, with intervals from a sandwich variance "
-    "clustered by patient."
-)
 TESTS = (
-    "AUCs were compared in pairs with Obuchowski's (1997) extension of DeLong's variance to patients with several "
-    "nodules, by a t test with Satterthwaite's degrees of freedom. No standard error was taken as less than "
-    f"{LEAST_DISAGREEMENT} divided by the number of patients in the smallest class. The p-values and intervals of the "
-    "differences have Bonferroni's correction for all the pairs of a set, and no other interval is corrected."
+    f"{PAIRED_TEST} The p-values and intervals of the differences have Bonferroni's correction for all the pairs of a "
+    "set, and no other interval is corrected."
 )
 ABOUT_VOLUME = (
     "Volume alone is a ranking by size, with nothing fitted, so it has no Brier score, calibration, threshold or "

@@ -22,12 +22,10 @@ from nodulesuite.learning.data.dataset import Dataset
 from nodulesuite.learning.data.independence import Independence
 from nodulesuite.learning.data.labelled import LabelledCohort
 from nodulesuite.learning.data.loader import Loader
-from nodulesuite.learning.data.plain_table import MOSTLY_BLANK
+from nodulesuite.learning.data.plain_table import MOSTLY_BLANK, VOLUME_COLUMNS
 from nodulesuite.learning.data.source import NO_LABEL, CohortSource
 from nodulesuite.learning.metrics.summary import Predictions
 
-# The first of these that a plain table has is its volume. Only the order matters, so it may have been scaled.
-VOLUME_COLUMNS = ("volume_mm3", "original_shape_VoxelVolume", "original_shape_MeshVolume")
 NO_VOLUME, NEEDS_IMAGES = "No volume is given", "It needs the images"
 THRESHOLD = "youden"
 log = logging.getLogger(__name__)
@@ -146,8 +144,7 @@ def _volume(volume: float | None) -> Answer:
 def score_table(entrants: Sequence[Entrant], source: CohortSource, sheet: Sheet, *, ignore_scope: bool) -> ScoredCohort:
     """Each model reads the table as it does for `evaluate`, and their results are joined by the rows' numbers."""
     volume = next((name for name in VOLUME_COLUMNS if name in sheet), VOLUME_COLUMNS[0])
-    read = [(volume, "the volume")] if any(one.only_ranks for one in entrants) else []
-    source = replace(source, also_read=(("split", "the sets"), *read))
+    source = replace(source, also_read=(("split", "the sets"),))
     tables: dict[str, LabelledCohort] = {}
     for one in entrants:
         if one.saved:

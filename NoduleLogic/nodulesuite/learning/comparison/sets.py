@@ -8,17 +8,17 @@ from functools import cached_property
 import numpy as np
 
 from nodulesuite.imaging.volume import Array
-from nodulesuite.learning.comparison.differences import ALPHA, Difference, auc_difference
 from nodulesuite.learning.comparison.figures import Figures, figures_of
 from nodulesuite.learning.comparison.scores import ScoredCohort, Scores
 from nodulesuite.learning.data.dataset import Dataset
 from nodulesuite.learning.data.groups import NOT_GIVEN, in_order
-from nodulesuite.learning.evaluate import ALL, judged_parts
+from nodulesuite.learning.evaluate import ALL, SEEN, held_out_sets, judged_parts
 from nodulesuite.learning.metrics.by_group import MIN_CALIBRATION_PATIENTS
+from nodulesuite.learning.metrics.differences import ALPHA, Difference, auc_difference
 from nodulesuite.learning.metrics.splits import MIN_TEST_PATIENTS
 
 COMMON = "common"
-SEEN, UNFIT = "NOT INDEPENDENT", "not fit for use"
+UNFIT = "not fit for use"
 
 
 def title_of(scores: Scores, index: Array) -> str:
@@ -75,6 +75,12 @@ class Pair:
     def is_unfair(self) -> bool:
         """A model's lead on patients that it learned from shows nothing. If it trails even there, that counts."""
         return self.higher.has_seen(self.index)
+
+    @property
+    def is_unchecked(self) -> bool:
+        """Whether the higher one may have learned from these patients, for all that can be told."""
+        independence = self.higher.independence
+        return independence is not None and independence.holds(self.index) is None
 
     @property
     def ahead(self) -> Scores | None:
@@ -182,7 +188,10 @@ def common_nodules(cohort: ScoredCohort) -> Array:
 
 
 def compared_sets(cohort: ScoredCohort, common: Array) -> dict[str, ComparedSet]:
-    """All the nodules, the user's own sets, and the patients that no model has seen, where each has enough."""
+    """All the nodules, the user's own sets, and the patients that no model has seen, where each has enough.
+
+    The held-out sets come first, and the first set is the main one.
+    """
     labelled, known = cohort.labelled, cohort.known
     seen = np.any([one.independence.seen for one in cohort.scores if one.independence], axis=0)
     sets = {ALL: ComparedSet(ALL, cohort, known, common)}
@@ -191,4 +200,4 @@ def compared_sets(cohort: ScoredCohort, common: Array) -> dict[str, ComparedSet]
         is_new = not any(np.array_equal(within, other.within) for other in sets.values())
         if is_new and is_enough(labelled.data, index):
             sets[name] = ComparedSet(name, cohort, within, index)
-    return sets
+    return {name: sets[name] for name in (*held_out_sets(labelled, sets), *sets)}

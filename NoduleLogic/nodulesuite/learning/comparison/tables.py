@@ -54,7 +54,9 @@ def _of_class(column: str, scores: Scores, position: int) -> str:
 def verdict(compared: ComparedSet, pair: Pair) -> str:
     if pair.is_unfair:
         return "no fair test"
-    return f"{compared.titles[pair.ahead]} is ahead" if pair.ahead else "no difference shown"
+    if not pair.ahead:
+        return "no difference shown"
+    return f"{compared.titles[pair.ahead]} is ahead{', if independent' if pair.is_unchecked else ''}"
 
 
 def difference_rows(compared: ComparedSet) -> list[Cells]:

@@ -9,8 +9,9 @@ import numpy as np
 from nodulesuite.core.analysis import OUT_OF_SCOPE
 from nodulesuite.core.display import number
 from nodulesuite.imaging.volume import Array
-from nodulesuite.learning.comparison.scores import NO_VOLUME, VOLUME_COLUMNS, Scores
+from nodulesuite.learning.comparison.scores import NO_VOLUME, Scores
 from nodulesuite.learning.comparison.sets import ComparedSet, is_enough
+from nodulesuite.learning.data.plain_table import VOLUME_COLUMNS
 from nodulesuite.learning.metrics.ranking import auc
 from nodulesuite.learning.metrics.splits import MIN_TEST_PATIENTS
 

@@ -160,7 +160,7 @@ class Loader:
         labelled.remarks += labelled.about_points
         for record, patient in zip(labelled.records, labelled.data.patients, strict=True):
             record.fingerprints += hashes_left_out.pop(patient, [])
-        labelled.remarks += about_outlines(labelled, np.arange(len(samples)))
+        labelled.remarks += about_outlines(labelled, labelled.data.labelled(np.arange(len(samples))))
         labelled.check_distinct_patients()
         return labelled
 

@@ -12,9 +12,11 @@ from nodulesuite.cohorts.labels import UNLABELLED
 from nodulesuite.cohorts.sheet import Problems, Row, Sheet, column_key
 from nodulesuite.cohorts.usage import announce
 from nodulesuite.core.columns import CENTRE, SEGMENT_ID
-from nodulesuite.errors import InputError
+from nodulesuite.errors import InputError, listed
 from nodulesuite.imaging.findings import FIELDS, UNKNOWN_WORDS, Field, parse_findings, parse_number, plain_words
+from nodulesuite.learning.data.dataset import TRAIN
 from nodulesuite.learning.data.labelled import CohortNodule, LabelledCohort, NoduleRecord, Sample
+from nodulesuite.learning.data.leaks import telling_columns
 from nodulesuite.learning.data.settings_columns import setting_columns, stated_settings
 from nodulesuite.learning.data.source import CohortSource, split_of
 from nodulesuite.learning.data.table_patients import check_other_columns, patient_columns, with_patients
@@ -25,6 +27,8 @@ NOT_A_FEATURE = re.compile(
     r"|patient.*|subject.*|case.*|scan|nodule|segment|status|message|scanner|cent(er|re)|site|mask"
 )
 MOSTLY_BLANK = "Most features are blank"
+# The first of these that a plain table has is its volume. Only the order matters, so it may have been scaled.
+VOLUME_COLUMNS = ("volume_mm3", "original_shape_VoxelVolume", "original_shape_MeshVolume")
 log = logging.getLogger(__name__)
 
 
@@ -57,6 +61,29 @@ def _is_measurement(sheet: Sheet, key: str) -> bool:
     return len(numbers) > len(sheet.rows) / 2 and any(number != int(number) for number in numbers)
 
 
+def refuse_leaks(table: LabelledCohort) -> None:
+    """For training. A column without PyRadiomics' name is only guessed to be a feature, and may be an outcome."""
+    data = table.data
+    guessed = [name for name in data.feature_names if not FEATURE_NAME.fullmatch(name)]
+    train = data.labelled(np.flatnonzero(table.splits == TRAIN))
+    if guessed and (telling := telling_columns(data.matrix(guessed)[train], data.labels[train])):
+        raise InputError(
+            "These columns would be taken as radiomics features, but each alone gives the label of practically every "
+            f"training nodule, by its values or its blanks: {listed([guessed[n] for n in telling])}. The model would "
+            "seem perfect. Remove them from the table."
+        )
+
+
+def about_chosen(names: Sequence[str]) -> list[str]:
+    """For the terminal: the features that a model learned from."""
+    if not names:
+        return []
+    line = f"Radiomics features in the model: {listed(list(names), 12)}."
+    if not all(FEATURE_NAME.search(name) for name in names):
+        line += " The table's headings do not tell which columns are radiomics, so check that each of these is."
+    return [line]
+
+
 def load_table(
     source: CohortSource,
     sheet: Sheet,
@@ -65,16 +92,22 @@ def load_table(
     *,
     with_splits: bool = True,
     naming_option: str = "--predictors",
+    hashed: Sequence[str] = (),
 ) -> LabelledCohort:
     """Read the features in `names`. Each row is another patient, unless a column names the patients.
 
     A row with most of its features blank counts as failed. `naming_option` is how the user names other columns.
+    The columns in `hashed` are read too, though only to recognise the rows that a model was trained on.
     """
+    to_recognise = {name: "a check for rows seen in training" for name in hashed if name not in names}
+    own_roles, names = dict.fromkeys(names, "features") | to_recognise, [*names, *to_recognise]
     for name in names:
         sheet.require(name)
     grouping = patient_columns(sheet, source.labelling.column)
     roles = dict.fromkeys(grouping, "the patient") if grouping != ["patient"] else {}
-    roles |= source.reported_columns(with_patients(sheet, grouping)) | dict.fromkeys(names, "features") | source.roles
+    roles |= source.reported_columns(with_patients(sheet, grouping)) | own_roles | source.roles
+    if (volume := next((name for name in VOLUME_COLUMNS if name in sheet), None)) and volume not in fields:
+        roles.setdefault(volume, "the volume")
     known = ["patient", "scan", "nodule", *(["split"] if with_splits else []), *fields]
     announce(sheet, known, roles, f"Not used (name a predictor with {naming_option})" if with_splits else "Not used")
     if not source.scans_are_patients:

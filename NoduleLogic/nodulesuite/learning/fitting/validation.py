@@ -1,6 +1,6 @@
 """Running a learner on folds or on the user's own split, with nothing fitted on the nodules it is judged by."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypedDict
@@ -45,7 +45,12 @@ class SplitPlan:
     @property
     def headline_set(self) -> str:
         """The set that reports lead with: the first test set, if there is one."""
-        return next((name for name in self.held_out if name != VALIDATION), self.tuning_set)
+        return next(iter(testing_sets(self.held_out)), self.tuning_set)
+
+
+def testing_sets(names: Iterable[str]) -> list[str]:
+    """The sets among these that are only tested on: ``test``, and then the others in alphabetical order."""
+    return sorted(set(names) - {TRAIN, VALIDATION}, key=lambda name: (name != "test", name))
 
 
 def require_sets(labels: Array, patients: Array, splits: Array, classes: list[str], folds: int) -> None:
@@ -61,7 +66,7 @@ def make_plan(data: Dataset, splits: Array, *, folds: int, seed: int) -> SplitPl
     """`splits` names each nodule's set: train, validation, or any other, which is only tested on."""
     train = np.flatnonzero(splits == TRAIN)
     require_sets(data.labels, data.patients, splits, data.classes, folds)
-    names = sorted(set(splits.tolist()) - {TRAIN}, key=lambda name: (name != VALIDATION, name != "test", name))
+    names = [name for name in (VALIDATION, *testing_sets(splits.tolist())) if name in splits]
     held_out = {name: np.flatnonzero(splits == name) for name in names}
     if VALIDATION in held_out:
         return SplitPlan(train, [], held_out)

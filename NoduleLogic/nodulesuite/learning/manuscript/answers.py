@@ -27,7 +27,7 @@ def answers(record: StudyRecord, flow: Flow, sizes: Sequence[str], cautions: Seq
     if record.development:
         found |= _of_development(record, record.development, flow)
     elif record.classes:
-        found |= _of_stored_models(record)
+        found |= _of_stored_models(record, flow)
     found["sample size"] = Answer(" ".join(sizes), "How the size was arrived at; this was worked out afterwards.")
     found["limits"] = Answer(" ".join(cautions), "All other limits, and the strengths.")
     return {topic: answer for topic, answer in found.items() if answer.text}
@@ -88,12 +88,15 @@ def _of_cohort(record: StudyRecord, flow: Flow) -> dict[str, Answer]:
             "How and when it was established, and why it was chosen.",
         )
     if record.has_characteristics:
-        found["characteristics"] = Answer("See 'Cohort'.", "Whatever that table lacks, such as dates and treatments.")
+        tables = f"'Cohort' and '{record.predictor_table}'" if record.predictor_table else "'Cohort'"
+        found["characteristics"] = Answer(f"See {tables}.", "Whatever is lacking there, such as dates and treatments.")
     return found
 
 
 def _of_results(record: StudyRecord) -> dict[str, Answer]:
     results = " ".join(f"{name[:1].upper()}{name[1:]}: {text}." for name, text in record.results.items())
+    if results and record.model:
+        results = f"Of '{record.model}'. {results}"
     groups = f"Figures are also given for each group of {listed(list(record.by), 10)}." if record.by else ""
     found = {
         "measures": Answer(record.measures, "Why these were chosen."),
@@ -101,12 +104,7 @@ def _of_results(record: StudyRecord) -> dict[str, Answer]:
         "results" if record.classes else "feature results": Answer(_joined(results, groups) if results else ""),
     }
     if record.comparators:
-        others = "; ".join(record.comparators[:LISTED_MODELS])
-        more = f"; and {count} more" if (count := len(record.comparators) - LISTED_MODELS) > 0 else ""
-        found["comparators"] = Answer(
-            f"Judged beside it on the same nodules: {others}{more}.",
-            "Which of these use no radiomics, and any that are lacking.",
-        )
+        found["comparators"] = _comparators(record)
         found["tests"] = Answer(record.tests)
     if groups and record.classes:
         found["clusters"] = Answer(
@@ -118,7 +116,24 @@ def _of_results(record: StudyRecord) -> dict[str, Answer]:
     return found
 
 
-def _of_stored_models(record: StudyRecord) -> dict[str, Answer]:
+def _comparators(record: StudyRecord) -> Answer:
+    """Of a stored model, the record does not say what it uses."""
+    plain = record.without_radiomics
+    others = [title for title in record.comparators if title not in plain]
+    text = f"Without radiomics, and judged beside it: {_titles(plain)}." if plain else ""
+    if others:
+        text = _joined(text, f"{'Other models' if plain else 'Models'} judged beside it: {_titles(others)}.")
+    if others and not record.development:
+        return Answer(text, "Whether any of those models uses no radiomics, and any that are lacking.")
+    return Answer(text, "Any that are lacking." if plain else "A comparison with a model without radiomics.")
+
+
+def _titles(titles: Sequence[str]) -> str:
+    more = f"; and {count} more" if (count := len(titles) - LISTED_MODELS) > 0 else ""
+    return "; ".join(titles[:LISTED_MODELS]) + more
+
+
+def _of_stored_models(record: StudyRecord, flow: Flow) -> dict[str, Answer]:
     return {
         "testing": Answer(
             _joined("Each stored model was applied with nothing of it fitted again.", record.independence),
@@ -127,6 +142,7 @@ def _of_stored_models(record: StudyRecord) -> dict[str, Answer]:
         "predictions": Answer(
             f"NoduleSuite applied each stored model unchanged to the {'images' if record.has_images else 'table'}."
         ),
+        "missing": Answer(_joined(record.missing, _left_out(flow)) if record.missing else "", "Why data were missing."),
         "differences": Answer(record.independence, "Differences in setting, eligibility, outcome and predictors."),
     }
 
@@ -159,9 +175,13 @@ def _of_development(record: StudyRecord, made: Development, flow: Flow) -> dict[
         "reliability": Answer(_joined(made.stable, facts.stability), "Any study of agreement between readers."),
         "scaling": Answer(facts.scaling),
         "selection": Answer(_joined(made.stable, facts.selection) if facts.selection else ""),
-        "algorithm": Answer(facts.algorithm),
-        "training": Answer(_joined(facts.algorithm, validation, calibration), "Any settings tried in other runs."),
-        "building": Answer(_joined(facts.selection, facts.algorithm, validation), "Why this kind of model."),
+        "algorithm": Answer(_joined(made.studied, facts.algorithm)),
+        "training": Answer(
+            _joined(made.studied, facts.algorithm, validation, calibration), "Any settings tried in other runs."
+        ),
+        "building": Answer(
+            _joined(made.studied, facts.selection, facts.algorithm, validation), "Why this kind of model."
+        ),
         "confounders": Answer(facts.confounders, "Any other confounder."),
         "explanation": Answer(facts.explanation),
         "choice": Answer(made.best, "Any models tried in other runs."),
@@ -172,6 +192,7 @@ def _of_development(record: StudyRecord, made: Development, flow: Flow) -> dict[
                 f"Internal, by {made.folds}-fold cross-validation." if made.folds else "",
                 "" if made.folds else "The validation set also gave the thresholds, so its figures flatter the model.",
                 f"Held out for testing alone: {listed(tests)}." if tests else "There was no test set.",
+                made.in_agreement,
             ),
             "Whether a test set is from another centre or time." if tests else "",
         ),

@@ -18,15 +18,19 @@ FAMILIES: dict[str, Family] = {
 }
 
 
+def pyradiomics_title() -> str:
+    engine = [f"{name} {version}" for name, version in library_versions().items() if name.startswith("pyradiomics")]
+    return f"PyRadiomics ({', '.join(engine) or 'version unknown'})"
+
+
 def extraction_facts(names: Sequence[str], bin_width: float) -> ModelFacts:
     """For features that `radiomics.extraction.extract` computed. A name may have a region in front of it."""
     parts = [name.split("_")[-3:] for name in names]
     images = [image for image in ("original", *FILTERS) if any(part[0] == image for part in parts)]
     classes = [kind for kind in CLASSES if any(part[1] == kind for part in parts)]
     own = " NoduleSuite made the LBP images." if set(images) & set(lbp.NAMES) else ""
-    engine = [f"{name} {version}" for name, version in library_versions().items() if name.startswith("pyradiomics")]
     return ModelFacts(
-        extraction=f"PyRadiomics ({', '.join(engine) or 'version unknown'}) computed the features, in 3D.{own}",
+        extraction=f"{pyradiomics_title()} computed the features, in 3D.{own}",
         discretisation=f"A fixed bin width of {bin_width:g}.",
         filters="Only the original image." if images == ["original"] else f"These images: {', '.join(images)}.",
         feature_classes=f"In PyRadiomics' names: {', '.join(classes)}.",

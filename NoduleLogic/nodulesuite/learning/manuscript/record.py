@@ -62,6 +62,10 @@ class ModelFacts:
     """What the report shows of how the model decides."""
     unlabelled: str = ""
     """What nodules without a label were still used for. It is shown only if there are any."""
+    without_radiomics: Sequence[str] = ()
+    """The titles of the run's models that have only clinical predictors."""
+    predictor_table: str = ""
+    """The title of the report's section that describes the clinical predictors by class, if it has one."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,8 +80,12 @@ class Development:
     soft_label: str = ""
     stable: str = ""
     """A sentence on the list of stable features that narrowed the candidates, if one did."""
+    in_agreement: str = ""
+    """A sentence if the agreement behind that list had patients of a held-out set."""
     best: str = ""
     """A study's sentence on which of its models did best."""
+    studied: str = ""
+    """A study's sentences on which models it fitted, and which one the facts are of."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,10 +104,20 @@ class StudyRecord:
     """How many nodules that no row asks for were read with their scans."""
     outliner: str = ""
     """The name of the outliner, if any nodule was given by a point."""
+    model: str = ""
+    """The title of the model that the results are of, unless they are by model."""
     results: Mapping[str, str] = field(default_factory=dict)
     """By set or model, the main result in a few words, as in "AUC 0.81 (0.74 to 0.87)"."""
     comparators: Sequence[str] = ()
     """The titles of the models that were judged beside the first one, on the same nodules."""
+    without_radiomics: Sequence[str] = ()
+    """Those of the comparators that are known to use none."""
+    held_out: Sequence[str] = ()
+    """For stored models, the cohort's own sets that test them, with the one that the report leads with first."""
+    missing: str = ""
+    """For stored models, what was done about missing predictors."""
+    predictor_table: str = ""
+    """As in `ModelFacts`."""
     by: Sequence[str] = ()
     """The headings of the subgroups."""
     names_patients: bool = True

@@ -48,7 +48,7 @@ class _SampleSize:
 
 def manuscript(record: StudyRecord) -> Manuscript:
     made = record.development
-    flow = Flow.of(record.nodules, record.classes, [made.training, VALIDATION, "test"] if made else [])
+    flow = Flow.of(record.nodules, record.classes, [made.training, VALIDATION, "test"] if made else record.held_out)
     flow = replace(flow, rows=record.rows or flow.rows)
     acquisition = acquisition_table(record.nodules, list(flow.sets))
     sections = [
@@ -123,8 +123,10 @@ def _sample_size(record: StudyRecord, flow: Flow) -> _SampleSize:
     judged = {
         f"{name} set": events_in(name) for name in flow.sets if not made or name not in (made.training, VALIDATION)
     }
-    # What is too small as a whole needs no word on each of its parts.
-    if not made and (len(judged) == 1 or whole.event_patients < sample_size.VALIDATION_EVENTS):
+    if record.held_out:
+        judged = {f"{name} set": events_in(name) for name in record.held_out}
+    elif not made and (len(judged) == 1 or whole.event_patients < sample_size.VALIDATION_EVENTS):
+        # What is too small as a whole needs no word on each of its parts.
         judged = {"cohort": whole}
     if made:
         events = events_in(made.training)

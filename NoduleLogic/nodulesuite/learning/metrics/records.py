@@ -19,13 +19,16 @@ class Discrimination(TypedDict):
 
 
 class Comparison(Discrimination):
-    """A comparator's own discrimination, and by how much the model is ahead of it in the same resamples."""
+    """A comparator's own discrimination, and by how much the model is ahead of it on the same nodules."""
 
     auc_difference: float
     auc_difference_ci: Interval
+    auc_difference_p: float | None
+    """The interval and the p-value come from one test by patient."""
     pr_auc_difference: float
     pr_auc_difference_ci: Interval
     delong_p: dict[str, float | None]
+    """By class. It takes nodules as independent, so no report shows it."""
 
 
 class CalibrationMetrics(TypedDict):
@@ -39,6 +42,9 @@ class ClassMetrics(Discrimination, CalibrationMetrics):
 
     brier: float
     brier_ci: Interval
+    calibration_slope_ci: Interval
+    calibration_intercept_ci: Interval
+    """A mean over several classes has neither of these two."""
     operating_points: dict[str, dict[str, float | Interval]]
     """At each point, the rates of `decisions.rates` and their intervals. A rate without cases is None."""
 
@@ -99,6 +105,9 @@ class ExperimentMetrics(MetricsFile):
 
 
 class EvaluationMetrics(MetricsFile):
+    """Its top level is of all the judged nodules, whichever set the report leads with."""
+
+    headline_set: str
     independent: bool | None
     nodules_seen_in_training: int
 

@@ -9,11 +9,11 @@ import numpy as np
 from sklearn.metrics import confusion_matrix
 
 from nodulesuite.imaging.volume import Array
-from nodulesuite.learning.metrics.calibration import calibration_metrics
+from nodulesuite.learning.metrics.calibration import calibration_intervals, calibration_metrics
 from nodulesuite.learning.metrics.decisions import rates
 from nodulesuite.learning.metrics.intervals import Resampled
-from nodulesuite.learning.metrics.ranking import auc, bootstrap_weights, delong_p, pr_auc
-from nodulesuite.learning.metrics.records import ClassMetrics, Comparison, Counts, Discrimination, Interval, Metrics
+from nodulesuite.learning.metrics.ranking import auc, bootstrap_weights, pr_auc
+from nodulesuite.learning.metrics.records import ClassMetrics, Counts, Discrimination, Interval, Metrics
 
 
 class Areas(NamedTuple):
@@ -116,27 +116,6 @@ def discrimination(predictions: Predictions) -> Discrimination:
     return Areas.mean(list(predictions.areas.values())).recorded()
 
 
-def compare(predictions: Predictions, other: Array) -> Comparison:
-    """`other` holds a comparator's probabilities for the same nodules."""
-    ours = Areas.mean(list(predictions.areas.values()))
-    theirs = Areas.mean([predictions.areas_of(other, c) for c in predictions.positives])
-    roc_lead, pr_lead = ours.roc.minus(theirs.roc), ours.pr.minus(theirs.pr)
-    return {
-        "auc": theirs.roc.value,
-        "auc_ci": theirs.roc.interval,
-        "auc_difference": roc_lead.value,
-        "auc_difference_ci": roc_lead.interval,
-        "pr_auc": theirs.pr.value,
-        "pr_auc_ci": theirs.pr.interval,
-        "pr_auc_difference": pr_lead.value,
-        "pr_auc_difference_ci": pr_lead.interval,
-        "delong_p": {
-            predictions.classes[c]: delong_p(predictions.labels == c, predictions.probability[:, c], other[:, c])
-            for c in predictions.positives
-        },
-    }
-
-
 def _class_metrics(predictions: Predictions, positives: list[int]) -> ClassMetrics:
     """The mean over `positives` of each class's metrics against the rest."""
     labels, probability, weights = predictions.labels, predictions.probability, predictions.weights
@@ -145,13 +124,21 @@ def _class_metrics(predictions: Predictions, positives: list[int]) -> ClassMetri
     calls = {point: probability >= cutoffs for point, cutoffs in predictions.cutoffs.items()}
     calls["most_likely"] = probability.argmax(axis=1)[:, None] == np.arange(len(predictions.classes))
     calibrations = [calibration_metrics(labels == c, probability[:, c]) for c in positives]
+    slope = _mean_if_known([found["calibration_slope"] for found in calibrations])
+    intercept = _mean_if_known([found["calibration_intercept"] for found in calibrations])
+    slope_ci, intercept_ci, patients = None, None, predictions.patients
+    if len(positives) == 1 and slope is not None and intercept is not None and len(set(patients)) > 1:
+        truth, score = labels == positives[0], probability[:, positives[0]]
+        slope_ci, intercept_ci = calibration_intervals(truth, score, patients, slope, intercept)
     return {
         **Areas.mean([predictions.areas[c] for c in positives]).recorded(),
         "brier": brier.value,
         "brier_ci": brier.interval,
         "operating_points": {point: _mean_rates(predictions, positives, called) for point, called in calls.items()},
-        "calibration_slope": _mean_if_known([found["calibration_slope"] for found in calibrations]),
-        "calibration_intercept": _mean_if_known([found["calibration_intercept"] for found in calibrations]),
+        "calibration_slope": slope,
+        "calibration_slope_ci": slope_ci,
+        "calibration_intercept": intercept,
+        "calibration_intercept_ci": intercept_ci,
         "ece": float(np.mean([found["ece"] for found in calibrations])),
     }
 

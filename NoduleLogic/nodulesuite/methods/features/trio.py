@@ -7,19 +7,20 @@ from typing import TypedDict, cast
 from nodulesuite.core.columns import Cells
 from nodulesuite.core.display import number, p_value, with_interval
 from nodulesuite.imaging.volume import Array
+from nodulesuite.learning.comparison import curves
 from nodulesuite.learning.data.dataset import Dataset
 from nodulesuite.learning.fitting.validation import Validation
-from nodulesuite.learning.metrics import plots
 from nodulesuite.learning.metrics.decisions import POINTS
+from nodulesuite.learning.metrics.differences import compare
 from nodulesuite.learning.metrics.records import Metrics
-from nodulesuite.learning.metrics.summary import compare, summarise
-from nodulesuite.learning.report import RATES
+from nodulesuite.learning.metrics.summary import summarise
+from nodulesuite.learning.report import RANKING_HEADER, RATES, ranking_cells
 from nodulesuite.reports.document import Table
 from nodulesuite.reports.page import Section
 
 DIFFERENCES_NOTE = (
-    "The models were fitted and judged on the same nodules and folds. Differences are paired, and are not corrected "
-    "for their number."
+    "The models were fitted and judged on the same nodules and folds. Each difference's interval and p-value come from "
+    "one paired test, which allows for patients with several nodules. They are not corrected for their number."
 )
 
 
@@ -32,7 +33,7 @@ class Difference(TypedDict):
     auc_difference: float
     low: float | None
     high: float | None
-    delong_p: float | None
+    p: float | None
 
 
 def differences(set_name: str, data: Dataset, index: Array, trio: Sequence[Validation]) -> list[Difference]:
@@ -49,7 +50,7 @@ def differences(set_name: str, data: Dataset, index: Array, trio: Sequence[Valid
                 auc_difference=found["auc_difference"],
                 low=low,
                 high=high,
-                delong_p=found["delong_p"][data.classes[1]],
+                p=found["auc_difference_p"],
             )
         )
     return rows
@@ -61,11 +62,11 @@ def differences_table(caption: str, rows: Sequence[Difference]) -> Table:
             row["model"],
             row["other"],
             f"{number(row['auc_difference'], 3)} ({number(row['low'], 3)} to {number(row['high'], 3)})",
-            p_value(row["delong_p"]),
+            p_value(row["p"]),
         ]
         for row in rows
     ]
-    return Table(caption, ["Model", "Minus", "Difference in AUC", "DeLong p"], cells, folds=False)
+    return Table(caption, ["Model", "Minus", "Difference in AUC", "p, by patient"], cells, folds=False)
 
 
 def trio_metrics(data: Dataset, index: Array, trio: Sequence[Validation]) -> dict[str, Metrics]:
@@ -78,11 +79,11 @@ def model_rows(set_name: str, models: Mapping[str, Metrics]) -> list[Cells]:
     for title, metrics in models.items():
         figures = {**metrics, **metrics["operating_points"]["youden"]}
         row: Cells = {"set": set_name, "model": title, "nodules": metrics["nodules"]}
-        for key in ("auc", "pr_auc", "brier", *RATES):
+        for key in ("auc", "pr_auc", "brier", *RATES, "calibration_slope", "calibration_intercept"):
             interval = cast(list[float] | None, figures[f"{key}_ci"])
             row[key] = cast(float | None, figures[key])
             row[f"{key}_low"], row[f"{key}_high"] = interval or (None, None)
-        rows.append(row | {key: metrics[key] for key in ("calibration_slope", "calibration_intercept", "ece")})
+        rows.append(row | {"ece": metrics["ece"]})
     return rows
 
 
@@ -96,24 +97,22 @@ def trio_section(
 ) -> Section:
     ranking, deciding = [], []
     for title, metrics in models.items():
-        areas = [with_interval(metrics, key) for key in ("auc", "pr_auc", "brier")]
-        line = [metrics["calibration_slope"], metrics["calibration_intercept"], metrics["ece"]]
-        ranking.append([title, *areas, *(number(value, 3) for value in line)])
+        ranking.append([title, *ranking_cells(metrics)])
         for point, name in POINTS.items():
             deciding.append(
                 [title, name, *(with_interval(metrics["operating_points"][point], key, 2) for key in RATES)]
             )
-    header = ["Model", "AUC", "PR-AUC", "Brier score", "Calibration slope", "Calibration intercept", "ECE"]
     tables = [
-        Table("Ranking and calibration", header, ranking),
+        Table("Ranking and calibration", ["Model", *RANKING_HEADER], ranking),
         differences_table("Paired differences", leads),
         Table("Operating points", ["Model", "Point", *RATES.values()], deciding),
     ]
     known = data.labelled(index)
-    curves = {one.title.partition(",")[0]: (data.labels[known] == 1, one.probability[known, 1]) for one in trio}
+    truth = data.labels[known] == 1
+    drawn = [curves.Curve(one.title.partition(",")[0], n, one.probability[known, 1]) for n, one in enumerate(trio)]
     figures = {
-        "ROC curves": plots.roc(curves),
-        "Calibration": plots.calibration(curves),
-        "Decision curves": plots.decision_curves(curves),
+        "ROC curves": curves.roc(truth, drawn),
+        "Calibration": curves.calibration(truth, drawn),
+        "Decision curves": curves.decisions(truth, drawn),
     }
     return Section(f"The three models: {set_name}", [DIFFERENCES_NOTE], tables, figures)

@@ -3,9 +3,10 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from nodulesuite.learning.comparison.curves import calibration_points
-from nodulesuite.learning.comparison.differences import Difference, auc_difference
 from nodulesuite.learning.comparison.unscored import auc_limits
 from nodulesuite.learning.metrics.calibration import calibration_intervals
+from nodulesuite.learning.metrics.differences import Difference, auc_difference, compare
+from nodulesuite.learning.metrics.summary import Predictions
 
 # 40 patients with three nodules each, and scores with ties. R was given the same formulas.
 N = np.arange(120)
@@ -97,3 +98,25 @@ def test_every_choice_within_the_ranges_gives_an_auc_within_the_limits():
 def test_nodules_with_one_probability_share_one_point_of_the_calibration_curve():
     probability, truth = np.repeat([0.2, 0.9], [100, 20]), np.r_[N[:100] < 30, N[:20] < 15]
     assert np.array(calibration_points(truth, probability)) == pytest.approx(np.array([[0.2, 0.9], [0.3, 0.75]]))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_reports_p_value_and_interval_agree_and_count_patients_not_nodules(seed):
+    random, labels = np.random.default_rng(seed), np.arange(40) % 2
+    first, second = (np.column_stack([1 - score, score]) for score in random.random((2, 40)))
+    once = compare(Predictions(["no", "yes"], labels, np.arange(40), first), second)
+    copies = np.repeat(np.arange(40), 6)
+    found = compare(Predictions(["no", "yes"], labels[copies], copies, first[copies]), second[copies])
+    low, high = found["auc_difference_ci"]
+    assert [low, high, found["auc_difference_p"]] == pytest.approx(
+        [*once["auc_difference_ci"], once["auc_difference_p"]]
+    )
+    assert (found["auc_difference_p"] < 0.05) == (low > 0 or high < 0)
+    assert found["delong_p"]["yes"] < found["auc_difference_p"]
+
+
+def test_a_class_of_one_patient_has_a_difference_but_no_test():
+    scores = np.column_stack([-FIRST, FIRST])
+    found = compare(Predictions(["no", "yes"], LABELS, np.where(LABELS, -1, PATIENTS), scores), -scores)
+    assert found["auc_difference"] == pytest.approx(2 * roc_auc_score(LABELS, FIRST) - 1)
+    assert (found["auc_difference_ci"], found["auc_difference_p"]) == (None, None)

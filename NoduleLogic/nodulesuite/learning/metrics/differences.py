@@ -11,13 +11,20 @@ import numpy as np
 from scipy import stats
 
 from nodulesuite.imaging.volume import Array
-from nodulesuite.learning.metrics.ranking import placements
-from nodulesuite.learning.metrics.summary import positive_classes
+from nodulesuite.learning.metrics.ranking import delong_p, placements
+from nodulesuite.learning.metrics.records import Comparison
+from nodulesuite.learning.metrics.summary import Areas, Predictions, positive_classes
 
 ALPHA = 0.05
 # Two models that agree on every case at hand need not agree on the next. So a standard error is at least what one
 # patient of the smallest class would add, if the models disagreed on this share of that patient's pairs.
 LEAST_DISAGREEMENT = 0.5
+PAIRED_TEST = (
+    "AUCs were compared in pairs with Obuchowski's (1997) extension of DeLong's variance to patients with several "
+    "nodules, by a t test with Satterthwaite's degrees of freedom, which also gave each difference's interval. No "
+    f"standard error was taken as less than {LEAST_DISAGREEMENT} divided by the number of patients in the smallest "
+    "class."
+)
 
 
 @dataclass(frozen=True)
@@ -62,3 +69,24 @@ def auc_difference(labels: Array, patients: Array, first: Array, second: Array) 
         return Difference(value, float(np.sqrt(least)), float(counts.min() - 1))
     satterthwaite = within.sum() ** 2 / (within**2 / (counts - 1)).sum()
     return Difference(value, float(np.sqrt(variance)), float(min(satterthwaite, len(names) - 1)))
+
+
+def compare(predictions: Predictions, other: Array) -> Comparison:
+    """`other` holds a comparator's scores for the same nodules. A class of one patient allows no test."""
+    labels, classes = predictions.labels, predictions.classes
+    ours = Areas.mean(list(predictions.areas.values()))
+    theirs = Areas.mean([predictions.areas_of(other, c) for c in predictions.positives])
+    pr_lead, test = ours.pr.minus(theirs.pr), None
+    if min(predictions.patients_among(labels == c) for c in range(len(classes))) > 1:
+        test = auc_difference(labels, predictions.patients, predictions.probability, other)
+    return {
+        **theirs.recorded(),
+        "auc_difference": ours.roc.value - theirs.roc.value,
+        "auc_difference_ci": test.interval() if test else None,
+        "auc_difference_p": test.p_value() if test else None,
+        "pr_auc_difference": pr_lead.value,
+        "pr_auc_difference_ci": pr_lead.interval,
+        "delong_p": {
+            classes[c]: delong_p(labels == c, predictions.probability[:, c], other[:, c]) for c in predictions.positives
+        },
+    }
