@@ -29,7 +29,7 @@ def table_rows(**columns):
             "Sex": "MF"[random.integers(2)],
             SMOKING: smoking,
             "CEA (ng/mL)": ("NA", "")[n % 2] if n % 9 == 0 else f"{cea:.1f}".replace(".", ","),
-            "分叶": "有无"[random.integers(2)],
+            "分叶": "深浅"[random.integers(2)],
             # A narrow feature far from zero needs many digits in an equation.
             "original_glcm_Idmn": 0.99 + 0.001 * random.normal(label),
             "original_firstorder_Energy": 1e8 * random.lognormal(label / 2, 0.5),

@@ -134,3 +134,13 @@ def test_a_model_learns_only_from_the_list_and_records_it(tmp_path):
     )
     assert "only the 1 that were listed as stable" in stored["card"]["Stable features"]
     assert report.count("only the 1 that were listed as stable") >= 2
+
+
+def test_test_patients_who_were_in_the_agreement_are_counted(tmp_path):
+    (tmp_path / "stable_features.csv").write_text("feature\noriginal_firstorder_Mean\n", encoding="utf-8")
+    write_json(tmp_path / "metrics.json", {"stable_features": {"criterion": "", "tested": [], "stable": []}})
+    rows = [{"patient": "A1", "left_out": ""}, {"patient": "A2", "left_out": "Empty"}]
+    write_table(tmp_path / "outlines.csv", list(rows[0]), rows)
+    stable = read_stable(tmp_path)
+    assert "included 1 patient of the test set." in stable.overlap({"test": ["a1", "a1", "A2"], "external": ["B"]})
+    assert not stable.overlap({"test": ["A2", ""]})

@@ -182,3 +182,11 @@ def test_folds_and_seed_must_be_whole_numbers(tmp_path, name, value):
     path = write_csv(tmp_path / "t.csv", [{"label": 1, "f": 0.5}])
     with pytest.raises(InputError, match=f"--{name} is {value!r}. Give a whole number"):
         nodulesuite.train("rules", path, label="label", **{name: value})
+
+
+@pytest.mark.parametrize("options", [{}, {"positive": "IAC"}, {"classes": ("AIS", "MIA")}])
+def test_a_third_class_is_not_called_a_slip(tmp_path, options):
+    rows = [{"label": label} for label in ["AIS"] * 8 + ["MIA"] * 7 + ["IAC"] * 6]
+    with pytest.raises(InputError, match=r"'label' has 3 classes, .* IAC \(6 rows\), .* --merge"):
+        table(tmp_path, rows, **options)
+    assert table(tmp_path, rows, merge=(("AIS", "MIA"),)).data.classes == ["AIS/MIA", "IAC"]

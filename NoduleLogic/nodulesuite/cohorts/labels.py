@@ -11,6 +11,8 @@ from nodulesuite.imaging.findings import UNKNOWN_WORDS, YES_NO, parse_number, pl
 UNLABELLED = -1
 # Classes that have a natural order; the last present is the positive one of two.
 KNOWN_ORDERS = (("0", "1"), ("benign", "indeterminate", "malignant"), ("aah", "ais", "mia", "iac"))
+# A value in this many rows is no typing slip.
+ROWS_OF_A_CLASS = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +32,7 @@ class Labelling:
         if not values:
             raise InputError(f"Column '{self.column}' holds no label. Fill it in, or choose another with --label.")
         classes = list(self.classes) or self._discovered(values, binary=binary)
+        self._refuse_further_classes(values, classes)
         if self.positive:
             position = self._position(self.positive, classes)
             if position is None:
@@ -48,6 +51,22 @@ class Labelling:
             problems.check()
             raise InputError(f"Say which of {listed(classes)} is the positive class, with --positive.")
         return classes
+
+    def _refuse_further_classes(self, values: list[str], classes: list[str]) -> None:
+        """A class that the model has no room for is not a slip in each of its rows."""
+        found = self._discovered(values, binary=False)
+        counts = Counter(self._position(value, found) for value in values)
+        real = [name for n, name in enumerate(found) if counts[n] >= ROWS_OF_A_CLASS or known_ranks([*classes, name])]
+        further = [name for name in real if self._position(name, classes) is None]
+        if len(real) <= len(classes) or not further:
+            return
+        rows = listed([f"{name} ({counts[found.index(name)]} rows)" for name in real], 8)
+        takes = f"the model has {len(classes)}: {listed(classes)}" if self.classes else "this kind of model takes 2"
+        example = f", as in --merge {','.join(real[:-1])}" if known_ranks(real) and not self.classes else ""
+        raise InputError(
+            f"Column '{self.column}' has {len(real)} classes, {rows}, and {takes}. Join classes with --merge{example}, "
+            "or leave one out with --exclude."
+        )
 
     def matching(self, classes: Sequence[str]) -> "Labelling":
         """For a model's own classes. With `positive`, the cohort may have its own words for two of them."""

@@ -13,6 +13,8 @@ from nodulesuite.radiomics.extraction import BIN_WIDTH_HU, NEEDED_VOXELS
 from nodulesuite.radiomics.parameters import ParameterFile
 
 SECONDS_PER_FEATURE = 0.00015
+EDGE_NOTE = "There is too little image round it, so filtered features carry edge effects."
+EDGE_EFFECTS = "too little image round them, so their filtered or resampled features carry edge effects"
 
 
 @dataclass
@@ -59,7 +61,7 @@ class FeatureSet(Analysis):
         if missing := [name for name, value in features.items() if value is None]:
             outcome.notes.append(f"{len(missing)} features are undefined and left blank: {listed(missing, 2)}.")
         if self.filter_margin != Margin() and not nodule.has_margin(self.filter_margin.in_voxels(nodule.hu.spacing_mm)):
-            outcome.notes.append("There is too little image round it, so filtered features carry edge effects.")
+            outcome.notes.append(EDGE_NOTE)
         if self.scaled_by_crop:
             outcome.notes.append(
                 "Square, root, logarithm and exponential features are scaled by the crop, not the whole scan."

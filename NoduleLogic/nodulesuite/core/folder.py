@@ -30,6 +30,8 @@ class TrainingRecord(TypedDict, total=False):
     versions: dict[str, str]
     hashed_columns: list[str]
     fingerprints: list[str]
+    hashed_findings: list[str]
+    runs: list[str]
     only_scanner: str
 
 

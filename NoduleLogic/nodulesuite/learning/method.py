@@ -27,6 +27,8 @@ class TrainableMethod(Method):
     """What an evaluation's report adds to its methods."""
     table_scorer: str = ""
     """A function with which `evaluate` applies its models to a plain table of features."""
+    cohort_describer: str = ""
+    """A function that gives a `CohortDescription` of an evaluation's cohort, by the model's own predictors."""
     harmoniser: str = ""
     """A function that teaches its models new scanners."""
 

@@ -31,6 +31,11 @@ def has_whole_scans(cohort: Cohort) -> bool:
     return all(width_mm(path) >= WHOLE_SCAN_FROM_MM for path in images)
 
 
+def about_fits(plan: SplitPlan) -> str:
+    """For a methods paragraph, after the steps of one fit."""
+    return "All of this was repeated within each fold." if plan.folds else "All of this used the training set alone."
+
+
 @dataclass(frozen=True)
 class Part:
     """A further model of one training. It is fitted on the same folds, and saved in a subfolder."""
@@ -77,8 +82,16 @@ class Recipe(ABC):
         """The learners that the paper compares, its own model first."""
 
     @abstractmethod
-    def methods_text(self) -> str:
+    def methods_text(self, data: Dataset, plan: SplitPlan, validations: Sequence[Validation]) -> str:
         """Sentences for the report's methods paragraph."""
+
+    def study_settings(self) -> dict[str, object]:
+        """For a study's table of settings."""
+        return self.study()[0].settings()
+
+    def check_sets(self, data: Dataset, plan: SplitPlan) -> None:
+        """Before the fits, refuse any held-out set that `evaluate` would refuse."""
+        return
 
     def fit_seconds(self, nodules: int) -> float:
         """For the forecast: about how long one core takes to fit each of this run's learners once.
@@ -105,8 +118,16 @@ class Recipe(ABC):
         """By heading: this method's own ``What it is``, and what it adds to ``How it does``."""
         return {}
 
+    def outside_reasons(self, data: Dataset, train: Array, index: Array) -> list[list[str]]:
+        """For each nodule in `index`, why the saved model would withhold it, beyond what `scope` says."""
+        return [[] for _ in index]
+
     def withheld_notes(self, data: Dataset, train: Array, index: Array) -> list[str]:
-        """Sentences on the nodules in `index` that the saved model would withhold for reasons beyond its scope."""
+        """Further sentences on the nodules in `index` that count here, but would get no single number in use."""
+        return []
+
+    def terminal_lines(self, validation: Validation) -> list[str]:
+        """What the terminal says of the recipe's own model, beside its figures."""
         return []
 
     def scope(self, data: Dataset, train: Array) -> Scope:

@@ -16,7 +16,7 @@ def test_columns_are_understood_as_clinicians_head_and_fill_them(tmp_path):
         "Sex": ["female", "male"],
         "Smoking": ["never", "former", "current"],
         "CEA (ng/mL)": [],
-        "分叶": ["无", "有"],
+        "分叶": ["浅", "深"],
     }
     typed = [row["CEA (ng/mL)"] for row in rows]
     expected = [float(text.replace(",", ".")) if text not in ("", "NA") else np.nan for text in typed]

@@ -60,7 +60,7 @@ def test_a_value_far_outside_the_training_range_is_left_out(combined, tmp_path):
         ({CEA: lambda n, label: 1000 + n}, "median of CEA .* Check its unit"),
         ({CEA: lambda n, label: ""}, "CEA .* is unknown in 120 of 120"),
         ({"original_glcm_Idmn": lambda n, label: n / 60 - 1}, "median of original_glcm_Idmn"),
-        ({"分叶": lambda n, label: "轻"}, "is '轻'. Use 无, 有 or unknown"),
+        ({"分叶": lambda n, label: "轻"}, "is '轻'. Use 浅, 深 or unknown"),
     ],
 )
 def test_a_table_in_other_units_or_words_is_refused(combined, tmp_path, change, message):

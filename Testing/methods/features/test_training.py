@@ -1,5 +1,7 @@
 """The three models from a cohort of images, through to their use."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from support import cut, make_cohort, make_scan, outcomes_of, read_json
@@ -11,6 +13,7 @@ from nodulesuite.core.analysis import fields_of
 from nodulesuite.core.feature_set import NAMED_SETS
 from nodulesuite.core.folder import open_model
 from nodulesuite.imaging.nodule import Margin
+from nodulesuite.learning.agreement.readings import scores_of
 from nodulesuite.learning.data.loader import Loader
 from nodulesuite.learning.data.source import CohortSource
 from nodulesuite.methods.features.analysis import FeaturesAnalysis
@@ -36,7 +39,7 @@ def trained(tmp_path_factory):
     }
     cohort, parameters = make_cohort(folder, 20, **columns), folder / "smith.yaml"
     parameters.write_text(PARAMETERS, encoding="utf-8")
-    options = {"set": parameters, "clinical": "cea,long_axis_mm,volume_mm3", "folds": 2, "jobs": 1}
+    options = {"set": parameters, "clinical": "cea,long_axis_mm,volume_mm3,log2_volume_mm3", "folds": 2, "jobs": 1}
     results = nodulesuite.train("features", cohort, folder / "model", label="label", **options)
     parameters.unlink()
     return folder, results
@@ -88,6 +91,7 @@ def test_the_sheets_column_comes_before_our_measurement_in_training_and_in_use(t
     outcome = analysed(folder, **{"cea_(ng/ml)": "3,5", "volume_mm3": 1})
     assert outcome.values["features_unknown"] == "long_axis_mm"
     assert outcome.details["numbers"]["volume_mm3"] > 200
+    assert 2 ** outcome.details["numbers"]["log2_volume_mm3"] == pytest.approx(outcome.details["numbers"]["volume_mm3"])
 
 
 def test_an_unknown_finding_gives_a_range_that_holds_the_number_for_a_known_one(trained):
@@ -96,6 +100,14 @@ def test_an_unknown_finding_gives_a_range_that_holds_the_number_for_a_known_one(
     assert unknown["features_probability"] is None
     assert unknown["features_probability_low"] < known["features_probability"] < unknown["features_probability_high"]
     assert known["features_probability_low"] == known["features_probability"] == known["features_probability_high"]
+
+
+def test_agreement_takes_no_score_where_there_is_only_a_range(trained):
+    analysis = FeaturesAnalysis(folder=open_model(trained[0] / "model"))
+    (score,) = scores_of([analysis])
+    unknown, known = (analysed(trained[0], long_axis_mm=22, **more).values for more in ({}, {"cea_(ng/ml)": 4}))
+    found = [score.of(SimpleNamespace(row=row, details={analysis.naming.key: {}})) for row in (unknown, known)]
+    assert found == [None, known["features_probability"]]
 
 
 def test_a_value_in_another_unit_withholds_every_number(trained):

@@ -38,6 +38,11 @@ class Measure:
     def difference_title(self) -> str:
         return ", ".join(filter(None, [self.title, "%" if self.relative else self.unit]))
 
+    @property
+    def own_title(self) -> str:
+        """For its values and their ICC."""
+        return ", ".join(filter(None, [self.title, self.unit]))
+
 
 SIZES = (
     Measure("long_axis_mm", "Long axis", "mm"),
@@ -55,11 +60,16 @@ class Score:
     position: int
 
     def of(self, result: NoduleResult) -> float | None:
-        """None if the model withheld it, or failed."""
-        if self.analysis.naming.key not in result.details:
+        """None if the model withheld it, failed, or can only give a range."""
+        if self.analysis.naming.key not in result.details or self.is_range(result):
             return None
         found = self.analysis.probabilities(self.analysis.naming.own_row(result.row))
         return None if isinstance(found, str) else found[self.position]
+
+    def is_range(self, result: NoduleResult) -> bool:
+        """Whether a finding that the model needs is unknown."""
+        naming = self.analysis.naming
+        return naming.key in result.details and self.analysis.gives_range(naming.own_row(result.row))
 
 
 def scores_of(models: Sequence[Analysis]) -> list[Score]:
@@ -99,6 +109,8 @@ class Reading:
     acquisition: Acquisition
     outside: Sequence[str] = ()
     """Why it is outside a model's scope."""
+    ranges: Sequence[str] = ()
+    """The names of the scores that an unknown finding leaves only a range."""
     left_out: str = ""
 
     @property
@@ -142,6 +154,7 @@ def readings_of(readers: ReaderCohort, store: Store, scores: Sequence[Score], fe
                 known={**result.acquisition, **stated, **result.findings, **measured},
                 acquisition=result.acquisition | stated,
                 outside=list(dict.fromkeys(reasons_of(cells))),
+                ranges=[score.measure.name for score in scores if score.is_range(result)],
             )
             readings.append(reading)
     return sorted(readings, key=lambda reading: reading.row.number)

@@ -85,7 +85,11 @@ def subgroups_section(study: ReaderStudy, subgroups: Subgroups) -> Section:
         overview = [[group, *overview_cells(part)] for group, part in groups.items()]
         tables.append(Table(f"By {heading}", [heading, "Nodules", "Dice (95% interval)", "Stable features"], overview))
         rows = [
-            [measure.difference_title, group, *_measure_cells(part, measure, pair)]
+            [
+                measure.title + " (bias and limits in %)" if measure.relative else measure.own_title,
+                group,
+                *_measure_cells(part, measure, pair),
+            ]
             for measure in study.measures
             for group, part in groups.items()
         ]

@@ -16,7 +16,7 @@ from nodulesuite.cohorts.sheet import Problems
 from nodulesuite.cohorts.tables import write_table
 from nodulesuite.core.analysis import Analyses, Analysis, model_warnings
 from nodulesuite.core.display import with_interval
-from nodulesuite.core.feature_set import FeatureSet
+from nodulesuite.core.feature_set import EDGE_EFFECTS, EDGE_NOTE, FeatureSet
 from nodulesuite.core.segments import FAILED
 from nodulesuite.core.side_by_side import side_by_side
 from nodulesuite.core.summary import Summary
@@ -168,8 +168,19 @@ def _remarks(job: AgreementJob, readers: ReaderCohort, study: ReaderStudy, compa
     if outliner := readers.cohort.outliner:
         drawn = sum(bool(reading.cells["outline_map"]) for reading in used)
         remarks.append(f"The outliner '{outliner.model.name}' drew {drawn} of the outlines, from points.")
+    if cropped := sum(EDGE_NOTE in str(reading.cells["message"]) for reading in used):
+        remarks.append(f"{cropped} of the {len(used)} outlines have {EDGE_EFFECTS}.")
+    if undefined := sum(np.isnan(reading.values[len(study.measures) :]).any() for reading in used):
+        remarks.append(
+            f"{undefined} of the {len(used)} outlines have an undefined feature, whose ICC is of the others."
+        )
     for position, measure in enumerate(study.measures):
-        if blank := sum(np.isnan(reading.values[position]) for reading in used):
+        if ranges := sum(measure.name in reading.ranges for reading in used):
+            remarks.append(
+                f"{measure.title} is left out for {ranges} of the {len(used)} outlines, since findings that the model "
+                "needs are unknown. Add them to the cohort; outlines.csv has each outline's message."
+            )
+        if blank := sum(np.isnan(reading.values[position]) for reading in used) - ranges:
             share = f"{blank} of the {len(used)} outlines"
             remarks.append(f"{measure.title} is withheld or missing for {share}, which may flatter its agreement.")
     outside = Counter(reason for reading in used for reason in reading.outside)
@@ -189,7 +200,9 @@ def _subgroup_lines(subgroups: Subgroups) -> list[str]:
 
 def _methods_text(job: AgreementJob, study: ReaderStudy, record: RunRecord) -> str:
     models = listed([f"'{record['models'][analysis.naming.key]['name']}'" for analysis in job.models], len(job.models))
-    settings = listed([f"'{one}'" for one in dict.fromkeys(map(job.features.definition, study.features))])
+    settings = "of one parameter file, which the table of settings repeats"
+    if "set" in job.features.recorded:
+        settings = listed([f"'{one}'" for one in dict.fromkeys(map(job.features.definition, study.features))])
     return (
         f"{wording.design_text(study)} Each reader's outlines were analysed apart from the others', for their sizes, "
         f"the score of {models}, and {len(study.features)} PyRadiomics features with the settings {settings}. "

@@ -110,12 +110,13 @@ def headline(study: ReaderStudy) -> list[str]:
 
 
 def _measure_lines(study: ReaderStudy) -> list[str]:
-    lines, width = [], max(len(measure.difference_title) for measure in study.measures)
+    lines, width = [], max(len(measure.own_title) for measure in study.measures)
     for position, measure in enumerate(study.measures):
         found = study.limits_of(measure, study.comparisons[0])
         if found["lower"] is not None:
-            bias = "" if found["bias"] is None else f"bias {found['bias']:+z.{measure.digits}f}, "
-            span = " to ".join(f"{end:+z.{measure.digits}f}" for end in (found["lower"], found["upper"]))
+            sign = "%" if measure.relative else ""
+            bias = "" if found["bias"] is None else f"bias {found['bias']:+z.{measure.digits}f}{sign}, "
+            span = " to ".join(f"{end:+z.{measure.digits}f}{sign}" for end in (found["lower"], found["upper"]))
             icc = icc_with_interval(study, position, jackknife=study.is_clustered)
-            lines.append(f"  {measure.difference_title:<{width}}  ICC {icc}  {bias}limits {span}")
+            lines.append(f"  {measure.own_title:<{width}}  ICC {icc}  {bias}limits {span}")
     return lines

@@ -9,6 +9,7 @@ from nodulesuite.core.folder import Model
 from nodulesuite.files import digest
 from nodulesuite.imaging.volume import Array
 from nodulesuite.learning.data.labelled import LabelledCohort
+from nodulesuite.learning.data.runs import in_known_runs
 
 # Marks a hash of feature values, by which a row of a table is recognised; the others are hashes of pixels.
 OF_VALUES = "v"
@@ -46,7 +47,11 @@ class Independence:
         seen = np.isin(patients, patients[[not stored.isdisjoint(own) for own in hashes]])
         # A hash of pixels can only match another of pixels, and one of values only another of values.
         kinds = {found.startswith(OF_VALUES) for found in stored}
-        return cls(seen, np.array([any(found.startswith(OF_VALUES) in kinds for found in own) for own in hashes]))
+        checked = np.array([any(found.startswith(OF_VALUES) in kinds for found in own) for own in hashes])
+        if runs := model.training.get("runs"):
+            # They can show that patients were seen, but not that they were not.
+            seen |= ~checked & in_known_runs(labelled, model.training.get("hashed_findings", []), runs)
+        return cls(seen, checked)
 
     def holds(self, index: Array) -> bool | None:
         """Whether the nodules in `index` are independent of training; None if that cannot be checked."""
@@ -58,7 +63,7 @@ class Independence:
         return {
             False: f"NOT INDEPENDENT: the model was trained or tuned on the patients of {self.seen[index].sum()} of "
             f"these {len(index)} nodules, so the figures flatter it.",
-            None: "Independence cannot be checked: the model holds no hashes to compare these nodules with.",
+            None: "Independence cannot be checked: the model holds no hashes to compare these nodules with one by one.",
             True: "Independent, as far as can be checked: no nodule was recognised from training. Other scans of the "
             "same patients would not be.",
         }[self.holds(index)]

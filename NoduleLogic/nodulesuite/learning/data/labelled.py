@@ -114,6 +114,8 @@ class LabelledCohort:
     failures: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     hashed_columns: list[str] = field(default_factory=list)
+    hashed_findings: list[str] = field(default_factory=list)
+    """Those by which runs of its patients can be recognised."""
     points: PointTally | None = None
     """None unless the cohort gives nodules by points."""
     dropped: list[CohortNodule] = field(default_factory=list)

@@ -26,14 +26,19 @@ def with_first_reason(status: str, reasons: Sequence[str]) -> str:
     return f"{status} ({in_general(reasons[0])})" if reasons else status
 
 
-def reasons_sentence(reasons: Counter[str], *, ignore_scope: bool = False) -> str:
-    """Count the reasons in a sentence, if any. Nodules beyond one limit count together, whatever their size."""
-    if not reasons:
-        return ""
+def counted_reasons(reasons: Counter[str]) -> str:
+    """Nodules beyond one limit count together, whatever their size."""
     kinds: Counter[str] = Counter()
     for reason, count in sorted(reasons.items()):
         kinds[in_general(reason)] += count
-    counted = listed([f"{reason}: {count}" for reason, count in kinds.most_common()])
+    return listed([f"{reason}: {count}" for reason, count in kinds.most_common()])
+
+
+def reasons_sentence(reasons: Counter[str], *, ignore_scope: bool = False) -> str:
+    """Count the reasons in a sentence, if any."""
+    if not reasons:
+        return ""
+    counted = counted_reasons(reasons)
     if ignore_scope:
         return f"Judged on request, although outside the model's scope: {counted}."
     return (

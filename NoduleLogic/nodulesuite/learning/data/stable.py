@@ -2,9 +2,10 @@
 
 import difflib
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from nodulesuite.cohorts.forecast import counted
 from nodulesuite.errors import InputError, listed
 from nodulesuite.radiomics.names import CLASSES
 
@@ -31,6 +32,22 @@ class StableFeatures:
     stable: Mapping[str, str]
     tested: frozenset[str] = field(default_factory=frozenset)
     origin: str = "were listed as stable"
+    patients: frozenset[str] = field(default_factory=frozenset)
+    """The ids of those whose outlines the agreement compared, where its folder tells."""
+
+    def overlap(self, sets: Mapping[str, Iterable[str]]) -> str:
+        """A sentence if any of these patients, given by held-out set, helped to choose the stable features."""
+        known = {patient.casefold().lstrip("0") for patient in self.patients}
+        shared = {
+            name: known.intersection(one.casefold().lstrip("0") for one in ids if one) for name, ids in sets.items()
+        }
+        counts = [f"{counted(len(ids), 'patient')} of the {name} set" for name, ids in shared.items() if ids]
+        if not counts:
+            return ""
+        return (
+            f"By their ids, the agreement that chose the stable features included {' and '.join(counts)}. It used no "
+            "label, but to keep a set wholly apart, leave its patients out of the agreement."
+        )
 
     def narrow(self, candidates: Sequence[str], definition: Callable[[str], str] | None) -> Narrowing:
         """The `candidates` that are on the list, in their own order.

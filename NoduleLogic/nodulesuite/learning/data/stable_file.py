@@ -1,11 +1,13 @@
 """Reading a list of stable features: as `agreement` wrote it, edited in a spreadsheet, or typed by hand."""
 
+import csv
 import re
 from dataclasses import replace
 from pathlib import Path
 from typing import TypedDict
 
 from nodulesuite.cohorts.sheet import Problems, Sheet, column_key, read_lines, read_sheet
+from nodulesuite.cohorts.tables import unguarded
 from nodulesuite.errors import InputError
 from nodulesuite.files import read_stored_json
 from nodulesuite.imaging.findings import parse_number
@@ -87,4 +89,14 @@ def _with_record(found: StableFeatures, file: Path) -> StableFeatures:
     origin = record["criterion"]
     if added or removed:
         origin = f"were on an edited list ({len(added)} added to and {len(removed)} removed from those that {origin})"
-    return replace(found, tested=frozenset(record["tested"]), origin=origin)
+    return replace(found, tested=frozenset(record["tested"]), origin=origin, patients=_patients_beside(file))
+
+
+def _patients_beside(file: Path) -> frozenset[str]:
+    """Those in the agreement's table of outlines, which has too many features to be worth reading as a sheet."""
+    outlines = file.with_name("outlines.csv")
+    if not outlines.is_file():
+        return frozenset()
+    with outlines.open(encoding="utf-8-sig", errors="replace", newline="") as stream:
+        rows = csv.DictReader(stream)
+        return frozenset(unguarded(row["patient"]) for row in rows if row.get("patient") and not row.get("left_out"))

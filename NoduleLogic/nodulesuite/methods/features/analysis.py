@@ -17,7 +17,7 @@ from nodulesuite.methods.features.cohort_check import judged_cohort_remarks
 from nodulesuite.methods.features.columns import columns_for
 from nodulesuite.methods.features.definition import OTHER_SURROUNDINGS, Definition
 from nodulesuite.methods.features.model import FeatureModel
-from nodulesuite.methods.features.predictors import Predictor
+from nodulesuite.methods.features.predictors import LOG_VOLUME, Predictor
 from nodulesuite.reports.document import Block, Table
 from nodulesuite.reports.sections import ReportedAnalysis
 
@@ -140,6 +140,9 @@ class FeaturesAnalysis(ReportedAnalysis):
         positive = row.get(IMPUTED)
         return OUT_OF_SCOPE if positive is None else [1 - float(positive), float(positive)]
 
+    def gives_range(self, row: Mapping[str, Cell]) -> bool:
+        return bool(row.get("features_unknown"))
+
     def cohort_remarks(self, details: Sequence[Mapping[str, Any]]) -> list[str]:
         return judged_cohort_remarks(self.model, [one["numbers"] for one in details], ignore_scope=self.ignore_scope)
 
@@ -154,7 +157,7 @@ class FeaturesAnalysis(ReportedAnalysis):
 def _given(predictor: Predictor, nodule: Nodule, measured: Measurements) -> object:
     """A model that learned from the reader's findings never takes our estimate or measurement in their place."""
     if predictor.source == "measurement":
-        return getattr(measured, predictor.name)
+        return math.log2(measured.volume_mm3) if predictor.name == LOG_VOLUME else getattr(measured, predictor.name)
     if predictor.name == "nodule_type":
         return measured.nodule_type if measured.nodule_type_source == "reader" else None
     return nodule.findings.get(predictor.name)

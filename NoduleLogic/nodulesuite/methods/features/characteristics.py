@@ -1,23 +1,28 @@
 """A paper's first table: the clinical predictors in each class, with what is missing and a test of the difference."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypedDict
 
 import numpy as np
 from scipy import stats
 
-from nodulesuite.core.display import MISSING, p_value
+from nodulesuite.cohorts.forecast import counted
+from nodulesuite.core.display import p_value
 from nodulesuite.imaging.volume import Array
 from nodulesuite.learning.data.dataset import Dataset
+from nodulesuite.learning.report import quartiles
 from nodulesuite.methods.features.predictors import Predictor
 from nodulesuite.reports.document import Table
+from nodulesuite.reports.page import Section
 
 # The chi-squared distribution holds only if every cell of a table is expected to have this many.
 LEAST_EXPECTED = 5
 PERMUTATIONS = 20_000
+CLUSTERED = ", clustered"
 CHARACTERISTICS_NOTE = (
-    "Numbers are medians (quartiles), and categories are counts (shares of the nodules in which the predictor is "
-    "known). Nothing is imputed here. Where patients have several nodules, p is the larger of the named test's and "
+    "Numbers are medians (quartiles), and categories are counts (shares of those in which the predictor is known). "
+    "Both are of nodules, so a patient counts once for each. Nothing is imputed here. Where patients have several "
+    "nodules, p is the larger of the named test's and "
     "that of a score test of the same ranks or categories with its variance summed by patient."
 )
 
@@ -34,6 +39,26 @@ class Characteristic(TypedDict):
     test: str
 
 
+def characteristics_section(
+    data: Dataset, sets: Mapping[str, Array], predictors: Sequence[Predictor]
+) -> tuple[Section, list[Characteristic]]:
+    """A table for each set, and the rows of them all."""
+    rows = {name: characteristics(data, index, name, predictors) for name, index in sets.items()}
+    tables = [characteristics_table(rows[name], data, index) for name, index in sets.items()]
+    return Section("Clinical predictors", [CHARACTERISTICS_NOTE], tables), [row for own in rows.values() for row in own]
+
+
+def tests_sentence(rows: Sequence[Characteristic]) -> str:
+    """For the methods: the tests that these rows used."""
+    tests = list(dict.fromkeys(row["test"].removesuffix(CLUSTERED) for row in rows if row["test"]))
+    if not tests:
+        return ""
+    sentence = f"The clinical predictors were compared between the classes by these tests: {'; '.join(tests)}."
+    if any(row["test"].endswith(CLUSTERED) for row in rows):
+        sentence += " As patients had several nodules, p was at least that of a score test clustered by patient."
+    return sentence
+
+
 def characteristics(
     data: Dataset, index: Array, set_name: str, predictors: Sequence[Predictor]
 ) -> list[Characteristic]:
@@ -46,7 +71,8 @@ def characteristics(
         given = data.labelled(index[~np.isnan(column[index])])
         if p is not None and len(set(data.patients[given])) < len(given):
             clustered = _clustered_p(predictor, column[given], data.labels[given], data.patients[given])
-            p, test = max(p, clustered), f"{test}, clustered"
+            p, test = max(p, clustered), test + CLUSTERED
+            lines = _with_patients(lines, predictor, column[given], data.labels[given], data.patients[given])
         if np.isnan(np.concatenate(by_class)).any():
             lines["missing"] = [str(np.isnan(values).sum()) for values in by_class]
         for line, (negative, positive) in lines.items():
@@ -65,6 +91,20 @@ def characteristics(
     return rows
 
 
+def _with_patients(
+    lines: dict[str, list[str]], predictor: Predictor, values: Array, labels: Array, patients: Array
+) -> dict[str, list[str]]:
+    """A category that belongs to the patient, such as sex, is also counted by patient."""
+    if not predictor.categories or len(set(zip(patients, values, strict=True))) > len(set(patients)):
+        return lines
+    counts = {}
+    for category, cells in lines.items():
+        members = values == predictor.categories.index(category)
+        sizes = [len(set(patients[members & (labels == label)])) for label in (0, 1)]
+        counts[category] = [f"{cell} in {counted(size, 'patient')}" for cell, size in zip(cells, sizes, strict=True)]
+    return counts
+
+
 def _clustered_p(predictor: Predictor, values: Array, labels: Array, patients: Array) -> float:
     """The generalised score test. A patient's age counts once, however many nodules repeat it."""
     terms = values[:, None] == np.unique(values)[1:] if predictor.categories else stats.rankdata(values)[:, None]
@@ -76,19 +116,10 @@ def _clustered_p(predictor: Predictor, values: Array, labels: Array, patients: A
 
 
 def _of_numbers(known: list[Array]) -> tuple[dict[str, list[str]], float | None, str]:
-    lines = {"median (quartiles)": [_quartiles(values) for values in known]}
+    lines = {"median (quartiles)": [quartiles(values) for values in known]}
     if not all(map(len, known)) or np.ptp(np.concatenate(known)) == 0:
         return lines, None, ""
     return lines, float(stats.mannwhitneyu(*known).pvalue), "Mann-Whitney"
-
-
-def _quartiles(values: Array) -> str:
-    if not values.size:
-        return MISSING
-    low, middle, high = (
-        f"{one:z.0f}" if abs(one) >= 100 else f"{one:z.3g}" for one in np.percentile(values, [25, 50, 75])
-    )
-    return f"{middle} ({low} to {high})"
 
 
 def _of_categories(predictor: Predictor, known: list[Array]) -> tuple[dict[str, list[str]], float | None, str]:
@@ -114,7 +145,11 @@ def _of_categories(predictor: Predictor, known: list[Array]) -> tuple[dict[str, 
 
 
 def characteristics_table(rows: Sequence[Characteristic], data: Dataset, index: Array) -> Table:
-    classes = [f"{name} (n = {np.sum(data.labels[index] == label)})" for label, name in enumerate(data.classes)]
+    owners = [data.patients[index[data.labels[index] == label]] for label in (0, 1)]
+    classes = [
+        f"{name} ({counted(len(own), 'nodule')} of {counted(len(set(own)), 'patient')})"
+        for name, own in zip(data.classes, owners, strict=True)
+    ]
     cells = []
     for position, row in enumerate(rows):
         is_first = position == 0 or rows[position - 1]["predictor"] != row["predictor"]

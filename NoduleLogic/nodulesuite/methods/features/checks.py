@@ -6,16 +6,12 @@ import numpy as np
 
 from nodulesuite.errors import InputError
 from nodulesuite.imaging.volume import Array
+from nodulesuite.learning.data.leaks import MOST_MISSING_IN_A_CLASS, tells_label
 from nodulesuite.learning.fitting.logistic import independent_columns
 from nodulesuite.learning.metrics.splits import MIN_TRAINING_PATIENTS
 from nodulesuite.methods.features.clinical import REMOVE
 from nodulesuite.methods.features.cohort_check import MOST_MISSING
 from nodulesuite.methods.features.predictors import Coding, Predictor, Values
-
-# If a predictor is blank in a greater share of one class, its blanks tell the class.
-MOST_MISSING_IN_A_CLASS = 0.8
-# A copy of the label may have this many slips, as a share of the smaller class.
-MOST_SLIPS = 0.03
 
 
 def check_predictors(predictors: Sequence[Predictor], values: Values, labels: Array, classes: Sequence[str]) -> None:
@@ -27,6 +23,11 @@ def check_predictors(predictors: Sequence[Predictor], values: Values, labels: Ar
     for predictor in predictors:
         title, column = f"'{predictor.title}'", values[predictor.name]
         known = ~np.isnan(column)
+        if not known.all() and {predictor.text(number) for number in column[known]} == {"yes"}:
+            raise InputError(
+                f"{title} is yes in {known.sum()} training nodules and blank in the other {np.sum(~known)}, and a "
+                "blank means unknown. Write no where it is absent."
+            )
         if np.mean(~known) > MOST_MISSING:
             raise InputError(
                 f"{title} is blank in {np.sum(~known)} of the {len(known)} training nodules, so the model would mostly "
@@ -40,7 +41,8 @@ def check_predictors(predictors: Sequence[Predictor], values: Values, labels: Ar
                 )
         if np.ptp(column[known]) == 0:
             raise InputError(f"{title} is {predictor.text(column[known][0])} in every training nodule. {REMOVE}")
-        if predictor.source == "finding" and _tells_label(predictor, column[known], labels[known]):
+        is_telling = tells_label(column[known], labels[known], in_categories=bool(predictor.categories))
+        if predictor.source == "finding" and is_telling:
             raise InputError(
                 f"{title} alone gives the label of practically every nodule, so it must have been made from the label, "
                 f"or the label from it. {REMOVE}"
@@ -57,16 +59,3 @@ def check_predictors(predictors: Sequence[Predictor], values: Values, labels: Ar
 
 def _are_independent(terms: Array) -> bool:
     return len(independent_columns(terms)) == len(terms.T)
-
-
-def _tells_label(predictor: Predictor, column: Array, labels: Array) -> bool:
-    """Whether the categories, or one cut of the numbers, sort the nodules into their classes."""
-    _, groups = np.unique(column, return_inverse=True)
-    counts = np.zeros((groups.max() + 1, 2))
-    np.add.at(counts, (groups, labels), 1)
-    if predictor.categories:
-        slips = counts.min(axis=1).sum()
-    else:
-        below = counts.cumsum(axis=0)
-        slips = (below + (below[-1] - below)[:, ::-1]).min()
-    return bool(slips <= MOST_SLIPS * counts.sum(axis=0).min())

@@ -47,6 +47,28 @@ def clinical_predictors(sheet: Sheet, words: Sequence[str], label: str) -> list[
     return list(predictors.values())
 
 
+def named_references(sheet: Sheet, words: Sequence[str], predictors: Sequence[Predictor]) -> dict[str, str]:
+    """From the words of ``--reference``: by predictor, the category that its others are compared with."""
+    references, in_categories = {}, {one.name: one for one in predictors if one.categories}
+    for word in words:
+        heading, _, given = (part.strip() for part in word.rpartition("="))
+        key = _column_called(heading, sheet) if heading else ""
+        predictor = in_categories.get(sheet.name_of(key or heading))
+        if not predictor:
+            titles = listed([one.title for one in in_categories.values()]) or "none"
+            raise InputError(
+                f"--reference has '{word}'. Give a predictor and its category, as in smoking=never. The predictors of "
+                f"--clinical that have categories are: {titles}."
+            )
+        try:
+            references[predictor.name] = predictor.text(predictor.number(given))
+        except InputError:
+            references[predictor.name] = ""
+        if references[predictor.name] not in predictor.categories:
+            raise InputError(f"--reference has '{word}', but the categories are {listed(predictor.categories, 12)}.")
+    return references
+
+
 def _rejoined(words: Sequence[str], sheet: Sheet) -> list[str]:
     """The option's text was split at its commas, and a heading may have some."""
     headings = {re.sub(r"\s+", "", title).casefold(): title for title in sheet.titles.values() if "," in title}

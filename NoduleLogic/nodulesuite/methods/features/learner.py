@@ -1,6 +1,6 @@
 """Fitting a clinical, a radiomics or a combined model."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
@@ -21,7 +21,7 @@ from nodulesuite.learning.fitting.selection import Scaling, SelectionFacts
 from nodulesuite.methods.features.analysis import FROM_TABLE
 from nodulesuite.methods.features.definition import CROPPED, WHOLE, Definition
 from nodulesuite.methods.features.loading import HAS_SURROUNDINGS, values_of
-from nodulesuite.methods.features.model import Classifier, Equation, FeatureModel, terms_of
+from nodulesuite.methods.features.model import Classifier, Equation, FeatureModel, ModelInputs, terms_of
 from nodulesuite.methods.features.predictors import Coding, Predictor
 from nodulesuite.methods.features.signature import Signature
 from nodulesuite.progress import Progress
@@ -32,9 +32,10 @@ LEAST_SHARE = 0.1
 
 
 class FitFacts(TypedDict):
-    """`terms` counts the classifier's inputs."""
+    """`terms` counts the classifier's inputs. `firth` tells whether a logistic regression needed that penalty."""
 
     terms: int
+    firth: NotRequired[bool]
     selection: NotRequired[SelectionFacts]
 
 
@@ -44,6 +45,8 @@ class FeaturesLearner:
 
     classifier: str
     clinical: Sequence[Predictor] = ()
+    references: Mapping[str, str] = field(default_factory=dict)
+    """By predictor, the reference category that the user named."""
     candidates: Sequence[str] = ()
     definition: Definition | None = None
     signatures: dict[Hashable, Signature] = field(default_factory=dict)
@@ -61,17 +64,35 @@ class FeaturesLearner:
         settings: dict[str, object] = {"classifier": CLASSIFIERS[self.classifier]}
         if self.clinical:
             settings["clinical_predictors"] = "; ".join(one.title for one in self.clinical)
+        if named := [
+            f"{one.title}: {self.references[one.name]}" for one in self.clinical if one.name in self.references
+        ]:
+            settings["reference_categories"] = "; ".join(named)
         if self.candidates:
             settings["candidate_features"] = len(self.candidates)
             settings["feature_settings"] = self.definition.settings if self.definition else "unknown (a plain table)"
         return settings
 
+    def inputs(self, data: Dataset, known: Array) -> ModelInputs:
+        """Those of the model that learns from the labelled nodules at `known`."""
+        values = values_of(data, known)
+        clinical = [Coding.fit(one, values[one.name], self.references.get(one.name, "")) for one in self.clinical]
+        return ModelInputs(clinical=clinical, features=self._signature(data, known).features if self.candidates else [])
+
+    def surroundings(self, data: Dataset, known: Array) -> list[str]:
+        """Whether that model speaks about whole scans, about crops, or about both."""
+        names = [coding.predictor.name for coding in self.inputs(data, known).features]
+        if not (self.definition and names and self.definition.depends_on_surroundings(names)):
+            return [WHOLE, CROPPED]
+        whole = data.matrix([HAS_SURROUNDINGS])[known].mean()
+        return [kind for kind, share in {WHOLE: whole, CROPPED: 1 - whole}.items() if share >= LEAST_SHARE]
+
     def fit(self, data: Dataset, train: Array, work: Path, progress: Progress) -> "FittedFeatures":
         known = data.labelled(train)
         values, labels = values_of(data, known), data.labels[known]
-        clinical = [Coding.fit(one, values[one.name]) for one in self.clinical]
+        inputs = self.inputs(data, known)
+        clinical, features = inputs.clinical, inputs.features
         signature = self._signature(data, known) if self.candidates else None
-        features = signature.features if signature else []
         if signature and clinical:
             score, terms = signature.score, np.column_stack([terms_of(clinical, values), signature.unseen_scores])
         else:
@@ -110,6 +131,8 @@ class FittedFeatures:
 
     def facts(self) -> FitFacts:
         facts: FitFacts = {"terms": len(self.model.term_titles)}
+        if isinstance(self.fit, LogisticFit):
+            facts["firth"] = self.fit.is_firth
         return {**facts, "selection": self.selection} if self.selection else facts
 
     def store(self, data: Dataset, calibration: Calibration) -> ModelParts:
@@ -129,10 +152,7 @@ class FittedFeatures:
         definition, names = self.learner.definition, [coding.predictor.name for coding in self.model.features]
         if not (definition and names):
             return {}
-        surroundings = [WHOLE, CROPPED]
-        if definition.depends_on_surroundings(names):
-            whole = data.matrix([HAS_SURROUNDINGS])[self.train].mean()
-            surroundings = [kind for kind, share in {WHOLE: whole, CROPPED: 1 - whole}.items() if share >= LEAST_SHARE]
+        surroundings = self.learner.surroundings(data, self.train)
         return {"set": definition.name, "settings": definition.settings, "surroundings": surroundings}
 
     def _card(self) -> dict[str, str]:

@@ -1,17 +1,18 @@
 """A labelled cohort or a plain table as the numbers of a model's predictors, for training and for judging."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nodulesuite.cohorts.labels import UNLABELLED
-from nodulesuite.cohorts.sheet import Sheet
+from nodulesuite.cohorts.sheet import Sheet, column_key
 from nodulesuite.core.analysis import OUT_OF_SCOPE, Analysis, Outcome
 from nodulesuite.core.columns import Cell, Column
 from nodulesuite.core.folder import ModelFolder
 from nodulesuite.core.scope import Scope
-from nodulesuite.imaging.findings import FIELDS
+from nodulesuite.imaging.findings import FIELDS, parse_number
 from nodulesuite.imaging.nodule import Margin, Nodule
 from nodulesuite.imaging.volume import Array
 from nodulesuite.learning.data.dataset import Dataset
@@ -21,8 +22,8 @@ from nodulesuite.learning.data.plain_table import load_table
 from nodulesuite.learning.data.source import CohortSource
 from nodulesuite.methods.features.cohort_check import judged_cohort_remarks
 from nodulesuite.methods.features.definition import WHOLE, Definition
-from nodulesuite.methods.features.model import FeatureModel
-from nodulesuite.methods.features.predictors import Predictor, Values
+from nodulesuite.methods.features.model import FeatureModel, ModelInputs
+from nodulesuite.methods.features.predictors import LOG_VOLUME, Predictor, Values
 
 # Among a data set's features: 1 for a nodule whose image reaches as far as the filters read.
 HAS_SURROUNDINGS = "has surroundings"
@@ -55,11 +56,12 @@ class Preparation(Analysis):
         return {"set": self.definition.settings if self.definition else None, "features": list(self.names)}
 
     def analyse(self, nodule: Nodule, known: Mapping[str, Cell]) -> Outcome:
+        derived = {LOG_VOLUME: math.log2(nodule.volume_mm3)} if LOG_VOLUME in self.measurements else {}
         if not self.definition:
-            return Outcome({HAS_SURROUNDINGS: 1})
+            return Outcome({**derived, HAS_SURROUNDINGS: 1})
         features = self.definition.feature_set.compute(nodule)
         is_whole = self.definition.surroundings(nodule) == WHOLE
-        return Outcome({**{name: features[name] for name in self.names}, HAS_SURROUNDINGS: int(is_whole)})
+        return Outcome({**{name: features[name] for name in self.names}, **derived, HAS_SURROUNDINGS: int(is_whole)})
 
 
 def with_predictors(labelled: LabelledCohort, predictors: Sequence[Predictor]) -> LabelledCohort:
@@ -82,7 +84,7 @@ def values_of(data: Dataset, index: Array) -> Values:
     return dict(zip(data.feature_names, data.features[index].T, strict=True))
 
 
-def each_nodule(model: FeatureModel, values: Values) -> list[dict[str, float]]:
+def each_nodule(model: ModelInputs, values: Values) -> list[dict[str, float]]:
     names = [coding.predictor.name for coding in model.codings]
     return [dict(zip(names, row, strict=True)) for row in np.column_stack([values[name] for name in names]).tolist()]
 
@@ -96,11 +98,15 @@ def score_table(folder: ModelFolder, source: CohortSource, sheet: Sheet, *, igno
     )
     hashed = hashed if all(name in sheet for name in hashed) else []
     clinical = [coding.predictor for coding in model.clinical]
+    if any(one.name == LOG_VOLUME and one.source == "measurement" for one in clinical):
+        sheet = _with_log_volume(sheet)
     for predictor in clinical:
-        sheet.require(predictor.name)
+        if predictor.name not in sheet:
+            # A user knows a column of their own by its heading, and not by its key.
+            sheet.require(predictor.title if column_key(predictor.title) == predictor.name else predictor.name)
     fields = {name: FIELDS[name] for name in ("slice_mm", "scanner")} | {one.name: one.as_finding for one in clinical}
-    names = list(dict.fromkeys([*(coding.predictor.name for coding in model.features), *hashed]))
-    table = load_table(source, sheet, names, fields, with_splits=False)
+    names = [coding.predictor.name for coding in model.features]
+    table = load_table(source, sheet, names, fields, with_splits=False, hashed=hashed)
     add_value_hashes(table, hashed)
     table = with_predictors(table, clinical)
     data, values = table.data, values_of(table.data, np.arange(len(table.data)))
@@ -110,6 +116,7 @@ def score_table(folder: ModelFolder, source: CohortSource, sheet: Sheet, *, igno
     judged_cohort_remarks(model, judged, ignore_scope=ignore_scope)
     for position in np.flatnonzero(labels != UNLABELLED):
         record = table.records[position]
+        record.details = {"numbers": nodules[position]}
         reasons = [*scope.finding_reasons(record.findings), *model.faults(nodules[position])]
         table.outside.update(reasons)
         if reasons and not ignore_scope:
@@ -124,3 +131,12 @@ def score_table(folder: ModelFolder, source: CohortSource, sheet: Sheet, *, igno
     positive = model.probability(values)
     predicted = np.column_stack([1 - positive, positive])
     return replace(table, data=replace(data, labels=labels, features=predicted, feature_names=data.classes))
+
+
+def _with_log_volume(sheet: Sheet) -> Sheet:
+    """Our own tables have the volume, but not its logarithm."""
+    if LOG_VOLUME in sheet or "volume_mm3" not in sheet:
+        return sheet
+    volumes = [parse_number(row["volume_mm3"]) or 0 for row in sheet.rows]
+    cells = [repr(math.log2(volume)) if volume > 0 else "" for volume in volumes]
+    return sheet.with_column(LOG_VOLUME, sheet.key_of("volume_mm3"), cells)

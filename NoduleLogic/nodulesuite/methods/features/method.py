@@ -17,4 +17,5 @@ FEATURES = TrainableMethod(
     extra="tabular",
     libraries=("scikit-learn", "xgboost", "xgboost-cpu"),
     table_scorer="nodulesuite.methods.features.loading:score_table",
+    cohort_describer="nodulesuite.methods.features.evaluation:describe_cohort",
 )

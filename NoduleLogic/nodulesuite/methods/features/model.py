@@ -50,11 +50,36 @@ def terms_of(codings: Sequence[Coding], values: Values) -> Array:
 
 
 @dataclass(frozen=True, kw_only=True)
-class FeatureModel:
-    """`head` takes the terms of the `clinical` predictors, and then the `score` or, without one, the `features`."""
+class ModelInputs:
+    """A model's predictors as training saw them, which is all that it takes to tell whether a nodule fits it."""
 
     clinical: list[Coding]
     features: list[Coding]
+
+    @property
+    def codings(self) -> list[Coding]:
+        return [*self.clinical, *self.features]
+
+    def faults(self, nodule: Mapping[str, float]) -> list[str]:
+        """Why the model cannot speak about a nodule with these values."""
+        faults = [fault for one in self.codings if (fault := one.fault(nodule[one.predictor.name]))]
+        if len(self.undefined(nodule)) > len(self.features) / 2:
+            faults.append("most of its radiomics features are undefined")
+        return faults
+
+    def unknown(self, nodule: Mapping[str, float]) -> list[str]:
+        """The titles of the clinical predictors that are not known."""
+        return [one.predictor.title for one in self.clinical if one.is_unknown(nodule[one.predictor.name])]
+
+    def undefined(self, nodule: Mapping[str, float]) -> list[str]:
+        """The radiomics features that have no value."""
+        return [one.predictor.name for one in self.features if math.isnan(nodule[one.predictor.name])]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FeatureModel(ModelInputs):
+    """`head` takes the terms of the `clinical` predictors, and then the `score` or, without one, the `features`."""
+
     score: Equation | None
     head: Equation | Classifier
 
@@ -90,10 +115,6 @@ class FeatureModel:
             "equation": asdict(head) if isinstance(head, Equation) else None,
             "scaling": None if isinstance(head, Equation) else {"mean": head.mean, "deviation": head.deviation},
         }
-
-    @property
-    def codings(self) -> list[Coding]:
-        return [*self.clinical, *self.features]
 
     @property
     def findings(self) -> dict[str, Field]:
@@ -138,21 +159,6 @@ class FeatureModel:
         assert isinstance(self.head, Equation)
         order = np.argsort(self.head(self.terms(_repeated(nodule, {name: np.array(numbers)}))))
         return [numbers[order[0]], numbers[order[-1]]]
-
-    def faults(self, nodule: Mapping[str, float]) -> list[str]:
-        """Why the model cannot speak about a nodule with these values."""
-        faults = [fault for one in self.codings if (fault := one.fault(nodule[one.predictor.name]))]
-        if len(self.undefined(nodule)) > len(self.features) / 2:
-            faults.append("most of its radiomics features are undefined")
-        return faults
-
-    def unknown(self, nodule: Mapping[str, float]) -> list[str]:
-        """The titles of the clinical predictors that are not known."""
-        return [one.predictor.title for one in self.clinical if one.is_unknown(nodule[one.predictor.name])]
-
-    def undefined(self, nodule: Mapping[str, float]) -> list[str]:
-        """The radiomics features that have no value."""
-        return [one.predictor.name for one in self.features if math.isnan(nodule[one.predictor.name])]
 
 
 def _repeated(nodule: Mapping[str, float], changes: Values) -> Values:

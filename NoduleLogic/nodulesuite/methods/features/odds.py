@@ -12,7 +12,7 @@ from nodulesuite.learning.fitting.logistic import Estimate, LogisticFit
 from nodulesuite.methods.features.learner import FittedFeatures
 from nodulesuite.methods.features.loading import values_of
 from nodulesuite.methods.features.model import SCORE
-from nodulesuite.methods.features.predictors import Coding
+from nodulesuite.methods.features.predictors import LOG_VOLUME, Coding
 from nodulesuite.reports.document import Table
 
 # From this variance inflation factor, a term's own odds ratio means little.
@@ -22,6 +22,11 @@ COLLINEAR_FROM = 10.0
 SCORE_VARIANCE_FACTOR = 2.0
 # The largest log-odds whose odds a float holds.
 MOST_LOG_ODDS = 700.0
+# A few large values set the standard deviation if it is this many times what the quartiles suggest.
+SKEWED_FROM = 2.0
+IQR_OF_NORMAL = 1.349
+# A number's step is made smaller until its odds ratios lie between this and its inverse.
+MOST_RATIO = 20.0
 WALD, FIRTH = "maximum likelihood", "Firth"
 
 
@@ -60,7 +65,7 @@ def odds_ratios(fitted: FittedFeatures, data: Dataset) -> list[OddsRatio]:
         columns = len(rows) + np.arange(len(coding.term_titles) if coding else 1)
         known = ~np.isnan(values[coding.predictor.name]) if coding else np.ones(len(patients), bool)
         alone = LogisticFit.of(fit.terms[np.ix_(known, columns)], fit.truth[known])
-        contrasts = _contrasts(coding, fit.terms[known][:, columns])
+        contrasts = _contrasts(coding, alone.terms, np.abs([*alone.weights, *fit.weights[columns]]).max(initial=0))
         singles = alone.estimates(patients[known], factors[columns])
         for column, (contrast, step), single in zip(columns, contrasts, singles, strict=True):
             first, second = _per_step(single, step), _per_step(together[column], step)
@@ -86,18 +91,36 @@ def odds_ratios(fitted: FittedFeatures, data: Dataset) -> list[OddsRatio]:
     return rows
 
 
-def _contrasts(coding: Coding | None, terms: Array) -> list[tuple[str, float]]:
-    """What each term's odds ratio compares, and in how many of its units. Per mm³, every ratio would read 1.00."""
+def _contrasts(coding: Coding | None, terms: Array, steepest: float) -> list[tuple[str, float]]:
+    """What each term's odds ratio compares, and in how many of its units. Per mm³, every ratio would read 1.00.
+
+    `steepest` is the larger of its coefficients, alone and in the model.
+    """
     if coding is None:
         return [("per 1", 1.0)]
     if coding.seen:
         return [(f"{category} against {coding.seen[0]}", 1.0) for category in coding.seen[1:]]
-    deviation = float(terms.std(ddof=1))
-    if coding.predictor.source == "feature":
+    if coding.predictor.name == LOG_VOLUME:
+        return [("per doubling", 1.0)]
+    deviation, spread = float(terms.std(ddof=1)), _robust_spread(terms)
+    if coding.predictor.source == "feature" and not _is_skewed(terms):
         return [(f"per SD ({deviation:.3g})", deviation)]
-    step = 1.0 if 0.5 <= deviation < 50 else 10.0 ** round(math.log10(deviation))
-    unit = "year" if step == 1 and coding.predictor.unit == "years" else coding.predictor.unit
-    return [(f"per {step:g} {unit}".strip(), step)]
+    power = 0 if 0.5 <= spread < 50 else round(math.log10(spread))
+    is_count = not np.any(terms % 1)
+    while steepest * 10.0**power > math.log(MOST_RATIO) and not (is_count and power <= 0):
+        power -= 1
+    unit = "year" if power == 0 and coding.predictor.unit == "years" else coding.predictor.unit
+    return [(f"per {10.0**power:.{max(0, -power)}f} {unit}".strip(), 10.0**power)]
+
+
+def _robust_spread(values: Array) -> float:
+    """The standard deviation or, if that is less, what the quartiles suggest for it."""
+    deviation, between = float(values.std(ddof=1)), float(np.ptp(np.percentile(values, [25, 75])))
+    return min(deviation, between / IQR_OF_NORMAL or deviation)
+
+
+def _is_skewed(values: Array) -> bool:
+    return bool(values.std(ddof=1) > SKEWED_FROM * _robust_spread(values))
 
 
 def _per_step(estimate: Estimate | None, step: float) -> list[float | None]:
@@ -131,7 +154,9 @@ def odds_table(rows: list[OddsRatio]) -> Table:
         ]
         for row in rows
     ]
-    return Table(f"Odds ratios: {rows[0]['model']}", header, cells, folds=False)
+    has_mark = any(FIRTH in (row["method"], row["univariable_method"]) for row in rows)
+    caption = rows[0]["model"] + (" (* by Firth's penalised likelihood)" if has_mark else "")
+    return Table(caption, header, cells, folds=False)
 
 
 def _mark(method: str) -> str:
@@ -141,8 +166,16 @@ def _mark(method: str) -> str:
 def _ratio(value: float | None, low: float | None, high: float | None) -> str:
     if value is None or low is None or high is None:
         return MISSING
-    middle, first, last = (f"{one:.2f}" if 0.1 <= one < 1000 else f"{one:.2g}" for one in (value, low, high))
-    return f"{middle} ({first} to {last})"
+    return f"{_plain(value)} ({_plain(low)} to {_plain(high)})"
+
+
+def _plain(ratio: float) -> str:
+    """Without an exponent, which a journal's table does not have."""
+    if not 1e-4 <= ratio <= 1e5:
+        return "<0.0001" if ratio < 1 else ">100000"
+    if ratio < 0.1:
+        return np.format_float_positional(ratio, 2, fractional=False)
+    return f"{ratio:.2f}" if ratio < 1000 else f"{ratio:.0f}"
 
 
 def odds_notes(rows: list[OddsRatio], fitted: FittedFeatures, data: Dataset) -> list[str]:
@@ -168,6 +201,13 @@ def odds_notes(rows: list[OddsRatio], fitted: FittedFeatures, data: Dataset) -> 
         notes.append(
             f"These predictors largely repeat others (variance inflation factor of {COLLINEAR_FROM:g} or more), so "
             f"their separate ratios, and even their signs, mean little: {'; '.join(collinear)}."
+        )
+    values = values_of(data, fitted.train)
+    numbers = {one.predictor.title: values[one.predictor.name] for one in model.clinical if not one.seen}
+    if skewed := [title for title, column in numbers.items() if _is_skewed(column[~np.isnan(column)])]:
+        notes.append(
+            f"These predictors are very skewed, and entered linearly: {'; '.join(skewed)}. A logarithm often fits "
+            f"better, and gives a clearer nomogram. That of our volume is {LOG_VOLUME}."
         )
     if model.score:
         notes.append(

@@ -22,6 +22,9 @@ class FeaturesOptions:
     clinical: tuple[str, ...] = option(
         (), "clinical predictors: columns of the cohort, or measurements such as volume_mm3", metavar="A,B"
     )
+    reference: tuple[str, ...] = option(
+        (), "the categories that others are compared with, as in smoking=never,sex=female", metavar="A=X,B=Y"
+    )
     classifier: str = option(LOGISTIC, f"default: {LOGISTIC}", choices=tuple(CLASSIFIERS))
     classifiers: tuple[str, ...] = option(
         tuple(CLASSIFIERS),

@@ -14,9 +14,11 @@ from nodulesuite.imaging.findings import FIELDS, UNKNOWN_WORDS, Field, plain_wor
 from nodulesuite.imaging.volume import Array
 from nodulesuite.learning.data.own_findings import VAGUE, field_of
 
+LOG_VOLUME = "log2_volume_mm3"
 # The measurements that can be clinical predictors, with their titles.
 MEASUREMENTS = {
     "volume_mm3": "Volume (mm³)",
+    LOG_VOLUME: "Log2 of volume (mm³)",
     "long_axis_mm": "Long axis (mm)",
     "short_axis_mm": "Short axis (mm)",
     "mean_diameter_mm": "Mean diameter (mm)",
@@ -38,8 +40,15 @@ MEASUREMENTS = {
 # How far beyond the training range a value may lie, in widths of that range. What we compute ourselves cannot be in
 # another unit, and has long tails.
 TYPED_ALLOWANCE, COMPUTED_ALLOWANCE = 0.5, 3.0
-# A size in cm lies only a little below sizes in mm, so a typed number must also reach this share of the least.
+# A size in cm lies only a little below sizes in mm, so a typed size must also reach this share of the least.
 LEAST_RATIO = 0.75
+_SIZE = re.compile(
+    r"(?<![a-z/])[mc]m(?![a-z/])|size|diamet|axis|length|größe|durchmesser|taille|径|大小", re.IGNORECASE
+)
+# A category that says that something is absent is the natural one to compare the others with.
+_ABSENT = re.compile(
+    r"(no|never|none|absent|negative|nie|nein|keine?|jamais|nunca)( .*)?|non ?smoker|[无否]|从[不未].*"
+)
 GRID_STEPS = 17
 
 # By predictor, one number for each nodule: see `Predictor.number`.
@@ -98,7 +107,8 @@ class Coding:
     """The range of a number."""
 
     @classmethod
-    def fit(cls, predictor: Predictor, column: Array) -> "Coding":
+    def fit(cls, predictor: Predictor, column: Array, reference: str = "") -> "Coding":
+        """`reference` is the category that the user named as such, if any."""
         known = column[~np.isnan(column)]
         if not predictor.categories:
             known = known if known.size else np.zeros(1)
@@ -107,8 +117,10 @@ class Coding:
         counts = np.bincount(known.astype(int), minlength=len(predictor.categories))
         usual = predictor.categories[int(counts.argmax())]
         seen = [name for name, count in zip(predictor.categories, counts, strict=True) if count]
-        is_coded = bool(seen) and any(predictor.choices.values())
-        reference = "no" if "no" in seen else seen[0] if is_coded else usual
+        if reference not in seen:
+            absent = [name for name in seen if _ABSENT.fullmatch(plain_words(name))]
+            coded = seen if any(predictor.choices.values()) else []
+            reference = next(iter([*absent, *coded]), usual)
         return cls(predictor=predictor, usual=usual, seen=(reference, *(one for one in seen if one != reference)))
 
     @classmethod
@@ -166,7 +178,13 @@ class Coding:
             reach = COMPUTED_ALLOWANCE * (self.high - self.low)
             return self.low - reach, self.high + reach
         reach = TYPED_ALLOWANCE * (self.high - self.low)
-        floor = self.low * LEAST_RATIO if self.low >= 0 else -math.inf
+        if self.low <= 0:
+            floor = 0.0 if self.low == 0 else -math.inf
+        elif _SIZE.search(self.predictor.title):
+            floor = self.low * LEAST_RATIO
+        else:
+            # The same allowance on a logarithmic scale, as suits a skewed laboratory value.
+            floor = self.low * (self.low / self.high) ** TYPED_ALLOWANCE
         return max(self.low - reach, floor), self.high + reach
 
     def _meant(self, number: float) -> list[str]:

@@ -2,6 +2,7 @@
 
 import copy
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import cast
@@ -10,7 +11,7 @@ import numpy as np
 
 from nodulesuite.cohorts.cohort import Cohort
 from nodulesuite.cohorts.sheet import Sheet, column_key, read_labelled_sheet
-from nodulesuite.core.feature_set import find_feature_set
+from nodulesuite.core.feature_set import EDGE_EFFECTS, find_feature_set
 from nodulesuite.errors import InputError, listed
 from nodulesuite.imaging.findings import FIELDS, Field
 from nodulesuite.imaging.volume import Array
@@ -18,20 +19,24 @@ from nodulesuite.learning.data.dataset import TRAIN, Dataset
 from nodulesuite.learning.data.independence import add_value_hashes, hashed_columns
 from nodulesuite.learning.data.labelled import LabelledCohort
 from nodulesuite.learning.data.loader import Loader
-from nodulesuite.learning.data.plain_table import feature_columns, load_table
+from nodulesuite.learning.data.plain_table import about_chosen, feature_columns, load_table, refuse_leaks
 from nodulesuite.learning.data.source import CohortSource, split_of
 from nodulesuite.learning.data.stable import Narrowing
+from nodulesuite.learning.fitting.classifier_names import CLASSIFIERS
 from nodulesuite.learning.fitting.learner import Learner
 from nodulesuite.learning.fitting.validation import SplitPlan, Validation
 from nodulesuite.learning.manuscript.feature_facts import FAMILIES
 from nodulesuite.learning.manuscript.record import ModelFacts, ModelSize
+from nodulesuite.learning.metrics.splits import MIN_TRAINING_PATIENTS
 from nodulesuite.learning.recipe import Part, Recipe
-from nodulesuite.methods.features import wording
 from nodulesuite.methods.features.checks import check_predictors
-from nodulesuite.methods.features.clinical import clinical_predictors
-from nodulesuite.methods.features.definition import Definition
+from nodulesuite.methods.features.clinical import clinical_predictors, named_references
+from nodulesuite.methods.features.cohort_check import check_held_out, filled_in
+from nodulesuite.methods.features.definition import CROPPED, OTHER_SURROUNDINGS, WHOLE, Definition
 from nodulesuite.methods.features.learner import COMBINED, FeaturesLearner, FitFacts, FittedFeatures
-from nodulesuite.methods.features.loading import Preparation, values_of, with_predictors
+from nodulesuite.methods.features.loading import HAS_SURROUNDINGS, Preparation, each_nodule, values_of, with_predictors
+from nodulesuite.methods.features.model import ModelInputs
+from nodulesuite.methods.features.narrative import RunNarrative
 from nodulesuite.methods.features.options import DEFAULT_SET, NO_SET, WHOLE_TABLE, FeaturesOptions
 from nodulesuite.methods.features.predictors import Coding, Predictor
 from nodulesuite.methods.features.report import Report
@@ -52,6 +57,7 @@ class FeaturesRecipe(FeaturesOptions, Recipe):
     _learner: FeaturesLearner = field(init=False)
     _label: str = field(default="", init=False)
     _narrowing: Narrowing | None = field(default=None, init=False)
+    _about_edges: str = field(default="", init=False)
 
     def load(self, loader: Loader) -> LabelledCohort:
         source = loader.source
@@ -63,7 +69,8 @@ class FeaturesRecipe(FeaturesOptions, Recipe):
         elif str(self.set) == NO_SET:
             raise InputError(f"With --set {NO_SET} there is nothing to learn from. Name predictors with --clinical.")
         first = self.classifiers[0] if self.studying and self.classifier not in self.classifiers else self.classifier
-        self._learner = FeaturesLearner(classifier=first, clinical=clinical)
+        references = named_references(sheet, self.reference, clinical)
+        self._learner = FeaturesLearner(classifier=first, clinical=clinical, references=references)
         labelled = self._load_images(loader) if "image" in sheet else self._load_table(source, sheet)
         labelled.narrowing = self._narrowing
         add_value_hashes(labelled, hashed_columns(self._learner.candidates))
@@ -71,7 +78,16 @@ class FeaturesRecipe(FeaturesOptions, Recipe):
         data = labelled.data
         train = data.labelled(np.flatnonzero(labelled.splits == TRAIN))
         check_predictors(clinical, values_of(data, train), data.labels[train], data.classes)
+        self._check_references(data, train)
+        self._about_edges = _about_edges(self._learner, data)
         return labelled
+
+    def _check_references(self, data: Dataset, train: Array) -> None:
+        values = values_of(data, train)
+        for one in self._learner.clinical:
+            named = self._learner.references.get(one.name)
+            if named and one.categories.index(named) not in values[one.name]:
+                raise InputError(f"No training nodule has the {one.title} '{named}'. Give --reference another.")
 
     @property
     def _findings(self) -> dict[str, Field]:
@@ -99,14 +115,21 @@ class FeaturesRecipe(FeaturesOptions, Recipe):
     def _check_findings(self, source: CohortSource, cohort: Cohort, classes: list[str]) -> None:
         """What the sheet shows is refused before its scans are read, which may take hours."""
         rows = zip(cohort.sheet.rows, cohort.places, strict=True)
-        nodules = [
-            (label, cohort.scans[scan].requests[position].findings)
-            for row, (scan, position) in rows
-            if split_of(row) == TRAIN and (label := source.labelling.label(row, classes)) >= 0
-        ]
         given = [one for one in self._learner.clinical if one.source == "finding"]
-        values = {one.name: np.array([one.number(found.get(one.name)) for _, found in nodules]) for one in given}
-        check_predictors(given, values, np.array([label for label, _ in nodules], int), classes)
+        labels, sets = [], defaultdict(list)
+        for row, (scan, position) in rows:
+            if (label := source.labelling.label(row, classes)) >= 0:
+                found = cohort.scans[scan].requests[position].findings
+                sets[split_of(row)].append({one.name: one.number(found.get(one.name)) for one in given})
+                if split_of(row) == TRAIN:
+                    labels.append(label)
+        training = sets.pop(TRAIN, [])
+        values = {one.name: np.array([nodule[one.name] for nodule in training]) for one in given}
+        check_predictors(given, values, np.array(labels, int), classes)
+        if len(training) >= MIN_TRAINING_PATIENTS:
+            inputs = ModelInputs(clinical=[Coding.fit(one, values[one.name]) for one in given], features=[])
+            for name, nodules in sets.items():
+                check_held_out(name, inputs, nodules)
 
     def _load_table(self, source: CohortSource, sheet: Sheet) -> LabelledCohort:
         """``--set`` only picks columns. It cannot tell how they were computed, or what was done to them since."""
@@ -124,7 +147,10 @@ class FeaturesRecipe(FeaturesOptions, Recipe):
         elif not chosen and findings and len(names) < LEAST_UNNAMED_FEATURES:
             names = [name for name in names if FEATURE_NAME.fullmatch(name)]
         self._offer(source, names)
-        return load_table(source, sheet, self._learner.candidates, findings, naming_option="--clinical")
+        table = load_table(source, sheet, self._learner.candidates, findings, naming_option="--clinical")
+        refuse_leaks(table)
+        table.hashed_findings = sorted(findings)
+        return table
 
     def _offer(
         self, source: CohortSource, names: Sequence[str], definition: Callable[[str], str] | None = None
@@ -164,8 +190,25 @@ class FeaturesRecipe(FeaturesOptions, Recipe):
         each = SECONDS_PER_SELECTION + SECONDS_PER_CELL * nodules * candidates
         return selections * each + SECONDS_PER_CLASSIFIER * len(self._learners())
 
-    def methods_text(self) -> str:
-        return wording.methods_text(self._learner)
+    def methods_text(self, data: Dataset, plan: SplitPlan, validations: Sequence[Validation]) -> str:
+        text = self._narrative(data, plan, validations).methods_text()
+        return f"{text} {self._about_edges}".strip() if self._learner.candidates else text
+
+    def _narrative(self, data: Dataset, plan: SplitPlan, validations: Sequence[Validation]) -> RunNarrative:
+        return RunNarrative(self._learners(), data, plan, validations, is_study=self.studying)
+
+    def study_settings(self) -> dict[str, object]:
+        names = dict.fromkeys(CLASSIFIERS[one.classifier] for one in self._learners())
+        return self._learner.settings() | {"classifier": "; ".join(names)}
+
+    def check_sets(self, data: Dataset, plan: SplitPlan) -> None:
+        for name, index in plan.held_out.items():
+            inputs = self._learner.inputs(data, data.labelled(plan.train))
+            check_held_out(name, inputs, each_nodule(inputs, values_of(data, data.labelled(index))))
+
+    def terminal_lines(self, validation: Validation) -> list[str]:
+        final = cast(FitFacts, validation.final_facts).get("selection")
+        return [*about_chosen(final["features"] if final else []), *filter(None, [self._about_edges])]
 
     def facts(self, data: Dataset, plan: SplitPlan, validations: Sequence[Validation]) -> ModelFacts:
         values, sizes = values_of(data, data.labelled(plan.train)), []
@@ -178,7 +221,12 @@ class FeaturesRecipe(FeaturesOptions, Recipe):
                 final = terms + len(selection["features"])
             family, candidates = FAMILIES[learner.classifier], terms + len(learner.candidates)
             sizes.append(ModelSize(title=learner.title, family=family, candidates=candidates, final=final))
-        return replace(wording.facts_of(self._learner, is_study=self.studying), sizes=sizes)
+        return replace(
+            self._narrative(data, plan, validations).facts(),
+            sizes=sizes,
+            without_radiomics=[one.title for one in self._learners() if not one.candidates],
+            predictor_table="Clinical predictors" if self._learner.clinical else "",
+        )
 
     def sections(
         self, data: Dataset, plan: SplitPlan, validations: Sequence[Validation]
@@ -197,22 +245,27 @@ class FeaturesRecipe(FeaturesOptions, Recipe):
             report.add_selection(validations[0])
         return report.sections, {**report.tables, **({"models": report.models} if report.models else {})}
 
+    def outside_reasons(self, data: Dataset, train: Array, index: Array) -> list[list[str]]:
+        inputs, values = self._learner.inputs(data, train), values_of(data, index)
+        reasons, known = list(map(inputs.faults, each_nodule(inputs, values))), self._learner.surroundings(data, train)
+        for own, is_whole in zip(reasons, values.get(HAS_SURROUNDINGS, ()), strict=False):
+            if (surroundings := WHOLE if is_whole else CROPPED) not in known:
+                own.append(OTHER_SURROUNDINGS[surroundings])
+        return reasons
+
     def withheld_notes(self, data: Dataset, train: Array, index: Array) -> list[str]:
-        values, judged = values_of(data, train), values_of(data, index)
-        is_strange, is_unknown = np.zeros(len(index), bool), np.zeros(len(index), bool)
-        for predictor in self._learner.clinical:
-            coding, column = Coding.fit(predictor, values[predictor.name]), judged[predictor.name]
-            is_strange |= [bool(coding.fault(number)) for number in column]
-            is_unknown |= [coding.is_unknown(number) for number in column]
-        notes = []
-        if is_unknown.any():
-            notes.append(f"A missing clinical predictor was filled in for {is_unknown.sum()} of these nodules.")
-        if is_strange.any():
-            notes.append(
-                f"For {is_strange.sum()} of these nodules a clinical value is far outside the training range, or is "
-                "a category that training lacked, which was taken as missing. In use they would be withheld."
-            )
-        return notes
+        inputs = self._learner.inputs(data, train)
+        filled = filled_in(inputs, each_nodule(inputs, values_of(data, index)))
+        return [f"{filled}, for which the training median or commonest category stood in."] if filled else []
+
+
+def _about_edges(learner: FeaturesLearner, data: Dataset) -> str:
+    """A sentence if any candidate feature was computed on too tight a crop."""
+    if not (learner.definition and learner.definition.depends_on_surroundings(learner.candidates)):
+        return ""
+    known = data.labelled(np.arange(len(data)))
+    count = np.sum(data.matrix([HAS_SURROUNDINGS])[known] == 0)
+    return f"{count} of the {len(known)} nodules have {EDGE_EFFECTS}." if count else ""
 
 
 def _described(predictor: Predictor) -> str:

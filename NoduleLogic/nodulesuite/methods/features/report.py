@@ -9,7 +9,7 @@ from nodulesuite.learning.data.dataset import Dataset
 from nodulesuite.learning.fitting.validation import SplitPlan, Validation
 from nodulesuite.learning.metrics.records import Metrics
 from nodulesuite.methods.features import trio
-from nodulesuite.methods.features.characteristics import CHARACTERISTICS_NOTE, characteristics, characteristics_table
+from nodulesuite.methods.features.characteristics import characteristics_section
 from nodulesuite.methods.features.equation import HOW_TO_USE, equation_table, equation_terms, equation_texts
 from nodulesuite.methods.features.learner import FitFacts, FittedFeatures
 from nodulesuite.methods.features.model import Equation
@@ -51,12 +51,10 @@ class Report:
         self.sections.append(Section("The three models under each classifier", [trio.DIFFERENCES_NOTE], tables))
 
     def add_characteristics(self, predictors: Sequence[Predictor]) -> None:
-        tables = []
-        for name, index in {"training": self.plan.train, **self.plan.held_out}.items():
-            rows = characteristics(self.data, index, name, predictors)
-            tables.append(characteristics_table(rows, self.data, index))
-            self.tables["characteristics"] += rows
-        self.sections.append(Section("Clinical predictors", [CHARACTERISTICS_NOTE], tables))
+        sets = {"training": self.plan.train, **self.plan.held_out}
+        section, rows = characteristics_section(self.data, sets, predictors)
+        self.sections.append(section)
+        self.tables["characteristics"] += rows
 
     def add_equations(self, fitted: FittedFeatures, label: str) -> None:
         """Of a logistic model, with its odds ratios and nomogram. Another has one only for its radiomics score."""
@@ -94,9 +92,12 @@ class Report:
         names = final["features"] if final else [name for name, _ in chosen.most_common()]
         caption = "The features of the final model" if final else "The features that any fold chose"
         recurring = [[name, f"{chosen[name]} of {len(folds)}"] for name in names]
+        header = ["Feature", "Folds that chose it"]
+        if not folds:
+            header, recurring = header[:1], [[name] for name in names]
         tables = [
             Table("Features left after each step", ["Fit", *next(iter(fits.values()))["steps"], "Relaxed"], steps),
-            Table(caption, ["Feature", "Folds that chose it"], recurring),
+            Table(caption, header, recurring),
         ]
         self.sections.append(Section("Feature selection", tables=tables))
-        self.tables["selection"] += [{"feature": name, "folds": chosen[name]} for name in names]
+        self.tables["selection"] += [{"feature": name, "folds": chosen[name] if folds else None} for name in names]

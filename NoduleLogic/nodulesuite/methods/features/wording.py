@@ -1,38 +1,32 @@
-"""What a run did, in sentences for the methods paragraph and the checklists."""
+"""How a model is set up, in sentences for the methods paragraph and the checklists."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from nodulesuite.files import JsonObject
-from nodulesuite.learning.fitting.classifier_names import LOGISTIC
 from nodulesuite.learning.fitting.selection import MAX_P, SPEARMAN_LIMIT
 from nodulesuite.learning.manuscript.feature_facts import (
     NO_CORRECTION,
     NO_WEIGHTING,
-    classifier_sentence,
     extraction_facts,
+    pyradiomics_title,
 )
 from nodulesuite.learning.manuscript.record import ModelFacts
 from nodulesuite.methods.features.definition import Definition
-from nodulesuite.methods.features.learner import COMBINED, FeaturesLearner
-from nodulesuite.methods.features.signature import EVENTS_PER_FEATURE, INNER_FOLDS
+from nodulesuite.methods.features.learner import FeaturesLearner
+from nodulesuite.methods.features.signature import EVENTS_PER_FEATURE
 from nodulesuite.radiomics.extraction import BIN_WIDTH_HU
 
 
-def facts_of(learner: FeaturesLearner, *, is_study: bool) -> ModelFacts:
-    """All but the models' sizes."""
-    is_explained = learner.classifier == LOGISTIC and not is_study
+def facts_of(learner: FeaturesLearner) -> ModelFacts:
+    """Those that hold whatever the classifier, and however its fits went."""
     return replace(
         _extraction(learner.definition, learner.candidates),
         predictors=_predictors(learner),
-        clinical=[one.title for one in learner.clinical if one.source == "finding"],
-        missing="A missing value took the training data's median, or its commonest category.",
-        scaling=_scaling(learner),
+        clinical=[one.title for one in learner.clinical],
         selection=_selection(learner),
-        algorithm=_algorithm(learner),
         imbalance=NO_WEIGHTING,
         confounders=NO_CORRECTION,
-        explanation="The report gives the equation, the odds ratios and a nomogram." if is_explained else "",
     )
 
 
@@ -44,19 +38,14 @@ def _extraction(definition: Definition | None, names: Sequence[str]) -> ModelFac
         return replace(facts, preprocessing=definition.feature_set.preprocessing)
     stored = definition.settings
     return ModelFacts(
-        extraction="PyRadiomics computed the features by a parameter file, which the table of settings repeats.",
+        extraction=f"{pyradiomics_title()} computed the features by a parameter file, which the table of settings "
+        f"repeats. {_dimensions(stored['setting'])}",
         preprocessing=_preprocessing(stored["setting"]),
         discretisation=_discretisation(stored),
-        filters=f"These image types: {', '.join(stored['imageType'])}.",
+        filters=f"These image types: {'; '.join(_image_type(*one) for one in stored['imageType'].items())}.",
         feature_classes=f"In PyRadiomics' names: {', '.join(stored['featureClass'])}.",
         defaults="What the parameter file does not set was at PyRadiomics' defaults.",
     )
-
-
-def methods_text(learner: FeaturesLearner) -> str:
-    facts = facts_of(learner, is_study=False)
-    sentences = [facts.predictors, facts.missing, facts.scaling, facts.selection, facts.algorithm]
-    return " ".join([*filter(None, sentences), "All of this was repeated within each fold."])
 
 
 def _predictors(learner: FeaturesLearner) -> str:
@@ -68,6 +57,17 @@ def _predictors(learner: FeaturesLearner) -> str:
         origin = learner.definition.title if learner.definition else "the user's table"
         sentences.append(f"The radiomics candidates were {len(learner.candidates)} features from {origin}.")
     return " ".join(sentences)
+
+
+def _dimensions(settings: JsonObject) -> str:
+    if not settings.get("force2D"):
+        return "Textures were computed in 3D."
+    return f"Textures were computed in 2D, within slices across the axis {'zyx'[settings.get('force2Ddimension', 0)]}."
+
+
+def _image_type(name: str, settings: JsonObject | None) -> str:
+    own = ", ".join(f"{key} {value}" for key, value in (settings or {}).items())
+    return f"{name} ({own})" if own else name
 
 
 def _discretisation(parameters: JsonObject) -> str:
@@ -82,22 +82,18 @@ def _discretisation(parameters: JsonObject) -> str:
 def _preprocessing(settings: JsonObject) -> str:
     sentences = ["Images were not resampled."]
     if spacing := settings.get("resampledPixelSpacing"):
-        sentences = [f"Images were resampled to {spacing} mm with the interpolator {settings['interpolator']}."]
+        steps = [f"{step:g} mm along {axis}" for step, axis in zip(spacing, "xyz", strict=True) if step]
+        kept = [axis for step, axis in zip(spacing, "xyz", strict=True) if not step]
+        if steps:
+            sentences = [
+                f"Images were resampled to {', '.join(steps)}, with the interpolator {settings['interpolator']}."
+            ]
+        if steps and kept:
+            sentences.append(f"The spacing along {' and '.join(kept)} was left as it was.")
     if settings.get("normalize"):
         sentences.append(f"They were normalised to z-scores, times {settings['normalizeScale']}.")
     if limits := settings.get("resegmentRange"):
         sentences.append(f"Outlines were resegmented to {limits} ({settings.get('resegmentMode', 'absolute')}).")
-    return " ".join(sentences)
-
-
-def _scaling(learner: FeaturesLearner) -> str:
-    sentences = []
-    if any(one.categories for one in learner.clinical):
-        sentences.append("Categories were coded as indicators against 'no', the first code, or else the commonest.")
-    if learner.classifier != LOGISTIC:
-        sentences.append("The classifier's inputs were z-scored.")
-    else:
-        sentences.append("Numbers entered the regression linearly, in their own units.")
     return " ".join(sentences)
 
 
@@ -111,17 +107,3 @@ def _selection(learner: FeaturesLearner) -> str:
             f"leave at most one feature for every {EVENTS_PER_FEATURE} nodules of the smaller class."
         )
     return " ".join(sentences)
-
-
-def _algorithm(learner: FeaturesLearner) -> str:
-    text = classifier_sentence(learner.classifier)
-    if learner.classifier == LOGISTIC:
-        text = "Logistic regression was fitted by maximum likelihood or, under separation, with Firth's penalty."
-    if learner.part == COMBINED:
-        text += (
-            " The combined model took the clinical predictors and a radiomics score, which is the log-odds of a "
-            "logistic regression on the selected features. It learned from pre-validated scores: selection and "
-            f"regression were repeated in up to {INNER_FOLDS} inner folds of patients, and each nodule was scored by "
-            "the fit that had not seen its patient."
-        )
-    return text

@@ -80,7 +80,7 @@ class HabitatRecipe(HabitatOptions, Recipe):
     def fit_seconds(self, nodules: int) -> float:
         return len(self.classifiers) * (0.3 + nodules / 200) if self.studying else 0.3
 
-    def methods_text(self) -> str:
+    def methods_text(self, data: Dataset, plan: SplitPlan, validations: Sequence[Validation]) -> str:
         sentences = [
             "CT was resampled linearly to 1 mm, and each nodule divided into four habitats by Local Moran's I over "
             f"neighbours within {self.habitat_radius:g} mm.",
@@ -114,10 +114,13 @@ class HabitatRecipe(HabitatOptions, Recipe):
             metrics |= {"k": self.k, "silhouettes": self._silhouettes}
         return sections, metrics
 
-    def withheld_notes(self, data: Dataset, train: Array, index: Array) -> list[str]:
+    def outside_reasons(self, data: Dataset, train: Array, index: Array) -> list[list[str]]:
         scanners = scanners_of(data)
-        new = np.isin(scanners[index], scanners[train], invert=True).sum()
-        if not (new and self._harmonised):
+        is_new = np.isin(scanners[index], scanners[train], invert=True) & bool(self._harmonised)
+        return [["a new scanner"] if new else [] for new in is_new]
+
+    def withheld_notes(self, data: Dataset, train: Array, index: Array) -> list[str]:
+        if not (new := sum(map(bool, self.outside_reasons(data, train, index)))):
             return []
         return [
             f"The model has no correction for the scanner of {new} of them. Such nodules were scored uncorrected; "

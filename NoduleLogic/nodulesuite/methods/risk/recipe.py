@@ -108,7 +108,7 @@ class RiskRecipe(RiskOptions, Recipe):
         features = data.matrix(list(self._stable)) if self._stable else data.features
         return {f"Logistic regression, {features.shape[1]} features": features}
 
-    def methods_text(self) -> str:
+    def methods_text(self, data: Dataset, plan: SplitPlan, validations: Sequence[Validation]) -> str:
         chosen = self.preprocessing
         view = (
             f"only the nodule's own slices and {chosen.rim_mm:g} mm round it in-plane"

@@ -85,6 +85,9 @@ class RulesAnalysis(ReportedAnalysis):
     def model_summary(self) -> ModelSummary:
         return {**self.folder.summary(), "probability_column": self.rules.column, "probability_title": self.rules.title}
 
+    def gives_range(self, row: Mapping[str, Cell]) -> bool:
+        return row.get("rule_score_low") != row.get("rule_score_high")
+
     def probabilities(self, row: Mapping[str, Cell]) -> list[float] | str:
         """With an unknown finding, from the middle of the score's range."""
         if row.get(f"{self.rules.column}_low") is None:

@@ -20,11 +20,11 @@ from nodulesuite.learning.data.independence import add_value_hashes, hashed_colu
 from nodulesuite.learning.data.labelled import LabelledCohort
 from nodulesuite.learning.data.leaks import repeats_label
 from nodulesuite.learning.data.loader import Loader
-from nodulesuite.learning.data.plain_table import feature_columns, load_table
+from nodulesuite.learning.data.plain_table import about_chosen, feature_columns, load_table, refuse_leaks
 from nodulesuite.learning.fitting.learner import Learner
 from nodulesuite.learning.fitting.validation import SplitPlan, Validation
 from nodulesuite.learning.manuscript.record import ModelFacts
-from nodulesuite.learning.recipe import Recipe, has_whole_scans
+from nodulesuite.learning.recipe import Recipe, about_fits, has_whole_scans
 from nodulesuite.methods.rules import study
 from nodulesuite.methods.rules.analysis import SHIPPED_MODEL, RuleModel
 from nodulesuite.methods.rules.facts import rules_facts
@@ -37,7 +37,7 @@ from nodulesuite.methods.rules.features import (
     rule_features,
 )
 from nodulesuite.methods.rules.fusion import Miner
-from nodulesuite.methods.rules.learner import RulesLearner
+from nodulesuite.methods.rules.learner import FittedRules, RulesLearner
 from nodulesuite.methods.rules.options import RulesOptions
 from nodulesuite.methods.rules.predictors import USUAL, field_from_values
 from nodulesuite.methods.rules.ruleset import RuleSet
@@ -84,6 +84,7 @@ class RulesRecipe(RulesOptions, Recipe):
             names = list(dict.fromkeys([*names, *(self.published.features if self.published else [])]))
             narrowing = stable.narrow(names, None) if stable else None
             labelled = load_table(source, sheet, narrowing.names if narrowing else names, self._findings)
+            refuse_leaks(labelled)
         labelled.narrowing = narrowing
         self._title = f"Probability of {label} {labelled.data.classes[1]}"
         add_value_hashes(labelled, hashed_columns(labelled.data.feature_names))
@@ -119,7 +120,7 @@ class RulesRecipe(RulesOptions, Recipe):
         mined = self.studying or not self.published
         return 1 + nodules / 150 if mined else 0.1
 
-    def methods_text(self) -> str:
+    def methods_text(self, data: Dataset, plan: SplitPlan, validations: Sequence[Validation]) -> str:
         margin = self._preprocessing.get("margin_voxels")
         origin = (
             f"PyRadiomics features (bin width 25, no resampling) were computed with {margin} voxels of image "
@@ -139,8 +140,8 @@ class RulesRecipe(RulesOptions, Recipe):
             "published ones."
         )
         return (
-            f"{origin}{findings} {refit if self.published and not self.studying else mining} All of this was repeated "
-            "within each fold. While mining, a missing value took the median, and a predictor missing in "
+            f"{origin}{findings} {refit if self.published and not self.studying else mining} {about_fits(plan)} "
+            "While mining, a missing value took the median, and a predictor missing in "
             "over a fifth of nodules was dropped. A nodule with an unknown finding was judged at the middle "
             "of its score's range."
         )
@@ -152,6 +153,13 @@ class RulesRecipe(RulesOptions, Recipe):
         self, data: Dataset, plan: SplitPlan, validations: Sequence[Validation]
     ) -> tuple[list[Section], Mapping[str, object]]:
         return study.sections(data, plan, validations[0])
+
+    def terminal_lines(self, validation: Validation) -> list[str]:
+        """Of a plain table, whose features were guessed from its columns."""
+        fitted = validation.fitted
+        if self._preprocessing or not isinstance(fitted, FittedRules):
+            return []
+        return about_chosen([name for name in fitted.ruleset.features if name not in fitted.learner.finding_terms])
 
     def scope(self, data: Dataset, train: Array) -> Scope:
         """Refitting keeps the published thresholds, so it can narrow their scope but never widen it."""

@@ -27,7 +27,7 @@ def score_table(folder: ModelFolder, source: CohortSource, sheet: Sheet, *, igno
     model, hashed = RuleModel(folder), folder.model.training.get("hashed_columns", [])
     hashed = hashed if all(name in sheet for name in hashed) else []
     fields = {name: FIELDS[name] for name in ("nodule_type", "contrast", "slice_mm", "scanner")} | model.fields
-    table = load_table(source, sheet, list(dict.fromkeys([*model.features, *hashed])), fields, with_splits=False)
+    table = load_table(source, sheet, list(dict.fromkeys(model.features)), fields, with_splits=False, hashed=hashed)
     add_value_hashes(table, hashed)
     table = with_findings(table, model.fields)
     data, scope = table.data, folder.model.scope

@@ -74,7 +74,7 @@ class SlicegraphRecipe(SlicegraphOptions, Recipe):
     def facts(self, data: Dataset, plan: SplitPlan, validations: Sequence[Validation]) -> ModelFacts:
         return slicegraph_facts(self.learner(), validations[0])
 
-    def methods_text(self) -> str:
+    def methods_text(self, data: Dataset, plan: SplitPlan, validations: Sequence[Validation]) -> str:
         chosen = self._preprocessing
         view = (
             f"only {chosen.rim_mm:g} mm of image round the nodule"
