@@ -75,7 +75,7 @@ def test_a_model_has_the_figures_of_its_evaluation_and_volume_is_not_fitted(tabl
     of_women = results.metrics["by"]["sex"]["female"]["models"]["b"]
     assert of_women["auc"] == pytest.approx(roc_auc_score(truth[women], [rows[n]["b"] for n in women]))
     first = results.tables["differences"].rows[0]
-    assert (first["comparisons"], first["verdict"]) == (3, "a is ahead")
+    assert (first["comparisons"], first["verdict"]) == (3, "a is ahead, if independent")
     assert "Whether it has seen these patients cannot be checked" in repr(results)
     assert first["auc_difference"] == pytest.approx(found["a"]["auc"] - found["b"]["auc"])
 
@@ -249,3 +249,9 @@ def test_the_files_hold_the_results_and_name_no_folder(on_images):
         assert "Volume alone" in text
         assert out.parent.name not in text
         assert STORED.name not in text
+
+
+def test_a_baseline_that_scored_nothing_is_not_said_to_be_turned_round(table, tmp_path):
+    said = repr(nodulesuite.compare([linear_model(tmp_path, "a", "a")], table, label="label", positive="benign"))
+    assert "Brock: It scored none" in said
+    assert "turned round" not in said

@@ -1,6 +1,7 @@
 """The manuscript of real runs, on cohorts in which every kind of thing goes wrong."""
 
 from collections import Counter
+from unittest.mock import Mock
 
 import numpy as np
 import openpyxl
@@ -83,6 +84,13 @@ def test_a_cohort_that_is_too_small_is_called_so_everywhere(model, table):
     assert "The cohort is too small" in (folder / "report.html").read_text(encoding="utf-8")
     clear = {row[0]: row[2] for row in sheet_of(folder, "CLEAR")}
     assert [clear[str(item)] for item in (16, 19, *range(21, 27))] == [None] * 8
+
+
+def test_the_rows_found_are_those_of_the_file(table, monkeypatch, caplog):
+    monkeypatch.setattr("nodulesuite.learning.experiment.make_plan", Mock(side_effect=KeyboardInterrupt))
+    with caplog.at_level("INFO", "nodulesuite"), pytest.raises(KeyboardInterrupt):
+        nodulesuite.train("features", table, table.with_name("stopped"), exclude="unsure", **QUICK)
+    assert "Found 120 rows. Most features are blank in 2, which leaves 118." in caplog.text
 
 
 def test_a_run_without_a_baseline_speaks_of_none_and_gives_each_sets_auc(model, table):

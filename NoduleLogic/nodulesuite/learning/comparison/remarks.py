@@ -8,26 +8,27 @@ from nodulesuite.learning.comparison.scores import Scores
 from nodulesuite.learning.comparison.sets import COMMON, ComparedSet, Pair, Sample
 from nodulesuite.learning.comparison.unscored import about_coverage
 from nodulesuite.learning.data.scope_reasons import reasons_sentence
-from nodulesuite.learning.evaluate import scanner_remarks
+from nodulesuite.learning.evaluate import ALL, scanner_remarks
 
 EACH_MODEL = "Each of your models"
 
 
-def about_entrants(whole: ComparedSet, cohort: Question, *, ignore_scope: bool) -> list[str]:
+def about_entrants(main: ComparedSet, cohort: Question, *, ignore_scope: bool) -> list[str]:
     """A line for each thing to know of the entrants, after the titles of all those that it holds for."""
     titles_by_remark = defaultdict(list)
-    for scores, title in whole.titles.items():
+    for scores, title in main.titles.items():
+        outside = reasons_sentence(scores.outside, ignore_scope=ignore_scope)
         remarks = [
-            about_coverage(whole, scores),
-            reasons_sentence(scores.outside, ignore_scope=ignore_scope),
+            about_coverage(main, scores),
+            f"In all the sets together: {outside}" if outside and main.name != ALL else outside,
             _about_classes(scores, cohort),
-            _about_reversal(whole, scores),
-            *_about_model(whole, scores),
+            _about_reversal(main, scores),
+            *_about_model(main, scores),
             *scores.caveats,
         ]
         for remark in filter(None, remarks):
             titles_by_remark[remark].append(title)
-    own = [title for scores, title in whole.titles.items() if scores.entrant.saved]
+    own = [title for scores, title in main.titles.items() if scores.entrant.saved]
     return [
         f"{EACH_MODEL if titles == own and len(own) > 1 else '; '.join(titles)}: {remark}"
         for remark, titles in titles_by_remark.items()
@@ -50,20 +51,20 @@ def _about_classes(scores: Scores, cohort: Question) -> str:
     return f"It predicts '{entrant.predicts}'. To judge it on '{cohort}', its classes are counted by name: {counted}."
 
 
-def _about_reversal(whole: ComparedSet, scores: Scores) -> str:
-    found = (sample.figures[scores] for sample in whole.subsets.values() if scores in sample.figures)
+def _about_reversal(main: ComparedSet, scores: Scores) -> str:
+    found = (sample.figures[scores] for sample in main.subsets.values() if scores in sample.figures)
     interval = next((figures["auc_ci"] for figures in found), None)
     if not interval or interval[1] >= 0.5:
         return ""
     return "It ranks these nodules the wrong way round. Check that the cohort's positive class means what its own does."
 
 
-def _about_model(whole: ComparedSet, scores: Scores) -> list[str]:
-    saved, index = scores.entrant.saved, scores.among(whole.within)
+def _about_model(main: ComparedSet, scores: Scores) -> list[str]:
+    saved, index = scores.entrant.saved, scores.among(main.within)
     if not (saved and scores.independence and len(index)):
         return []
     unfit = f"Its probabilities are not to be relied on. {saved.folder.unfitness}" if saved.folder.unfitness else ""
-    return [unfit, *scanner_remarks(saved.folder, whole.cohort.labelled, index), scores.independence.verdict(index)]
+    return [unfit, *scanner_remarks(saved.folder, main.cohort.labelled, index), scores.independence.verdict(index)]
 
 
 def conclusions(compared: ComparedSet) -> list[str]:
