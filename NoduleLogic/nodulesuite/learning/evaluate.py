@@ -149,6 +149,8 @@ def evaluate_model(
     shown = [*held_out] if seen.any() else [*held_out, ALL]
     others = {_marked(name, independence, parts[name]): sets[name] for name in shown if name != first}
     lines += other_set_lines(model.name, others)
+    if held_out and seen.any():
+        lines.append(f"Only in the report: all {len(known)} nodules together, which are {SEEN} of training.")
     lines += [*left_out, *remarks, *paper.cautions]
     summary = Summary(lines, "\nThe report is in {}", failed=len(labelled.failures))
     return Assessment(summary, stored, predictions, about_key, tables)
