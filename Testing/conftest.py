@@ -49,6 +49,12 @@ def data():
 
 
 @pytest.fixture
+def scans_read_however_few(monkeypatch):
+    """For a fault that shows only in the images. A training would refuse so few rows before it reads any."""
+    monkeypatch.setattr("nodulesuite.learning.experiment.require_sets", lambda *_: None)
+
+
+@pytest.fixture
 def chest():
     """A scan and its label map, with a subsolid, a solid and a small nodule."""
     return make_scan()

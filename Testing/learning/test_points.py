@@ -49,6 +49,7 @@ def test_training_counts_each_nodule_once_and_says_what_was_not_found(cohort, tm
     assert len(list((tmp_path / "judged" / "outlines").rglob("*.seg.nrrd"))) == len(saved)
 
 
+@pytest.mark.usefixtures("scans_read_however_few")
 def test_one_nodule_with_two_labels_is_refused(cohort):
     _, first, again, *others = read_csv(cohort)
     conflict = write_csv(cohort.with_name("conflict.csv"), [first, again | {"label": "1"}, *others[:3]])

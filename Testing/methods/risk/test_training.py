@@ -99,6 +99,7 @@ def test_a_cohort_that_would_mislead_is_refused(trained, tmp_path, capsys, chang
     assert not (tmp_path / "m").exists()
 
 
+@pytest.mark.usefixtures("scans_read_however_few")
 def test_one_scan_under_two_patients_and_an_existing_model_are_refused(trained, tmp_path, capsys):
     cohort, model = trained
     rows = read_csv(cohort)

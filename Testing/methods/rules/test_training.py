@@ -200,6 +200,7 @@ def test_mined_rules_are_applied_like_the_published_ones_and_ask_for_their_findi
     assert float(read_csv(tmp_path / "out" / "nodules.csv")[0]["rule_probability_low"]) == pytest.approx(expit(yes[0]))
 
 
+@pytest.mark.usefixtures("scans_read_however_few")
 def test_the_published_rules_are_not_refitted_on_crops_that_change_their_features(tmp_path, capsys):
     rows = []
     for n in range(2):
