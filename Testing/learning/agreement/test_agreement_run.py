@@ -67,6 +67,11 @@ def test_the_wider_reader_shows_as_a_bias_and_subgroups_add_up(results):
     assert {name: part["nodules"] for name, part in results.metrics["by"]["centre"].items()} == {"a": 4, "b": 3}
 
 
+def test_only_the_limits_of_volume_are_in_per_cent(results):
+    (line,) = [line for line in str(results).splitlines() if "Volume" in line]
+    assert (line.split()[:3], line[-1]) == (["Volume,", "mm³", "ICC"], "%")
+
+
 def test_the_folder_and_its_table_of_iccs_give_the_stable_features(folder, results):
     expected = [row["feature"] for row in results.rows[4:] if row["icc"] is not None and row["icc"] >= 0.75]
     assert 0 < len(expected) < 107

@@ -19,10 +19,13 @@ from nodulesuite.learning.data.runs import run_hashes
 from nodulesuite.learning.fitting.validation import make_plan, validate
 from nodulesuite.learning.withheld import outside_note, outside_reasons
 from nodulesuite.methods.features.characteristics import characteristics_section
+from nodulesuite.methods.features.definition import Definition
+from nodulesuite.methods.features.learner import FeaturesLearner
 from nodulesuite.methods.features.nomogram import draw_nomogram, nomogram_scales
 from nodulesuite.methods.features.odds import odds_ratios, odds_table
 from nodulesuite.methods.features.predictors import Coding, Predictor
 from nodulesuite.methods.features.recipe import FeaturesRecipe
+from nodulesuite.methods.features.wording import facts_of
 from nodulesuite.methods.rules.recipe import RulesRecipe
 from nodulesuite.progress import silent
 from nodulesuite.running.pool import Workers
@@ -121,7 +124,7 @@ def test_the_reference_is_the_named_category_or_else_that_of_absence(tmp_path):
 
 
 def test_a_column_of_ticks_is_asked_for_its_noes(tmp_path):
-    with pytest.raises(InputError, match="yes in 40 .* blank in the other 80.* Write no"):
+    with pytest.raises(InputError, match=r"yes in 40 .* blank in the other 80.* Write no"):
         load(tmp_path, table_rows(Tick=lambda n, label: "" if n % 3 else "yes"), ["tick"])
 
 
@@ -175,3 +178,13 @@ def test_columns_that_only_recognise_rows_are_not_called_features(tmp_path, capl
     sheet = read_labelled_sheet(source.sheet, "label")
     load_table(source, sheet, ["original_glcm_Idmn"], {}, hashed=["original_shape_Flatness"])
     assert "'original_glcm_Idmn' as features, 'original_shape_Flatness' as a check" in caplog.text
+
+
+def test_a_parameter_files_settings_are_told_as_they_act():
+    setting = {"resampledPixelSpacing": [1, 1, 0], "interpolator": "sitkLinear", "force2D": True}
+    stored = {"setting": setting, "imageType": {"LoG": {"sigma": [1.0]}}, "featureClass": {"glcm": []}}
+    facts = facts_of(FeaturesLearner(classifier="svm", candidates=["one"], definition=Definition("", stored)))
+    assert facts.preprocessing.startswith("Images were resampled to 1 mm along x, 1 mm along y, with")
+    assert facts.preprocessing.endswith("The spacing along z was left as it was.")
+    assert "in 2D" in facts.extraction
+    assert "LoG (sigma [1.0])" in facts.filters

@@ -19,6 +19,7 @@ from nodulesuite.learning.data.source import CohortSource
 from nodulesuite.methods.features.analysis import FeaturesAnalysis
 from nodulesuite.methods.features.clinical import clinical_predictors
 from nodulesuite.methods.features.definition import CROPPED, WHOLE, Definition
+from nodulesuite.methods.features.evaluation import describe_cohort
 from nodulesuite.progress import silent
 from nodulesuite.running.pool import Workers
 
@@ -81,6 +82,10 @@ def test_evaluation_sees_the_numbers_that_training_saw_and_counts_what_it_fills_
         seen = np.array([one["numbers"][coding.predictor.name] for one in details], float)
         assert np.nanpercentile(seen, [0, 50, 100]) == pytest.approx([coding.low, coding.usual, coding.high])
     assert analysis.cohort_remarks(details)[0].startswith("1 of 27 nodules lack a predictor (CEA (ng/mL): 1)")
+    described = describe_cohort(model, labelled, {"training": np.arange(len(details))})
+    assert described.missing == analysis.cohort_remarks(details)[0]
+    cells = [row[2:4] for row in described.section.tables[0].rows]
+    assert cells == [[row["negative"], row["positive"]] for row in results.tables["characteristics"].rows]
 
 
 def test_the_sheets_column_comes_before_our_measurement_in_training_and_in_use(trained):

@@ -135,8 +135,9 @@ def score_table(folder: ModelFolder, source: CohortSource, sheet: Sheet, *, igno
 
 def _with_log_volume(sheet: Sheet) -> Sheet:
     """Our own tables have the volume, but not its logarithm."""
-    if LOG_VOLUME in sheet or "volume_mm3" not in sheet:
+    if LOG_VOLUME in sheet:
         return sheet
+    sheet.require("volume_mm3")
     volumes = [parse_number(row["volume_mm3"]) or 0 for row in sheet.rows]
     cells = [repr(math.log2(volume)) if volume > 0 else "" for volume in volumes]
     return sheet.with_column(LOG_VOLUME, sheet.key_of("volume_mm3"), cells)

@@ -108,7 +108,7 @@ class RunNarrative:
             if LOGISTIC in self._classifiers:
                 sentences.append(self._logistic())
             sentences += [
-                classifier_sentence(name).replace("The classifier was", "One was")
+                classifier_sentence(name).replace(f"classifier was {CLASSIFIERS[name]},", f"{CLASSIFIERS[name]} was")
                 for name in self._classifiers
                 if name != LOGISTIC
             ]
