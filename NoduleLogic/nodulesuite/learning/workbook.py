@@ -53,7 +53,7 @@ def _caption(section: Section, table: Table) -> str:
 
 
 def _sheet_name(count: int, caption: str) -> str:
-    """Its number keeps it apart from the others. Excel allows few letters, so each part of the caption gets a share."""
+    """Its number keeps it apart from the others. Excel allows few letters, so whole words go before any is cut short."""
     parts: list[list[str]] = []
     for part in caption.split(": "):
         words = re.findall(r"[\w%+.-]+", part)
@@ -67,13 +67,12 @@ def _sheet_name(count: int, caption: str) -> str:
         return f"{count} {text[:1].upper()}{text[1:]}".strip()
 
     while len(name().encode("utf-16-le")) > 2 * MAX_SHEET_NAME:
-        longest = max(parts, key=lambda part: len(" ".join(part)))
-        if len(longest) > 1:
-            longest.pop()
-        elif len(longest[0]) > 1:
-            longest[0] = longest[0][:-1]
+        if phrases := [part for part in parts if len(part) > 1]:
+            max(phrases, key=lambda part: len(" ".join(part))).pop()
+        elif len(parts) > 1:
+            parts.pop(0)
         else:
-            parts.pop()
+            parts[0] = [parts[0][0][:-1]]
     return name()
 
 
