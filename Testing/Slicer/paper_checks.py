@@ -3,6 +3,7 @@
 import html
 import json
 import sys
+import time
 from pathlib import Path
 from unittest import mock
 
@@ -81,7 +82,10 @@ def run_job(panel, section, output):
     wait_until(lambda: job.ui.remarks.visibleRegion().boundingRect() == job.ui.remarks.rect or not job.worker)
     assert job.worker, job.ui.message.text
     screenshot(f"Running-{output}")
-    return finish(job)
+    message = finish(job)
+    wait_until(lambda: job.ui.message.visibleRegion().contains(qt.QPoint(1, 1)))
+    screenshot(f"Finished-{output}")
+    return message
 
 
 def settle(panel):
@@ -157,6 +161,18 @@ def check_the_three_models_are_trained_with_no_more_options():
     look(panel, "Trained", ui.tables)
 
 
+def check_a_tick_and_a_jobs_text_do_not_pass_to_another_cohort():
+    panel, ui, form = open_train()
+    (FOLDER / "other.csv").write_text("patient,image,mask,sex,long_axis_mm\n1,a.nrrd,b.nrrd,F,9\n")
+    ui.cohort.currentPath = str(FOLDER / "other.csv")
+    assert (form.clinical.ticked, panel.train.job.ui.message.text) == (["sex"], "")
+    assert "not on offer here: Age (years); Smoking; Long axis (mm), from the images" in form.clinical.note.text
+    assert "no such column" in ui.label.lineEdit().toolTip
+    look(panel, "OtherCohort", ui.section)
+    ui.cohort.currentPath = str(FOLDER / "paper.xlsx")
+    assert (form.clinical.ticked[-1], ui.label.lineEdit().styleSheet) == ("long_axis_mm", "")
+
+
 def add_folder(form, path):
     with mock.patch.object(stored_lists, "qt") as stand_in:
         stand_in.QFileDialog.getExistingDirectory.return_value = str(path)
@@ -196,7 +212,7 @@ def check_the_model_asks_for_its_findings_beside_the_shipped_scores():
     assert box.result.font.strikeOut()
     settle(panel)
     assert box.result.text.startswith("Probability that histology is IAC: ")
-    assert "Still unknown: Age (years); Smoking." in box.result.text
+    assert "Still unknown: Age; Smoking." in box.result.text
     for key in ("Segment_1", "Segment_2"):
         assert any(mark in cell_of(panel, key, 4).text() for mark in (" to ", "2 unknown"))
     panel.results.export(FOLDER / "unknown.csv")
@@ -212,12 +228,50 @@ def check_the_model_asks_for_its_findings_beside_the_shipped_scores():
     assert panel.inputs.of_scan["age"].widget.text == "61"
     assert [panel.results.rows[key]["features_unknown"] or "" for key in ("Segment_1", "Segment_2")] == ["", "Smoking"]
     look(panel, "ModelOffers", panel.nodules.table)
-    click_button(panel.card.offers["smoking"])
+    click_box(panel.card.for_all["smoking"])
     settle(panel)
-    assert ("unknown" in box.result.text, panel.card.offers["smoking"].enabled) == (False, False)
+    assert [row["features_unknown"] or "" for row in panel.results.rows.values()] == ["", ""]
     assert "Brock" in panel.own.facts.text
     panel.results.export(FOLDER / "known.csv")
     look(panel, "ModelKnows", box.widget)
+
+
+def check_a_field_keeps_its_place_and_its_typing_while_results_arrive():
+    panel = open_panel("NoduleRisk")
+    age, area = panel.feature_model.questions.editors["age"], scroll_area_of(panel.widget)
+    qt.QApplication.setActiveWindow(slicer.util.mainWindow())
+    area.ensureWidgetVisible(age.widget)
+    age.widget.setFocus()
+    pause()
+    tops = set()
+    # Without an age, the list and the guideline's answer have other texts.
+    age.widget.text = ""
+    age.widget.editingFinished()
+    age.widget.insert("6")
+    end = time.monotonic() + 120
+    while time.monotonic() < end and not panel.results.nodule.row["features_unknown"]:
+        pause(0.02)
+        tops.add(age.widget.mapToGlobal(qt.QPoint(0, 0)).y())
+    assert (age.widget.hasFocus(), get_finding(age.holder, "age"), len(tops)) == (True, "", 1), tops
+    age.widget.insert("1")
+    age.widget.editingFinished()
+    settle(panel)
+    assert (get_finding(age.holder, "age"), panel.results.nodule.row["features_unknown"] or "") == ("61.0", "")
+    type_in(age, "61 kg")
+    assert "is '61 kg'. Give a number" in panel.feature_model.questions.complaint.text
+    assert "Correct or clear" in panel.results.ui.stale.text
+    type_in(age, "61")
+    settle(panel)
+
+
+def check_another_models_numbers_are_struck_out():
+    panel = open_panel("NoduleRisk")
+    for folder, is_other in ((FOLDER / "trio" / "clinical", True), ("", True), (FOLDER / "trio", False)):
+        panel.ui.model.currentPath = str(folder)
+        pause()
+        fonts = [cell_of(panel, "Segment_1", 4).font(), panel.feature_model.result.font, panel.own.facts.font]
+        assert [font.strikeOut() for font in fonts] == [is_other] * 3
+        assert ("no longer" in panel.feature_model.title.text, not panel.results.ui.export.enabled) == (is_other,) * 2
 
 
 def check_the_model_is_in_the_report():
@@ -253,7 +307,7 @@ def check_findings_and_settings_stay_with_the_scene_and_reach_no_other_patient()
     assert not panel.feature_model.widget.visible
     click_button(panel.job.ui.run)
     settle(panel)
-    assert "Still unknown: Age (years); sex; Smoking." in panel.feature_model.result.text
+    assert "Still unknown: Age; Sex; Smoking." in panel.feature_model.result.text
     assert panel.card.editors["smoking"].widget.currentText == "unknown"
 
 
@@ -275,7 +329,7 @@ def check_a_batch_applies_the_model_and_its_case_gives_the_same_probability():
     panel.train.ui.section.collapsed = True
     batch.ui.all_analyses.checked, batch.ui.cohort.currentPath = False, str(FOLDER / "paper.xlsx")
     run_job(panel, batch, "batch")
-    assert (headings(batch.ui.table)[-1], batch.other_settings.text) == ("Model 'trio' (research)", "")
+    assert (headings(batch.ui.table)[3], batch.other_settings.text) == ("Model 'trio' (research)", "")
     batch.ui.table.selectRow(0)
     click_button(batch.ui.open_case)
     click_button(panel.job.ui.run)

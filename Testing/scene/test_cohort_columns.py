@@ -14,6 +14,7 @@ def test_ids_files_and_the_label_are_no_predictors_and_a_column_replaces_our_mea
     columns = columns_of(tmp_path, row, ["benign", "Malignant", "malignant", "", "unknown"])
     offered = list(columns.predictors("Result"))
     assert (offered[:3], "nodule_type" in offered) == (["CEA, ng/ml", "Nodule type", "volume_mm3"], False)
+    assert columns.predictors("Result")["log2_volume_mm3"] == "Log2 of volume (mm³), from the images"
     assert list(columns.subgroups("Result")) == ["CEA, ng/ml", "Nodule type", "long_axis_mm", "slice_mm"]
     assert (columns.has_images, columns.has_several_classes("Result")) == (True, False)
 

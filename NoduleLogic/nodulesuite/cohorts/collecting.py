@@ -4,6 +4,7 @@ import contextlib
 import datetime
 import shutil
 import tempfile
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import numpy as np
 from nodulesuite.cohorts.cohort import read_cohort_sheet
 from nodulesuite.cohorts.headings import meaning_of
 from nodulesuite.cohorts.ids import id_of_voxels
-from nodulesuite.cohorts.sheet import Row, Sheet
+from nodulesuite.cohorts.sheet import Row, Sheet, column_key
 from nodulesuite.cohorts.tables import write_table
 from nodulesuite.core.segments import FAILED, cut_segments
 from nodulesuite.errors import InputError
@@ -26,8 +27,11 @@ from nodulesuite.imaging.outline_source import READER, SOURCE_TAGS
 from nodulesuite.imaging.volume import Volume
 
 
-def add_to_cohort(path: Path, case: Case, patient: str, date: str = "") -> int:
-    """Add a row for each nodule, and return how many. The scan's id comes from its voxels, so it names no one."""
+def add_to_cohort(path: Path, case: Case, patient: str, date: str = "", headings: Iterable[str] = ()) -> int:
+    """Add a row for each nodule, and return how many. The scan's id comes from its voxels, so it names no one.
+
+    `headings` are the user's own spellings, for any of the findings that need a new column.
+    """
     if path.suffix.lower() not in (".csv", ".xlsx"):
         raise InputError("End the cohort file's name in .csv or .xlsx.")
     if not patient.strip():
@@ -64,7 +68,7 @@ def add_to_cohort(path: Path, case: Case, patient: str, date: str = "") -> int:
             _write_mask(path.parent / mask, outline)
             files = {"nodule": nodule.name, "image": (folder / "ct.nrrd").as_posix(), "mask": mask.as_posix()}
             rows.append({**names, **files, **nodule.findings})
-        _append(path, sheet, rows)
+        _append(path, sheet, rows, {column_key(heading): heading for heading in headings})
     except OSError:
         shutil.rmtree(path.parent / folder, ignore_errors=True)
         raise
@@ -99,7 +103,7 @@ def _takes_our_values(sheet: Sheet, name: str) -> bool:
     return meaning is not None and not meaning.note.summary
 
 
-def _append(path: Path, sheet: Sheet | None, rows: list[dict[str, str | float]]) -> None:
+def _append(path: Path, sheet: Sheet | None, rows: list[dict[str, str | float]], headings: Mapping[str, str]) -> None:
     """Rewriting loses a title row or formatting, so a file that has any is first copied."""
     titles = dict(sheet.titles) if sheet else {}
     old = [{title: row[key] for key, title in titles.items()} for row in sheet.rows] if sheet else []
@@ -115,5 +119,8 @@ def _append(path: Path, sheet: Sheet | None, rows: list[dict[str, str | float]])
                     cells[titles.setdefault(name, name)] = row[name]
             else:
                 rows = [{key if own == name else own: value for own, value in row.items()} for row in rows]
-    new = [{titles.setdefault(key, key): value for key, value in row.items() if value != ""} for row in rows]
+    new = [
+        {titles.setdefault(key, headings.get(key, key)): value for key, value in row.items() if value != ""}
+        for row in rows
+    ]
     write_table(path, list(titles.values()), [*old, *new])

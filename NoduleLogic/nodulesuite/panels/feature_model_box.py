@@ -21,7 +21,7 @@ from nodulesuite.panels.widgets import show_text, strike_out
 from nodulesuite.scene import marks
 
 # A longer name would push the column out of the panel.
-LETTERS_IN_HEADING = 8
+LETTERS_IN_HEADING = 9
 
 
 class FeatureModelBox:
@@ -29,6 +29,8 @@ class FeatureModelBox:
 
     def __init__(self, results: ResultsSection, chosen: ModelSection) -> None:
         self.results, self.chosen = results, chosen
+        # The fingerprint of a model, and its `_control_titles`.
+        self._titles: tuple[str, dict[str, str]] = ("", {})
         self.widget = qt.QWidget()
         layout = qt.QVBoxLayout(self.widget)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -36,7 +38,8 @@ class FeatureModelBox:
         self.questions = QuestionBox(elsewhere=BESIDE_PICTURE)
         for label in (self.title, self.result, self.caveat):
             label.wordWrap, label.textInteractionFlags = True, qt.Qt.TextSelectableByMouse
-        for widget in (self.title, self.result, self.questions.widget, self.caveat):
+        # The result changes its length with each entry, so it stands below the fields.
+        for widget in (self.title, self.questions.widget, self.result, self.caveat):
             layout.addWidget(widget)
         bold, italic = self.title.font, self.caveat.font
         bold.setBold(True)
@@ -50,19 +53,22 @@ class FeatureModelBox:
         if nodule is None or model is None:
             self.questions.show(None, [], {})
             return
-        show_text(self.title, _("Model '{}' (research)").format(model["name"]))
-        show_text(self.result, "\n".join(_about_result(nodule.row, model)))
+        folder = self.chosen.folder
+        # The results may be those of another model than the chosen one, even of the same name.
+        is_chosen = folder is not None and folder.summary()["fingerprint"] == model["fingerprint"]
+        if folder and is_chosen and self._titles[0] != model["fingerprint"]:
+            self._titles = (model["fingerprint"], _control_titles(folder))
+        title = _("Model '{}' (research)") if is_chosen else _("Model '{}', which is no longer the chosen one")
+        show_text(self.title, title.format(model["name"]))
+        show_text(self.result, "\n".join(_about_result(nodule.row, model, self._titles[1] if is_chosen else {})))
         strike_out([self.result], is_stale=self.results.is_stale)
         show_text(self.caveat, model["card"].get(UNFIT) or model["card"].get("What it is not", ""))
-        self._ask(nodule.row, model)
+        self._ask(nodule.row, [name for name in self.chosen.findings if name in FIELDS] if is_chosen else [])
 
     def leave(self) -> None:
         """It draws nothing in the views."""
 
-    def _ask(self, row: ShownRow, model: ModelSummary) -> None:
-        """The results may be those of another model than the chosen one, whose findings would not change them."""
-        is_chosen = self.chosen.folder and self.chosen.folder.summary()["fingerprint"] == model["fingerprint"]
-        names = [name for name in self.chosen.findings if name in FIELDS] if is_chosen else []
+    def _ask(self, row: ShownRow, names: list[str]) -> None:
         volume, segmentation = selection().settings.inputs
         segment = marks.segments_of(segmentation).get(str(row["segment_id"]))
         holders = {name: volume if is_of_scan(name) else segment for name in names}
@@ -88,6 +94,12 @@ def feature_cell(row: ShownRow, model: ModelSummary) -> dict[str, ListCell]:
     return {heading: ListCell(text, note, row.get("features_probability_high"))}
 
 
+def _control_titles(folder: ModelFolder) -> dict[str, str]:
+    """By the title that a model gives a usual finding, that of its control."""
+    predictors = [coding.predictor for coding in FeatureModel.open(folder).clinical]
+    return {one.title: FIELDS[one.name].title for one in predictors if one.name in FIELDS}
+
+
 def _shortened(word: str) -> str:
     half = LETTERS_IN_HEADING // 2
     return word if len(word) <= LETTERS_IN_HEADING else f"{word[: half - 1]}\u2026{word[-half:]}"
@@ -97,11 +109,15 @@ def _unknown(row: ShownRow) -> list[str]:
     return str(row["features_unknown"]).split("; ") if row.get("features_unknown") else []
 
 
-def _about_result(row: ShownRow, model: ModelSummary) -> list[str]:
-    value = ", ".join(filter(None, [probability_range(row), scope_note(row, LOW.name, "features_scope")]))
+def _about_result(row: ShownRow, model: ModelSummary, control_titles: Mapping[str, str]) -> list[str]:
+    value, unknown = probability_range(row), [control_titles.get(title, title) for title in _unknown(row)]
+    if unknown and value == probability(row[LOW.name]):
+        value = _("{} at both ends of its range").format(value)
+    value = ", ".join(filter(None, [value, scope_note(row, LOW.name, "features_scope")]))
     lines = [f"{model['probability_title']}: {value}"]
     if row.get("features_class"):
-        lines.append(_("Class at the model's threshold: {}").format(row["features_class"]))
-    if unknown := _unknown(row):
+        threshold = probability(model["thresholds"]["youden"])
+        lines.append(_("Class at the model's threshold of {}: {}").format(threshold, row["features_class"]))
+    if unknown:
         lines.append(_("Still unknown: {}. Give these here, or beside the picture.").format("; ".join(unknown)))
     return lines

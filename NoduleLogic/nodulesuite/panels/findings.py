@@ -9,13 +9,16 @@ from slicer.i18n import tr as _
 from nodulesuite.errors import InputError
 from nodulesuite.imaging.findings import Field
 from nodulesuite.panels.keyboard import IS_FINDING
-from nodulesuite.panels.widgets import WARNING_STYLE, Choice, show_text, silenced
+from nodulesuite.panels.place_keeper import KEEPS_PLACE
+from nodulesuite.panels.widgets import WARNING_COLOUR, Choice, show_text, silenced, tooltip
 from nodulesuite.scene.header import kept_header
 from nodulesuite.scene.history import enter_as_step
 from nodulesuite.scene.reading import get_finding
-from nodulesuite.scene.rejected import rejected_entries
+from nodulesuite.scene.rejected import complaint_about, rejected_entries
 
 UNKNOWN = "unknown"
+# Padding would make the field taller, and move those below it.
+REJECTED_STYLE = f"background: {WARNING_COLOUR}; color: black;"
 
 
 class FindingEditor:
@@ -36,6 +39,12 @@ class FindingEditor:
         else:
             self.widget = qt.QLineEdit()
             self.widget.connect("editingFinished()", lambda: self._store(self.widget.text))
+        self.widget.setProperty(KEEPS_PLACE, True)
+
+    @property
+    def complaint(self) -> str:
+        """Why the entry on show was rejected; empty if it was not."""
+        return complaint_about(self.holder, self.field) if self.holder else ""
 
     def show(self, holder: Any) -> None:
         if holder is not self.holder:
@@ -55,7 +64,8 @@ class FindingEditor:
                 self.widget.placeholderText = self._without_entry()
                 if not typing:
                     self.widget.text = rejected or (text.removesuffix(".0") if self.field.limits else text)
-                    self.widget.styleSheet = WARNING_STYLE if rejected else ""
+                    self.widget.styleSheet = REJECTED_STYLE if rejected else ""
+                    self.widget.toolTip = tooltip(self.complaint)
 
     def commit(self) -> None:
         """Keep what is typed but not yet entered, with the scan or the segment for which it was typed."""
@@ -92,14 +102,22 @@ class FindingEditor:
             qt.QTimer.singleShot(0, self.changed)
 
 
-def add_editor(layout: Any, field: Field, changed: Callable[[], None] | None = None) -> FindingEditor:
-    """Add a row to a form layout."""
+def add_editor(
+    layout: Any, field: Field, changed: Callable[[], None] | None = None, beside: Any = None
+) -> FindingEditor:
+    """Add a row to a form layout. `beside` is a widget to stand at its end."""
     editor, label = FindingEditor(field, changed), qt.QLabel()
     # A model's own finding is named after a column of the user's cohort, which may be long.
     label.wordWrap = True
     show_text(label, f"{field.title}:")
     editor.widget.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Fixed)
-    layout.addRow(label, editor.widget)
+    if beside is None:
+        layout.addRow(label, editor.widget)
+    else:
+        line = qt.QHBoxLayout()
+        line.addWidget(editor.widget, 1)
+        line.addWidget(beside)
+        layout.addRow(label, line)
     return editor
 
 

@@ -25,7 +25,7 @@ from nodulesuite.panels.listing import ListCell, scope_note
 from nodulesuite.panels.over_time import OverTimeSection
 from nodulesuite.panels.panel import Panel
 from nodulesuite.panels.train_form import Trainings
-from nodulesuite.panels.widgets import show_text, swatch
+from nodulesuite.panels.widgets import show_text, strike_out, swatch
 from nodulesuite.running.provenance import RunRecord
 from nodulesuite.scene import maps
 
@@ -46,6 +46,10 @@ class HabitatPanel(Panel):
         self.over_time = OverTimeSection(self.take_in_inputs)
         self.add_section(self.over_time)
         self.own.convert.connect("clicked()", self.job.guarded(self._convert))
+
+    def refresh(self) -> None:
+        super().refresh()
+        strike_out([self.own.classes], is_stale=self.results.is_stale and self.own.classes.text != self.no_model)
 
     def show_model(self) -> None:
         super().show_model()

@@ -46,6 +46,8 @@ class InputsSection:
         self.complaint = add_notice(self.ui.scanSection)
         self.header = HeaderBox(self.ui.header, self.ui.headerWarning, self.ui.offerArea)
         self.complaints: list[str] = []
+        # The headings that the model's own findings had in its cohort.
+        self._own_headings: list[str] = []
         # Each segmentation node and segment id that the reader has ticked again.
         self.ticked_again: set[tuple[Any, str]] = set()
         # The CT, and the other CT's segmentation that the reader has just asked for.
@@ -98,6 +100,7 @@ class InputsSection:
         self._show_patient(volume)
         self.ui.edit.enabled = volume is not None
         fields = [*(editor.field for editor in self.of_scan.values()), *of_segments]
+        self._own_headings = [field.title for field in of_segments if field.name not in FIELDS]
         self.complaints = rejected.complaints(slicer.mrmlScene, fields)
         show_text(self.complaint, "\n".join(self.complaints))
 
@@ -120,7 +123,8 @@ class InputsSection:
         application.ensure_writable(path)
         with slicer.util.WaitCursor():
             take_header(volume)
-            count = add_to_cohort(path, read_nodes(volume, segmentation), patient, get_finding(volume, "date"))
+            case, date = read_nodes(volume, segmentation), get_finding(volume, "date")
+            count = add_to_cohort(path, case, patient, date, self._own_headings)
         self.settings.set("cohort", str(path))
         message = _("Added {count} nodules to {path}").format(count=count, path=path)
         if left_out := len(self._segments()) - count:

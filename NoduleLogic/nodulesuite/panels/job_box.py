@@ -32,12 +32,13 @@ QUIET_SECONDS = 1.5
 MESSAGE_LINES, REMARK_LINES = 14, 30
 # By then the panel has made room for new text.
 LAYOUT_SECONDS = 3
+TICK_IGNORE_SCOPE = _('tick "Also judge nodules outside a model\'s scope"')
 # It names both of its colours, since a label with a style sheet does not follow a change of theme.
 ERROR_STYLE = "background: #fbe3d6; color: black; border: none; border-left: 3px solid #d55e00; padding: 4px;"
 
 
 class JobBox:
-    """With `shows_remarks`, what a job says as it goes, such as which columns it uses, stands above its message."""
+    """With `shows_remarks`, what a job says as it goes, such as which columns it uses, stands below its message."""
 
     def __init__(self, title: str, run: Callable[[], None], *, shows_remarks: bool = False) -> None:
         self.widget, self.ui = load_ui("job")
@@ -121,7 +122,7 @@ class JobBox:
             self.say(_("Cancelled."))
 
     def say(self, text: str, *, error: bool = False) -> None:
-        lines = text.splitlines()
+        lines = text.replace("give --ignore-scope", TICK_IGNORE_SCOPE).splitlines()
         if len(lines) > self.message_lines:
             logging.getLogger(__name__).info(text)
             lines[self.message_lines - 2 : -1] = [_("(more in Slicer's log)")]
@@ -154,6 +155,8 @@ class JobBox:
                     self.quietly(lambda: self._finish(results_from(worker)))
                 else:
                     self.guarded(lambda: self.say(self._finish(results_from(worker)) or ""))()
+            if self.shows_remarks:
+                self._bring_into_sight()
             watcher().check()
 
     def _show_remarks(self, worker: Job[Any]) -> None:
@@ -163,13 +166,17 @@ class JobBox:
                 lines[REMARK_LINES - 1 :] = [_("(more in Slicer's log)")]
             if (text := "\n".join(lines)) != self.ui.remarks.text:
                 show_text(self.ui.remarks, text)
-                self._remarked = time.monotonic()
-                self._sight_keeper.follow()
+                self._bring_into_sight()
+
+    def _bring_into_sight(self) -> None:
+        self._remarked = time.monotonic()
+        self._sight_keeper.follow()
 
     def _wanted_in_sight(self) -> Any:
-        """New remarks appear below the button, often at the panel's foot. A reader who has scrolled away is left."""
+        """New text appears below the button, often at the panel's foot. A reader who has scrolled away is left."""
         are_new = time.monotonic() - self._remarked < LAYOUT_SECONDS
-        return self.widget if are_new and not self.ui.progress.visibleRegion().isEmpty() else None
+        watched = self.ui.progress if self.worker else self.ui.run
+        return self.widget if are_new and not watched.visibleRegion().isEmpty() else None
 
     def _show_progress(self, stage: str, done: float, total: float) -> None:
         if self.ui.progress.isHidden():

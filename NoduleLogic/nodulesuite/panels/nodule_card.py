@@ -9,18 +9,21 @@ import qt
 from slicer.i18n import tr as _
 
 from nodulesuite.core.results import NoduleResult
+from nodulesuite.errors import listed
 from nodulesuite.imaging.findings import FIELDS, Field
 from nodulesuite.imaging.volume import Array
 from nodulesuite.panels.description import where_of
-from nodulesuite.panels.findings import UNKNOWN, FindingEditor, add_editor
+from nodulesuite.panels.findings import FindingEditor, add_editor
+from nodulesuite.panels.place_keeper import KEEPS_PLACE
 from nodulesuite.panels.watcher import watcher
-from nodulesuite.panels.widgets import add_button, fill_buttons, load_ui, show_text, strike_out
+from nodulesuite.panels.widgets import add_notice, load_ui, show_text, strike_out
 from nodulesuite.reports.pictures import close_up
 from nodulesuite.scene import marks
 from nodulesuite.scene.drawing import Drawing
-from nodulesuite.scene.history import enter_as_step
+from nodulesuite.scene.history import share_as_step
 from nodulesuite.scene.reading import get_finding
-from nodulesuite.scene.rejected import rejected_entries
+from nodulesuite.scene.rejected import entry_of
+from nodulesuite.scene.shared_findings import set_shared, shared_names, values_of
 
 PICTURE_PIXELS = 112
 # A model's own findings stand there too. The others are under More findings.
@@ -33,9 +36,10 @@ class NoduleCard:
         self.editors: dict[str, FindingEditor] = {}
         self._pictured: object = None
         self._segmentation: Any = None
-        # By finding, the buttons that give a segment's entries to the other segments, and that segment.
-        self.offers: dict[str, Any] = {}
-        self._offered_for: object = None
+        self._segment_id = ""
+        # A model's own finding may be the patient's, like smoking. Only the reader knows, so each has a tick box.
+        self.for_all: dict[str, Any] = {}
+        self.complaint = add_notice(self.ui.others)
         self.ui.more.connect("toggled(bool)", self._show_more)
 
     def show(self, drawing: Drawing, segmentation_node: Any, segment_id: str, fields: Sequence[Field]) -> None:
@@ -44,8 +48,9 @@ class NoduleCard:
         for editor in self.editors.values():
             editor.show(marks.segments_of(segmentation_node).get(segment_id))
         self._show_more()
-        self._segmentation = segmentation_node
-        self._offer_to_others(marks.segments_of(segmentation_node).get(segment_id))
+        self._segmentation, self._segment_id = segmentation_node, segment_id
+        self._show_sharing()
+        show_text(self.complaint, "\n".join(filter(None, (one.complaint for one in self.editors.values()))))
         segment = drawing.segments.get(segment_id)
         self.widget.visible = segment is not None
         show_text(self.ui.title, segment.name if segment else "")
@@ -72,38 +77,43 @@ class NoduleCard:
         for layout in (beside, below):
             while layout.rowCount():
                 layout.removeRow(0)
-        self._offer_to_others(None)
-        self.editors = {field.name: add_editor(below if _is_rare(field) else beside, field) for field in fields}
+        self.for_all = {field.name: self._make_tick_box(field) for field in fields if field.name not in FIELDS}
+        self.editors = {
+            field.name: add_editor(below if _is_rare(field) else beside, field, beside=self.for_all.get(field.name))
+            for field in fields
+        }
 
-    def _offer_to_others(self, segment: Any) -> None:
-        """A model's own finding may be the patient's, like smoking. Only the reader knows, so each has a button.
+    def _make_tick_box(self, field: Field) -> Any:
+        box = qt.QCheckBox(_("All"))
+        box.toolTip = _("The same for all nodules of this CT, also after a correction and for nodules added later.")
+        box.setProperty(KEEPS_PLACE, True)
+        box.connect("clicked()", partial(self._toggle_sharing, field))
+        return box
 
-        A button stays for as long as its nodule is selected, or Remove would slide under the mouse.
-        """
-        if segment is not self._offered_for:
-            self._offered_for, self.offers = segment, {}
-            fill_buttons(self.ui.offerArea, [])
-        for name, editor in self.editors.items():
-            value = get_finding(segment, name) if segment and name not in FIELDS else ""
-            is_of_use = bool(value and self._lacking(name))
-            if is_of_use and name not in self.offers:
-                self.offers[name] = add_button(self.ui.offerArea, "", partial(self._give, name))
-            if name in self.offers:
-                shown = (value.removesuffix(".0") if editor.field.limits else value) or UNKNOWN
-                text = _("For all nodules that lack it: {}, {}").format(editor.field.title, shown)
-                self.offers[name].text, self.offers[name].enabled = text.replace("&", "&&"), is_of_use
-        self.ui.offerArea.visible = bool(self.offers)
+    def _show_sharing(self) -> None:
+        """Where other nodules have another value, say so, since the finding may be the patient's."""
+        shared, notes = shared_names(self._segmentation), []
+        for name, box in self.for_all.items():
+            editor, box.checked = self.editors[name], name in shared
+            if editor.holder is None or editor.complaint:
+                continue
+            own = get_finding(editor.holder, name)
+            if others := [value for value in values_of(self._segmentation, name) if value != own]:
+                shown = [value.removesuffix(".0") if editor.field.limits else value for value in others]
+                notes.append(_("Other nodules have {}: {}.").format(editor.field.title, listed(shown, 3)))
+        advice = [_("If it is the patient's, tick All.")] if notes else []
+        show_text(self.ui.others, " ".join([*notes, *advice]))
 
-    def _lacking(self, name: str) -> list[Any]:
-        """The current CT's segments that have no entry for this finding."""
-        segments = marks.segments_of(self._segmentation).values()
-        return [one for one in segments if not get_finding(one, name) and name not in rejected_entries(one)]
-
-    def _give(self, name: str) -> None:
+    def _toggle_sharing(self, field: Field) -> None:
+        """A nodule with no entry takes that of the others, if they agree. It never wipes theirs out."""
         self.commit_typing()
-        editor = self.editors[name]
-        for segment in self._lacking(name):
-            enter_as_step(segment, editor.field, get_finding(editor.holder, name))
+        node, holder = self._segmentation, self.editors[field.name].holder
+        if field.name in shared_names(node):
+            set_shared(node, field.name, is_shared=False)
+        elif holder:
+            own, values = entry_of(holder, field.name), values_of(node, field.name)
+            if own or len(values) < 2:
+                share_as_step(node, self._segment_id, field, own or "".join(values))
         qt.QTimer.singleShot(0, watcher().check)
 
     def _show_more(self, *_checked: bool) -> None:

@@ -28,9 +28,8 @@ from nodulesuite.scene import marks, segments
 from nodulesuite.scene.choices import ScanChoices
 from nodulesuite.scene.clicks import NodeClick, Region, click_behind, loosened, mark_as_models
 from nodulesuite.scene.drawing import Drawing, DrawnSegment
-from nodulesuite.scene.history import EnteredFinding, History, Step, history_of
+from nodulesuite.scene.history import EnteredFinding, History, Step, history_of, revert_finding
 from nodulesuite.scene.reading import Place, read_scan
-from nodulesuite.scene.rejected import enter_finding
 
 T = TypeVar("T")
 Steps = Generator[Callable[..., Volume | None], Volume | None, T]
@@ -156,7 +155,9 @@ def _revert_finding(node: Any, finding: EnteredFinding, *, backwards: bool) -> s
     if holder is None:
         raise InputError("That step was a finding of a segment that is no longer there, so nothing has changed.")
     text = finding.before if backwards else finding.after
-    enter_finding(holder, finding.field, text)
+    revert_finding(node, finding, backwards=backwards)
+    if finding.sharing:
+        return f"the entry {finding.field.title} for all nodules"
     change = f"is set {'back ' if backwards else ''}to {text.removesuffix('.0')}" if text else "is cleared"
     return f"the entry {finding.field.title} of '{holder.GetName()}' {change}"
 

@@ -28,6 +28,7 @@ from nodulesuite.panels.model_section import ModelSection
 from nodulesuite.panels.nodule_card import NoduleCard
 from nodulesuite.panels.nodule_list import NoduleList
 from nodulesuite.panels.options import OptionControls
+from nodulesuite.panels.place_keeper import PlaceKeeper
 from nodulesuite.panels.ranking import own_scores
 from nodulesuite.panels.renewal import Renewal
 from nodulesuite.panels.report_box import ReportBox
@@ -41,6 +42,7 @@ from nodulesuite.panels.watcher import watcher
 from nodulesuite.panels.widgets import Form, HeightKeeper, load_ui, open_in_browser, scroll_area_of
 from nodulesuite.running.provenance import RunRecord
 from nodulesuite.scene import marks
+from nodulesuite.scene.shared_findings import give_to_new_segments
 
 # Slicer widens its panel to whatever a module asks for. Ours asks for this many heights of a line, whatever it shows.
 WIDTH_IN_LINES = 22
@@ -74,6 +76,7 @@ class Panel(ABC):
         self.widget, self.ui = load_ui("panel")
         self.widget.setMinimumWidth(WIDTH_IN_LINES * self.widget.fontMetrics().height())
         self._height_keeper = HeightKeeper(self.widget)
+        self._place_keeper = PlaceKeeper(self.widget)
         keep_focus_from_jumping(self.widget)
         details, self.own = load_ui(own_form)
         self.job = JobBox(_("Apply"), self.apply)
@@ -210,6 +213,7 @@ class Panel(ABC):
         self.inputs.settings.follow_views()
         self.form.restore()
         self.show_model()
+        give_to_new_segments(self.inputs.settings.current.segmentation)
         of_segments = [field for field in (FIELDS | dict(self.chosen.findings)).values() if not is_of_scan(field.name)]
         self.inputs.refresh(of_segments)
         self._take_back_messages()
@@ -301,7 +305,7 @@ class Panel(ABC):
 
     def _read_results(self) -> None:
         table = marks.find_table(slicer.mrmlScene, self.module, *self._case)
-        self.results.refresh(table, self.settings(), self.model)
+        self.results.refresh(table, self.settings(), self.model, has_rejected_entry=bool(self.inputs.complaints))
 
     def _show_list(self, *, entering: bool) -> None:
         rows, segments = self.results.rows, selection().drawing.segments

@@ -12,7 +12,7 @@ from nodulesuite.imaging.findings import FIELDS
 from nodulesuite.panels.findings import FindingEditor, add_editor
 from nodulesuite.panels.verdicts import QuickAnswer, quick_answers
 from nodulesuite.panels.watcher import watcher
-from nodulesuite.panels.widgets import fill_buttons, load_ui, show_text, tooltip
+from nodulesuite.panels.widgets import add_notice, fill_buttons, load_ui, show_text, tooltip
 from nodulesuite.scene.history import enter_as_step
 from nodulesuite.scene.reading import get_finding
 
@@ -27,6 +27,7 @@ class QuestionBox:
     def __init__(self, elsewhere: Collection[str] = ()) -> None:
         self.widget, self.ui = load_ui("questions")
         self.elsewhere = elsewhere
+        self.complaint = add_notice(self.ui.editors)
         self.editors: dict[str, FindingEditor] = {}
         self.buttons: dict[str, Any] = {}
         self._answers: dict[str, QuickAnswer] = {}
@@ -47,6 +48,7 @@ class QuestionBox:
                 self.editors[name] = add_editor(self.ui.editors.layout(), FIELDS[name], changed=watcher().check)
         for name, editor in self.editors.items():
             editor.show(self._holders[name])
+        show_text(self.complaint, "\n".join(filter(None, (one.complaint for one in self.editors.values()))))
         for answer in quick_answers(list(holders), row or {}):
             self._offer(answer)
         for name, button in self.buttons.items():

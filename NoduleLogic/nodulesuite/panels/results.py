@@ -38,6 +38,8 @@ class ResultsSection:
         self.job, self.show_details = job, show_details
         self.node: Any = None
         self._encoded = ""
+        # Whether the results were made with another model, or other options, than the panel has now.
+        self._is_superseded = False
         # The table and the segment whose details are drawn.
         self._drawn: tuple[Any, str] = (None, "")
         self.notice = add_notice(self.ui.stale)
@@ -51,14 +53,15 @@ class ResultsSection:
 
     @property
     def is_stale(self) -> bool:
-        return self.node is not None and results.is_stale(self.node)
+        """Whether Apply could give other numbers, since the inputs, the model or the options have changed."""
+        return self.node is not None and (results.is_stale(self.node) or self._is_superseded)
 
     @property
     def nodule(self) -> NoduleResult | None:
         """The results of the selected nodule, which is the same in all three modules."""
         return None if self.node is None else self.stored.find(self._choices.selected)
 
-    def refresh(self, node: Any, settings: Settings, model: ModelFolder | None) -> None:
+    def refresh(self, node: Any, settings: Settings, model: ModelFolder | None, *, has_rejected_entry: bool) -> None:
         """`settings` and `model` are the panel's present ones, to compare with those of the results."""
         if node is None or node.GetAttribute(RESULTS) != self._encoded:
             # Should the new results be unreadable, the last ones must not stay.
@@ -73,7 +76,11 @@ class ResultsSection:
         self.node, self.widget.visible = node, True
         stale = results.is_stale(node)
         used = {one["fingerprint"] for one in self.stored.run["models"].values()}
-        if stale and self.job.worker:
+        is_other_model = model is not None and model.summary()["fingerprint"] not in used
+        self._is_superseded = is_other_model or have_settings_changed(self.stored, settings)
+        if stale and has_rejected_entry:
+            warning = _("Out of date: an entry cannot be understood. Correct or clear the orange field.")
+        elif stale and self.job.worker:
             warning = _("Out of date: a contour, finding, position or follow-up has changed. Updating...")
         elif stale:
             warning = _("Out of date: a contour, finding, position or follow-up has changed. Apply again.")
@@ -83,13 +90,18 @@ class ResultsSection:
             warning = _("These results were made without the CT's DICOM header, which can change them. Apply again.")
         elif self.stored.is_of_earlier_release:
             warning = _("These results are from an earlier release, which measured less. Apply again.")
-        elif have_settings_changed(self.stored, settings) or (model and model.summary()["fingerprint"] not in used):
+        elif self._is_superseded:
             warning = _("The options or the model have changed since these results. Apply again.")
         else:
             warning = ""
         show_text(self.ui.stale, warning)
         self.ui.savedReport.visible = bool(self.stored.report)
-        self.ui.savedReport.enabled = self.ui.export.enabled = not stale
+        self.ui.savedReport.enabled = not stale
+        # An earlier release's model cannot be chosen again, so its table stays within reach.
+        self.ui.export.enabled = not (stale if self.stored.is_of_earlier_release else self.is_stale)
+        # The tables of rules, habitats and effects are greyed.
+        for table in self.widget.findChildren("QTableWidget"):
+            table.enabled = not self.is_stale
         self.ui.measurements.checked = not selection().settings.get(ARE_HIDDEN)
 
     def show_nodule(self) -> None:

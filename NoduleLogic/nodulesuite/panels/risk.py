@@ -30,7 +30,7 @@ from nodulesuite.panels.listing import ListCell, scope_note, size_cell
 from nodulesuite.panels.panel import Panel
 from nodulesuite.panels.train_form import Trainings
 from nodulesuite.panels.verdicts import chosen_advice, in_two_lines
-from nodulesuite.panels.widgets import show_text
+from nodulesuite.panels.widgets import show_text, strike_out
 from nodulesuite.running.provenance import RunRecord
 from nodulesuite.scene import maps
 
@@ -55,12 +55,17 @@ class RiskPanel(Panel):
         self.add_tool(self.guideline, self.ui.scanArea)
         self.add_tool(self.advice, self.ui.adviceArea)
         self.feature_model = FeatureModelBox(self.results, self.chosen)
-        self.add_tool(self.feature_model, self.own.modelArea)
+        # Its fields stand apart from the results, which are hidden and drawn anew while the reader may be typing.
+        self.add_tool(self.feature_model, self.ui.adviceArea)
         self.ui.modelSection.layout().addRow(self.own.howTo)
 
     @cached_property
     def slice_chart(self) -> ProbabilityChart:
         return ProbabilityChart(self.own.slicePlot, _("AE-GCN's extractor: probability on each slice"), _("S, mm"))
+
+    def refresh(self) -> None:
+        super().refresh()
+        strike_out([self.own.facts], is_stale=self.results.is_stale)
 
     def show_model(self) -> None:
         super().show_model()
@@ -85,9 +90,11 @@ class RiskPanel(Panel):
         return {_("{} (research)").format(title): cell for title, cell in cells.items()}
 
     def summarise(self, row: ShownRow, run: RunRecord) -> dict[str, ListCell]:
-        """A batch's row has a cell for each guideline that was run. They lead, so as to be in sight."""
+        """A batch's row has a cell for each guideline that was run. They lead, after the user's own model."""
         categories = {one.short_title: ListCell(row[one.column] or "") for one in BY_WORD.values() if one.column in row}
-        return {**categories, _("Size, mm"): _size_cell(row), **self.model_cells(row, run)}
+        models = self.model_cells(row, run)
+        own = dict([models.popitem()]) if "features" in run["models"] else {}
+        return {**own, **categories, _("Size, mm"): _size_cell(row), **models}
 
     def list_cells(self, segment_id: str) -> dict[str, ListCell]:
         stored, guideline = self.results.stored, self.inputs.settings.current.guideline
@@ -97,7 +104,10 @@ class RiskPanel(Panel):
             ListCell(*in_two_lines(advice.category), advice.urgency, is_bold=True) if advice else ListCell(MISSING)
         )
         heading = BY_WORD[guideline].short_title if guideline in BY_WORD else _("Category")
-        return {_("Size, mm"): _size_cell(row), heading: category, **self.model_cells(row, stored.run)}
+        models = self.model_cells(row, stored.run)
+        # Beside two models, there is no room for a column that stays empty until a guideline is chosen.
+        categories = {heading: category} if guideline in BY_WORD or len(models) < 2 else {}
+        return {_("Size, mm"): _size_cell(row), **categories, **models}
 
     def commit_typing(self) -> None:
         super().commit_typing()

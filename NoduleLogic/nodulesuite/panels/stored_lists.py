@@ -59,7 +59,10 @@ class StoredList:
 
 
 class TickList(StoredList):
-    """A tick counts only while its entry is on offer. The ticked ones are named below, as some may be out of sight."""
+    """A tick counts only while its entry is on offer. The ticked ones are named below, as some may be out of sight.
+
+    Ticks are kept by title, since the word for one of our measurements may be a column's in the next cohort.
+    """
 
     def __init__(self, area: Widget, key: str) -> None:
         super().__init__(area, key)
@@ -71,7 +74,7 @@ class TickList(StoredList):
     @property
     def ticked(self) -> list[str]:
         stored = self._stored
-        return [word for word in self._titles if word in stored]
+        return [word for word, title in self._titles.items() if title in stored]
 
     def show(self, offered: Mapping[str, str]) -> None:
         with silenced(self.widget):
@@ -81,14 +84,16 @@ class TickList(StoredList):
                 self.widget.item(row).setCheckState(qt.Qt.Checked if word in ticked else qt.Qt.Unchecked)
         names = "; ".join(offered[word] for word in ticked)
         if offered:
-            show_text(self.note, _("Ticked: {}").format(names) if names else _("None is ticked."))
+            lines = [_("Ticked: {}").format(names) if names else _("None is ticked.")]
+            if dropped := [title for title in self._stored if title not in offered.values()]:
+                lines.append(_("Ticked before, but not on offer here: {}").format("; ".join(dropped)))
+            show_text(self.note, "\n".join(lines))
         else:
             show_text(self.note, _("Choose a cohort that has such columns."))
 
     def _on_tick(self, item: Any) -> None:
-        word = list(self._titles)[self.widget.row(item)]
-        others = [one for one in self._stored if one != word]
-        self._store([*others, word] if item.checkState() == qt.Qt.Checked else others)
+        others = [self._titles[word] for word in self.ticked if self._titles[word] != item.text()]
+        self._store([*others, item.text()] if item.checkState() == qt.Qt.Checked else others)
         self.show(self._titles)
 
 

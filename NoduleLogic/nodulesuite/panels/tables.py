@@ -141,7 +141,8 @@ def _title_of(table: Any, column: int) -> str:
 
 def _heading_width(table: Any, text: str) -> int:
     font = table.horizontalHeader().font
-    font.setBold(True)
+    # The heading of a selected column is bold.
+    font.setBold(font.bold() or table.horizontalHeader().highlightSections)
     return int(qt.QFontMetrics(font).width(text) + PADDING)
 
 

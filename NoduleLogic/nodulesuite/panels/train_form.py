@@ -16,6 +16,7 @@ from nodulesuite.methods.features.options import DEFAULT_SET, NO_SET, WHOLE_TABL
 from nodulesuite.methods.registry import trainable
 from nodulesuite.panels import application
 from nodulesuite.panels.cohort_columns import CohortColumns
+from nodulesuite.panels.findings import REJECTED_STYLE
 from nodulesuite.panels.job_box import JobBox
 from nodulesuite.panels.stored_lists import ModelList, TickList
 from nodulesuite.panels.watcher import watcher
@@ -65,8 +66,11 @@ class TrainForm:
         """Until a cohort is chosen, it is taken to be one of images."""
         return self._columns is None or self._columns.has_images
 
-    def refresh(self) -> None:
+    def restore(self) -> None:
+        """Show the scene's values. `refresh` follows."""
         self._fields.restore()
+
+    def refresh(self) -> None:
         cohort = Path(self.ui.cohort.currentPath)
         if (state := (cohort, cohort.stat().st_mtime_ns) if cohort.is_file() else None) != self._read:
             self._read = state
@@ -148,6 +152,10 @@ class TrainForm:
         for name in (*FIELDS, *LISTS):
             for widget in filter(None, [getattr(self.ui, name), getattr(self.ui, f"{name}Label", None)]):
                 widget.visible = name in used
+        for box in (self.ui.label, self.ui.reader):
+            is_absent = columns is not None and bool(box.currentText) and box.currentText not in columns.sheet
+            box.lineEdit().styleSheet = REJECTED_STYLE if is_absent else ""
+            box.lineEdit().toolTip = _("This cohort has no such column.") if is_absent else ""
         self.clinical.show(columns.predictors(taken) if columns else {})
         self.by.show(columns.subgroups(taken) if columns else {})
         if self.action == AGREEMENT:

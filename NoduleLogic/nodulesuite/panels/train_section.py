@@ -1,5 +1,6 @@
 """The Train section: the `train`, `evaluate`, `study`, `compare` and `agreement` jobs."""
 
+import re
 import shlex
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -46,6 +47,8 @@ class TrainSection(JobSection):
         super().__init__("train", _("Run or resume"), catch_up, shows_remarks=True)
         self.model, self.model_to_evaluate, self.panel_options = model, model_to_evaluate, panel_options
         self.form = TrainForm(self.ui, f"train {module}", trainings, self.job, self.refresh)
+        # The task and the cohort that the job's text is about.
+        self._subject = ("", "")
         self.job.message_lines = SUMMARY_LINES
         self.job.widget.layout().insertWidget(1, self.ui.resultButtons)
         self._files = {self.ui.report: REPORT_FILE, self.ui.tables: TABLES_FILE}
@@ -53,6 +56,11 @@ class TrainSection(JobSection):
             button.connect("clicked()", partial(self._open, name))
 
     def refresh(self) -> None:
+        self.form.restore()
+        if (subject := (self.form.action, self.ui.cohort.currentPath)) != self._subject:
+            self._subject = subject
+            if not self.job.worker:
+                self.job.clear()
         self.form.refresh()
         output = self.ui.output.currentPath
         for button, name in self._files.items():
@@ -97,12 +105,18 @@ class TrainSection(JobSection):
                 self.model.currentPath = str(results.output)
             elif action == AGREEMENT:
                 remark = _("To train on the stable features alone, choose its folder under Stable features.")
-            return f"{remark.format(results.output)}\n{summary_of(results)}".lstrip()
+            return f"{remark.format(results.output)}\n{_without_columns(summary_of(results))}".lstrip()
 
         return finished
 
     def _open(self, name: str) -> None:
         open_in_browser(Path(self.ui.output.currentPath, name).absolute())
+
+
+def _without_columns(summary: str) -> str:
+    """The panel is too narrow for a terminal's columns, and its font would leave them ragged."""
+    gap = re.compile(r"(?<=\S) {2,}")
+    return "\n".join(gap.sub(", ", gap.sub(": ", line, count=1)) for line in summary.splitlines())
 
 
 def _words_of(text: str) -> list[str]:

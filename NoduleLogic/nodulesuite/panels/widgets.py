@@ -206,7 +206,12 @@ class SightKeeper(qt.QObject):
     def _scroll(self) -> None:
         widget = self.wanted()
         if widget and widget.visible and (area := scroll_area_of(widget)):
-            area.ensureWidgetVisible(widget, 0, 2 * widget.fontMetrics().height())
+            margin = 2 * widget.fontMetrics().height()
+            if widget.height + 2 * margin > area.viewport().height:
+                # Qt would show its middle.
+                area.verticalScrollBar().value = widget.mapTo(area.widget(), qt.QPoint(0, 0)).y() - margin
+            else:
+                area.ensureWidgetVisible(widget, 0, margin)
 
 
 def swatch(rgb: Sequence[float]) -> Any:
@@ -222,17 +227,12 @@ def fill_buttons(area: Any, buttons: Sequence[tuple[str, Callable[..., None]]]) 
         area.layout().removeWidget(old)
         old.deleteLater()
     for text, slot in buttons:
-        add_button(area, text, slot)
+        button = qt.QPushButton(text.replace("&", "&&"), area)
+        # A long name must not widen the panel.
+        button.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Fixed)
+        button.connect("clicked()", slot)
+        area.layout().addWidget(button)
     area.visible = bool(buttons)
-
-
-def add_button(area: Any, text: str, slot: Callable[..., None]) -> Any:
-    button = qt.QPushButton(text.replace("&", "&&"), area)
-    # A long name must not widen the panel.
-    button.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Fixed)
-    button.connect("clicked()", slot)
-    area.layout().addWidget(button)
-    return button
 
 
 def open_in_browser(path: Path) -> None:

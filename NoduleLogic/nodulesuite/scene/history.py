@@ -16,9 +16,10 @@ from nodulesuite.imaging.volume import Volume
 from nodulesuite.scene import marks
 from nodulesuite.scene.choices import ScanChoices
 from nodulesuite.scene.clicks import CLICK_TAG
-from nodulesuite.scene.reading import Place, get_finding, get_tag, mask_of
-from nodulesuite.scene.rejected import enter_finding, rejected_entries
+from nodulesuite.scene.reading import Place, get_tag, mask_of
+from nodulesuite.scene.rejected import enter_finding, entry_of
 from nodulesuite.scene.segments import bring_back, geometry_of, is_label_map, replace_mask, set_tags
+from nodulesuite.scene.shared_findings import set_shared, shared_names
 
 MAX_STEPS = 100
 # Each state of a lung would take tens of megabytes.
@@ -67,6 +68,14 @@ class Answer:
 
 
 @dataclass(frozen=True)
+class Sharing:
+    """Of a finding that went to all segments: their entries before, by id, and whether it was shared already."""
+
+    before: dict[str, str]
+    was_shared: bool
+
+
+@dataclass(frozen=True)
 class EnteredFinding:
     """A finding's text before and after the reader entered it. It is of the CT `scan`, or else of a segment."""
 
@@ -75,6 +84,7 @@ class EnteredFinding:
     after: str
     scan: Any = None
     segment_id: str = ""
+    sharing: Sharing | None = None
 
 
 @dataclass(frozen=True)
@@ -193,10 +203,13 @@ def history_of(node: Any) -> History:
 
 
 def enter_as_step(holder: Any, field: Field, text: str) -> None:
-    """Enter a finding of a CT or of a segment, so that the next undo takes back this, and not an outline."""
-    before = _entry(holder, field)
+    """Enter a finding of a CT or of a segment, so that the next undo takes back this, and not an outline.
+
+    A finding that the segments share is entered for all of them.
+    """
+    before = entry_of(holder, field.name)
     enter_finding(holder, field, text)
-    finding = EnteredFinding(field, before, _entry(holder, field))
+    finding = EnteredFinding(field, before, entry_of(holder, field.name))
     if finding.after == before:
         return
     if holder.IsA("vtkMRMLNode"):
@@ -205,12 +218,40 @@ def enter_as_step(holder: Any, field: Field, text: str) -> None:
         return
     for node in [one for one in _histories if one.GetScene()]:
         for key, segment in marks.segments_of(node).items():
-            if segment is holder:
+            if segment is holder and field.name in shared_names(node):
+                _enter_for_all(node, replace(finding, segment_id=key))
+            elif segment is holder:
                 history_of(node).add_finding(replace(finding, segment_id=key))
 
 
-def _entry(holder: Any, field: Field) -> str:
-    return rejected_entries(holder).get(field.name) or get_finding(holder, field.name)
+def share_as_step(node: Any, segment_id: str, field: Field, text: str) -> None:
+    """Give all segments this entry, and each later one too. `segment_id` is the segment at which the reader is."""
+    before = entry_of(marks.segments_of(node)[segment_id], field.name)
+    _enter_for_all(node, EnteredFinding(field, before, text, segment_id=segment_id))
+
+
+def revert_finding(node: Any, finding: EnteredFinding, *, backwards: bool) -> None:
+    """Put the entries of a step out of force, or in force again."""
+    segments, name = marks.segments_of(node), finding.field.name
+    if sharing := finding.sharing:
+        set_shared(node, name, is_shared=sharing.was_shared or not backwards)
+        for key, segment in segments.items():
+            enter_finding(segment, finding.field, sharing.before.get(key, "") if backwards else finding.after)
+    else:
+        # It was entered for one segment, so it must not pass from there to the others.
+        if name in shared_names(node):
+            set_shared(node, name, is_shared=False)
+        holder = finding.scan or segments[finding.segment_id]
+        enter_finding(holder, finding.field, finding.before if backwards else finding.after)
+
+
+def _enter_for_all(node: Any, finding: EnteredFinding) -> None:
+    name = finding.field.name
+    before = {key: entry_of(segment, name) for key, segment in marks.segments_of(node).items()}
+    sharing = Sharing(before | {finding.segment_id: finding.before}, name in shared_names(node))
+    finding = replace(finding, sharing=sharing)
+    history_of(node).add_finding(finding)
+    revert_finding(node, finding, backwards=False)
 
 
 def _differ(one: State | None, other: State | None) -> bool:
