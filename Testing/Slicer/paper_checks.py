@@ -208,8 +208,11 @@ def check_the_model_asks_for_its_findings_beside_the_shipped_scores():
     box, table = panel.feature_model, panel.nodules.table
     select(panel, "Segment_1")
     assert headings(table)[2:] == ["Lung-RADS", "Suspicion score (research)", "Model 'trio' (research)"]
-    choose(box.questions.editors["sex"].widget, "male")
-    assert box.result.font.strikeOut()
+    # On an idle machine, the new results would come before the check.
+    with mock.patch.object(panel.renewal, "is_on", False):
+        choose(box.questions.editors["sex"].widget, "male")
+        assert box.result.font.strikeOut()
+    panel.refresh()
     settle(panel)
     assert box.result.text.startswith("Probability that histology is IAC: ")
     assert "Still unknown: Age; Smoking." in box.result.text
