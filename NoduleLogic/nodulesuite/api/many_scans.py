@@ -20,7 +20,7 @@ from nodulesuite.cohorts.exports import Exports
 from nodulesuite.cohorts.key import known_ids, write_key
 from nodulesuite.cohorts.runner import CohortAnalysis, CohortRun, ScanTask
 from nodulesuite.cohorts.tables import write_table
-from nodulesuite.core.analysis import check_ready, fields_of, model_warnings
+from nodulesuite.core.analysis import check_ready, fields_of, lacking_findings, model_warnings
 from nodulesuite.core.columns import DATE, FIRST_COLUMNS, OF_OUTLINE, Cells, Column
 from nodulesuite.core.feature_set import FeatureSet, find_feature_set
 from nodulesuite.core.results import TABLE_FILE
@@ -133,6 +133,8 @@ def batch(
                 folder, record, analyses, tally, len(scans.scans), scan_lines, nodules, outcomes, date_notes
             )
     lines = [*(about_key if destination.output else []), *visits.first_notes(date_notes)]
+    if any(one.findings and one.folder and not one.folder.is_shipped for one in analyses.values()):
+        lines += lacking_findings(analyses, (result.findings for _, result in run.results_by_row()))
     summary = tally.summary().after([*lines, *column_notes(analyses), *model_warnings(analyses)])
     return StoredResults(
         table=table,

@@ -25,7 +25,7 @@ from nodulesuite.api.results import Rows, ScanResults
 from nodulesuite.api.settings import Settings, analyses_of
 from nodulesuite.cohorts.findings_file import read_findings
 from nodulesuite.cohorts.ids import id_of_voxels
-from nodulesuite.core.analysis import Analyses, check_ready, fields_of, margin_of, model_warnings
+from nodulesuite.core.analysis import Analyses, check_ready, fields_of, lacking_findings, margin_of, model_warnings
 from nodulesuite.core.folder import ModelFolder
 from nodulesuite.core.options import brief, one_or_more
 from nodulesuite.core.scan import Scan
@@ -142,6 +142,7 @@ def analyze(
     recorded = {name: [point.text for point in own] for name, own in given.items() if isinstance(own, list)}
     run = describe_run("analyze", analyses, outliner, split_pieces=split_pieces, **recorded)
     results = _analysed(cut, analyses, run, progress)
+    results.summary = results.summary.after(lacking_findings(analyses, (nodule.findings for nodule in cut.nodules)))
     if cut.date_note:
         results.summary = results.summary.after([cut.date_note])
     if cut.earlier and (lost := cut.earlier.lost_points):

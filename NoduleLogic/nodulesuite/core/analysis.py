@@ -15,9 +15,9 @@ from nodulesuite.core.naming import Naming
 from nodulesuite.core.options import options_of
 from nodulesuite.core.reuse import reused
 from nodulesuite.core.scan import Scan
-from nodulesuite.errors import InputError, MissingPackageError, unexpected
+from nodulesuite.errors import InputError, MissingPackageError, listed, unexpected
 from nodulesuite.files import JsonObject, safe_name
-from nodulesuite.imaging.findings import FIELDS, Field
+from nodulesuite.imaging.findings import FIELDS, Field, Findings
 from nodulesuite.imaging.formats.segnrrd import SegmentStyle
 from nodulesuite.imaging.nodule import Margin, Nodule
 from nodulesuite.imaging.volume import Volume
@@ -296,6 +296,20 @@ def check_columns(analysis: Analysis, others: Iterable[Column]) -> None:
 def model_warnings(analyses: Analyses) -> list[str]:
     """A line for each model that is not fit for use."""
     return [one.warning for one in analyses.values() if one.warning]
+
+
+def lacking_findings(analyses: Analyses, given: Iterable[Findings]) -> list[str]:
+    """A line for each of the user's models that asks for findings which no nodule was `given`."""
+    known, lines = {name for findings in given for name in findings}, []
+    for analysis in analyses.values():
+        headings = {name: name if name in FIELDS else one.title for name, one in analysis.findings.items()}
+        lacking = [f"'{heading}'" for name, heading in headings.items() if name not in known]
+        if lacking and analysis.folder and not analysis.folder.is_shipped:
+            lines.append(
+                f"'{analysis.folder.model.name}' can give only a range without {listed(lacking)}, which no nodule "
+                "has. Give each as a column with that heading."
+            )
+    return lines
 
 
 def attempt(step: Callable[[Nodule], T], nodule: Nodule) -> T | Failure:

@@ -17,7 +17,7 @@ from nodulesuite.files import write_json
 from nodulesuite.imaging.findings import scanner_key
 from nodulesuite.imaging.volume import Array
 from nodulesuite.learning.comparison.classes import require_same_direction
-from nodulesuite.learning.data.dataset import VALIDATION
+from nodulesuite.learning.data.dataset import TRAIN, VALIDATION
 from nodulesuite.learning.data.independence import Independence
 from nodulesuite.learning.data.labelled import CohortNodule, LabelledCohort
 from nodulesuite.learning.data.loader import Loader, warn_of_failures
@@ -25,6 +25,7 @@ from nodulesuite.learning.data.scope_reasons import reasons_sentence
 from nodulesuite.learning.data.source import CohortSource
 from nodulesuite.learning.evaluated_set import Assessment, CohortDescription, EvaluatedSet, write_predictions
 from nodulesuite.learning.fitting.baselines import (
+    VOLUME,
     about_lacking_volumes,
     about_shortcuts,
     logistic_probability,
@@ -91,6 +92,7 @@ def evaluate_model(
         verdict = independence.verdict(parts[first])
 
         remarks = [outside, folder.warning, *scanner_remarks(folder, labelled, parts[first]), verdict]
+        remarks.append(_about_turned_volume(labelled, sets[first]))
         remarks = [remark for remark in (*remarks, *labelled.remarks, *about_lacking_volumes(labelled)) if remark]
         metrics: EvaluationMetrics = {
             "format_version": FORMAT_VERSION,
@@ -175,7 +177,7 @@ def _about_baselines(evaluated: EvaluatedSet) -> str:
         return ""
     return (
         f"{about_shortcuts(evaluated.comparators)} Each baseline is a logistic regression fitted on the judged nodules "
-        "themselves, which favours it."
+        "themselves, which favours it. With two classes, a training set in the cohort decides which way it ranks."
     )
 
 
@@ -260,5 +262,24 @@ def _evaluated(model: Model, labelled: LabelledCohort, index: Array) -> Evaluate
             cutoffs[point][:, c] = model.thresholds[threshold_name(point, model.classes, c)]
     inputs = shortcut_inputs(labelled)
     baselines = {name: logistic_probability(columns, data.labels, index, index) for name, columns in inputs.items()}
+    deciding = _deciding_direction(labelled, index)
+    rankings = {name: logistic_probability(columns, data.labels, deciding, index) for name, columns in inputs.items()}
     predictions = Predictions(data.classes, data.labels[index], data.patients[index], data.features[index], cutoffs)
-    return EvaluatedSet(data, index, predictions, baselines, labelled.groups)
+    return EvaluatedSet(data, index, predictions, baselines, labelled.groups, rankings if deciding is not index else {})
+
+
+def _deciding_direction(labelled: LabelledCohort, index: Array) -> Array:
+    """The nodules that say which way a baseline runs: the sheet's training set, as in `train`, or else the judged."""
+    data = labelled.data
+    train = data.labelled(np.flatnonzero(labelled.splits == TRAIN))
+    has_sets = len(set(labelled.splits)) > 1
+    return train if has_sets and len(set(data.labels[train])) == len(data.classes) == 2 else index
+
+
+def _about_turned_volume(labelled: LabelledCohort, evaluated: EvaluatedSet) -> str:
+    if VOLUME not in evaluated.ranked or len(labelled.data.classes) > 2:
+        return ""
+    volumes, scores = shortcut_inputs(labelled)[VOLUME][evaluated.index, 0], evaluated.ranked[VOLUME][:, 1]
+    if scores[volumes.argmax()] >= scores[volumes.argmin()]:
+        return ""
+    return f"'{VOLUME}' counts the smaller nodules as positive here. The other way round, its AUC is 1 minus this."

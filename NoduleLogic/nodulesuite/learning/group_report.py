@@ -32,18 +32,18 @@ def group_note(class_count: int, *, has_thresholds: bool) -> str:
         calls = "each nodule is called by the same Youden threshold as in the whole set, and no group has its own"
     else:
         calls = "sensitivity and specificity are at a probability of 0.5"
+    line = f", and a calibration line with {MIN_CALIBRATION_PATIENTS}" if class_count > 2 else ""
     return (
         f"In the groups, {calls}. A figure is given only with {MIN_TEST_PATIENTS} patients of each class "
-        "that it needs, "
-        f"and a calibration line with {MIN_CALIBRATION_PATIENTS}. Differences between groups were not tested, and the "
-        "intervals are not corrected for their number."
+        f"that it needs{line}. Differences between groups were not tested, and the intervals are not corrected for "
+        "their number."
     )
 
 
 def group_table(by: ByGroup, classes: Sequence[str], caption: str) -> Table:
     """Each column's groups stand under a row with its heading."""
-    # With two classes, the share and the mean say more plainly what the intercept says.
-    calibration = list(CALIBRATION)[:3] if len(classes) == 2 else list(CALIBRATION)[2:]
+    # With two classes, the share and the mean say more, and more plainly, than a line through a group's few nodules.
+    calibration = list(CALIBRATION)[:2] if len(classes) == 2 else list(CALIBRATION)[2:]
     header = ["Group", "Patients", "Nodules", *(f"'{label}'" for label in classes)]
     header += ["AUC", "Sensitivity", "Specificity", *(CALIBRATION[key] for key in calibration)]
     rows: list[Sequence[Text]] = []

@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 from feature_tables import COUNT, load, table_rows
+from support import write_csv
 
+import nodulesuite
 from nodulesuite.errors import InputError
 
 
@@ -29,6 +31,7 @@ def test_columns_are_understood_as_clinicians_head_and_fill_them(tmp_path):
         ("Tag", ["Yes", "n", "TRUE", "0"], ["yes", "no"], [0, 1, 0, 1]),
         ("Tag (0=yes, 1=no)", ["0", "1"], ["yes", "no"], [0, 1]),
         ("Tag (0=yes)", ["0", "1"], ["0", "1"], [0, 1]),
+        ("Gender", ["0", "1"], ["0", "1"], [0, 1]),
         ("Sex (1/2)", ["1", "2.0"], ["1", "2"], [0, 1]),
         ("Tag (round=1 oval=2)", ["1", "2"], ["1", "2"], [0, 1]),
         ("Tag (1=round, 2=oval, 9=unknown)", ["2", "1", "9"], ["round", "oval", "unknown"], [1, 0, np.nan]),
@@ -95,3 +98,27 @@ def test_the_options_decide_which_models_there_are(tmp_path):
     assert parts([{key: cell for key, cell in row.items() if "original" not in key} for row in rows], "age") == [
         "clinical"
     ]
+
+
+def test_a_number_that_sorts_a_small_cohort_gets_a_warning_and_is_used(tmp_path, caplog):
+    rows = table_rows(Diameter=lambda n, label: 6 + 10 * label + n / 20)[:40]
+    (predictor,) = load(tmp_path, rows, ["Diameter"])[0].learner().clinical
+    assert predictor.title == "Diameter"
+    assert "'Diameter' alone sorts the training nodules" in caplog.text
+
+
+def test_the_training_rows_decide_which_way_volume_runs_in_an_evaluation_too(tmp_path):
+    def volume(n, label):
+        return 100 + n + 500 * (label if n < 80 else 1 - label)
+
+    rows = table_rows(volume_mm3=volume, split=lambda n, label: "train" if n < 80 else "test")
+    table = write_csv(tmp_path / "table.csv", rows)
+    model = nodulesuite.train("features", table, label="label", clinical="age", set="none", folds=2)
+    evaluated = nodulesuite.evaluate(model, table, label="label")
+    areas = [
+        one.metrics["sets"][name]["compared"]["Volume alone"]["auc"]
+        for one, name in [(model, "test"), (evaluated, "test set")]
+    ]
+    assert areas == [0, 0]
+    alone = nodulesuite.evaluate(model, write_csv(tmp_path / "test.csv", rows[80:]), label="label")
+    assert "counts the smaller nodules as positive" in str(alone)

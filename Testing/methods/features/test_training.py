@@ -9,7 +9,7 @@ from support import cut, make_cohort, make_scan, outcomes_of, read_json
 import nodulesuite
 from nodulesuite.cohorts.labels import Labelling
 from nodulesuite.cohorts.sheet import read_labelled_sheet
-from nodulesuite.core.analysis import fields_of
+from nodulesuite.core.analysis import fields_of, lacking_findings
 from nodulesuite.core.feature_set import NAMED_SETS
 from nodulesuite.core.folder import open_model
 from nodulesuite.imaging.nodule import Margin
@@ -105,6 +105,13 @@ def test_an_unknown_finding_gives_a_range_that_holds_the_number_for_a_known_one(
     assert unknown["features_probability"] is None
     assert unknown["features_probability_low"] < known["features_probability"] < unknown["features_probability_high"]
     assert known["features_probability_low"] == known["features_probability"] == known["features_probability_high"]
+
+
+def test_a_finding_that_no_nodule_has_is_named_by_its_heading(trained):
+    analyses = {"features": FeaturesAnalysis(folder=open_model(trained[0] / "model"))}
+    (line,) = lacking_findings(analyses, [{"long_axis_mm": 22}, {}])
+    assert line.startswith("'model' can give only a range without 'CEA (ng/mL)', which no nodule has.")
+    assert lacking_findings(analyses, [{"long_axis_mm": 22}, {"cea_(ng/ml)": 4}]) == []
 
 
 def test_agreement_takes_no_score_where_there_is_only_a_range(trained):

@@ -56,6 +56,8 @@ def _about_reversal(main: ComparedSet, scores: Scores) -> str:
     interval = next((figures["auc_ci"] for figures in found), None)
     if not interval or interval[1] >= 0.5:
         return ""
+    if scores.entrant.only_ranks:
+        return "It ranks these nodules the wrong way round. Check which class is the positive one."
     return "It ranks these nodules the wrong way round. Check that the cohort's positive class means what its own does."
 
 

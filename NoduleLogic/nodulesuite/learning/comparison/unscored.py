@@ -44,7 +44,7 @@ def left_out_by_reason(whole: ComparedSet) -> dict[str, Array]:
     left_out, remaining = {}, whole.within
     for scores in (one for one in whole.complete if one.entrant.saved):
         for reason, index in by_reason(scores, remaining).items():
-            left_out[f"{reason}: {whole.titles[scores]}"] = index
+            left_out[f"{reason}, first for {scores.entrant.name}"] = index
         remaining = scores.among(remaining)
     return left_out
 

@@ -63,7 +63,8 @@ class Independence:
         return {
             False: f"NOT INDEPENDENT: the model was trained or tuned on the patients of {self.seen[index].sum()} of "
             f"these {len(index)} nodules, so the figures flatter it.",
-            None: "Independence cannot be checked: the model holds no hashes to compare these nodules with one by one.",
+            None: "Independence cannot be checked: no training case was recognised, but the model cannot "
+            "recognise these nodules one by one.",
             True: "Independent, as far as can be checked: no nodule was recognised from training. Other scans of the "
             "same patients would not be.",
         }[self.holds(index)]

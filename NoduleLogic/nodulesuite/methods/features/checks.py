@@ -1,5 +1,6 @@
 """Clinical predictors from which no honest model can be made. Only training nodules are looked at."""
 
+import logging
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,6 +13,10 @@ from nodulesuite.learning.metrics.splits import MIN_TRAINING_PATIENTS
 from nodulesuite.methods.features.clinical import REMOVE
 from nodulesuite.methods.features.cohort_check import MOST_MISSING
 from nodulesuite.methods.features.predictors import Coding, Predictor, Values
+
+# In classes of fewer nodules than this, a strong but honest number, such as the diameter, may well sort them all.
+TOO_MANY_FOR_LUCK = 40
+log = logging.getLogger(__name__)
 
 
 def check_predictors(predictors: Sequence[Predictor], values: Values, labels: Array, classes: Sequence[str]) -> None:
@@ -42,7 +47,14 @@ def check_predictors(predictors: Sequence[Predictor], values: Values, labels: Ar
         if np.ptp(column[known]) == 0:
             raise InputError(f"{title} is {predictor.text(column[known][0])} in every training nodule. {REMOVE}")
         is_telling = tells_label(column[known], labels[known], in_categories=bool(predictor.categories))
-        if predictor.source == "finding" and is_telling:
+        may_be_luck = not predictor.categories and np.bincount(labels[known]).min() < TOO_MANY_FOR_LUCK
+        if predictor.source == "finding" and is_telling and may_be_luck:
+            log.warning(
+                "%s alone sorts the training nodules into their classes. Among so few that can be luck, but check that "
+                "it was known before the label was.",
+                title,
+            )
+        elif predictor.source == "finding" and is_telling:
             raise InputError(
                 f"{title} alone gives the label of practically every nodule, so it must have been made from the label, "
                 f"or the label from it. {REMOVE}"

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from nodulesuite.cohorts.headings import subject_of
+from nodulesuite.cohorts.headings import meaning_of, subject_of
 from nodulesuite.cohorts.sheet import Problems, Sheet, column_key
 from nodulesuite.cohorts.workbook import ERROR_VALUES
 from nodulesuite.errors import InputError, listed
@@ -177,7 +177,7 @@ def _choices(sheet: Sheet, key: str, texts: list[str]) -> dict[str, tuple[str, .
     if any("+" in cell for cell in cells) and any(cell.startswith(("-", "\u2013", "\u2212")) for cell in cells):
         raise InputError(f"'{title}' has + and -, and a - also stands for a blank. Write yes and no.")
     codes = sorted(number for number in numbers if number is not None and number >= 0 and number.is_integer())
-    if len(codes) == len(numbers) == 2 and (codes != [0, 1] or "=" in title):
+    if len(codes) == len(numbers) == 2 and (codes != [0, 1] or "=" in title or _cannot_be_yes_or_no(title)):
         return {f"{code:g}": _spellings(code) for code in codes}
     choices = choices_in(texts)
     if len(choices) > MOST_CATEGORIES:
@@ -189,6 +189,12 @@ def _choices(sheet: Sheet, key: str, texts: list[str]) -> dict[str, tuple[str, .
             f"text. Join them into at most {MOST_CATEGORIES} categories, or remove it from --clinical."
         )
     return dict(YES_NO) if choices == list(YES_NO) else dict.fromkeys(choices, ())
+
+
+def _cannot_be_yes_or_no(title: str) -> bool:
+    """Whether the heading is that of a finding with other values, as ``Gender`` is."""
+    meaning = meaning_of(title)
+    return bool(meaning and meaning.name in FIELDS and FIELDS[meaning.name].choices not in ({}, YES_NO))
 
 
 def _check_numbers(sheet: Sheet, key: str, texts: list[str]) -> None:
