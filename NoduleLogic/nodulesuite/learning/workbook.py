@@ -53,7 +53,7 @@ def _caption(section: Section, table: Table) -> str:
 
 
 def _sheet_name(count: int, caption: str) -> str:
-    """Its number keeps it apart from the others. Excel allows few letters, so whole words go before any is cut short."""
+    """Its number keeps it apart from the others. Excel allows few letters, so words are dropped, not cut short."""
     parts: list[list[str]] = []
     for part in caption.split(": "):
         words = re.findall(r"[\w%+.-]+", part)
