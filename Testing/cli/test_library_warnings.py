@@ -1,6 +1,8 @@
 """Other libraries' warnings stay off the terminal, and ours reach it, from worker processes too."""
 
 import logging
+import os
+import subprocess
 import sys
 import threading
 import warnings
@@ -36,3 +38,13 @@ def test_replacing_a_worker_that_has_grown_is_not_mentioned(recwarn):
         thread.start()
         thread.join()
     assert [str(one.message) for one in recwarn] == ["the user's own"]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="only there are semaphores tracked")
+def test_a_semaphore_that_is_left_at_the_end_is_not_mentioned():
+    script = (
+        "from loky.backend import resource_tracker; from nodulesuite.running.pool import Workers;"
+        "list(Workers(1).run(abs, [1])); resource_tracker.register('/nodulesuite-test-gone', 'semlock')"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

@@ -3,6 +3,7 @@
 import logging
 import os
 import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -18,6 +19,7 @@ from nodulesuite.running.cluster import Cluster
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+QUIET_TRACKER = "ignore:resource_tracker:UserWarning"
 ATTEMPTS = 2
 CHECK_EVERY_SECONDS = 1.0
 # A cohort gets its speed from processes, so libraries in each use one thread.
@@ -144,6 +146,7 @@ def _local_slots(count: int, stack: ExitStack) -> _Slots:
     if os.name == "posix":
         # Starting this helper unblocks Ctrl-C, so it must not be left to the first child's start.
         resource_tracker.ensure_running()
+    _start_quiet_tracker()
 
     def new() -> Executor:
         executor = loky.ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(),), env=ONE_THREAD)
@@ -151,6 +154,17 @@ def _local_slots(count: int, stack: ExitStack) -> _Slots:
         return executor  # type: ignore[no-any-return]
 
     return _Slots(count, new, BrokenExecutor)
+
+
+def _start_quiet_tracker() -> None:
+    """After Ctrl-C, loky's helper process may warn of a semaphore that is already gone. It takes our ``-W`` options."""
+    from loky.backend import resource_tracker
+
+    sys.warnoptions.append(QUIET_TRACKER)
+    try:
+        resource_tracker.ensure_running()
+    finally:
+        sys.warnoptions.remove(QUIET_TRACKER)
 
 
 def _serve(parent: int) -> None:
