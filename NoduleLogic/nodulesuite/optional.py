@@ -1,10 +1,13 @@
 """The one place that says what to do about a missing package."""
 
 import sys
-from importlib import metadata
+from functools import cache
+from importlib import import_module, metadata
 from importlib.util import find_spec
+from pathlib import Path
 
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from nodulesuite.errors import MissingPackageError
 
@@ -30,6 +33,9 @@ PACKAGES = {
         "reportlab": "reportlab>=4.2",
         "tqdm": "tqdm>=4.66",
     },
+    # The feature engine where PyRadiomics is absent. We correct this release's departures from PyRadiomics, so another
+    # release could give wrong numbers.
+    "prebuilt": {"flash_radiomics": "flash-radiomics==1.0.0", "pywt": "PyWavelets>=1.7"},
     "evaluation": {"matplotlib": "matplotlib>=3.10", "shap": "shap>=0.48", "sklearn": SCIKIT_LEARN},
     "tabular": {"onnxmltools": "onnxmltools>=1.13", "skl2onnx": "skl2onnx>=1.18", "xgboost": XGBOOST},
     "deep": {
@@ -50,22 +56,44 @@ PACKAGES = {
 
 def missing(extra: str) -> list[str]:
     """The pip requirements of an extra that cannot be imported here, or only in the wrong version."""
-    return [requirement for module, requirement in PACKAGES[extra].items() if _is_missing(module, requirement)]
+    return [lacking for module, wanted in PACKAGES[extra].items() if (lacking := _lacking(module, wanted))]
 
 
-def _is_missing(module: str, requirement: str) -> bool:
-    return not find_spec(module) or _needs_installing(requirement)
-
-
-def _needs_installing(requirement: str) -> bool:
-    """Another extension may have left another version."""
+def _lacking(module: str, requirement: str) -> str | None:
+    """What pip must install for `module`, if anything. Another extension may have left another version."""
+    spec = find_spec(module)
+    if spec is None or spec.origin is None:
+        return requirement
     wanted = Requirement(requirement)
     try:
-        installed = metadata.version(wanted.name)
+        if wanted.specifier.contains(metadata.version(wanted.name), prereleases=True):
+            return None
     except metadata.PackageNotFoundError:
-        # An interrupted installation leaves files but no record. XGBoost may be recorded under its other name.
-        return requirement != XGBOOST
-    return not wanted.specifier.contains(installed, prereleases=True)
+        pass
+    provider = _other_provider(Path(spec.origin), wanted.name)
+    if provider is None:
+        # It is in the wrong version, or an interrupted installation has left files but no record.
+        return requirement
+    if wanted.specifier.contains(provider.version, prereleases=True):
+        return None
+    # Under the usual name, pip would write the usual build over the one that the user chose.
+    return f"{provider.name}{wanted.specifier}"
+
+
+def _other_provider(init: Path, usual: str) -> metadata.Distribution | None:
+    """The distribution of another name that installed a package's `__init__.py`, as onnxruntime-gpu does.
+
+    Records whose name starts with the package's are read first, since reading all of them would slow every start.
+    """
+    package = init.parent
+    records = sorted(package.parent.glob("*.dist-info"), key=lambda path: not path.name.startswith(package.name))
+    for distribution in map(metadata.Distribution.at, records):
+        files = "\n" + (distribution.read_text("RECORD") or "")
+        if f"\n{package.name}/{init.name}," in files and canonicalize_name(distribution.name) != canonicalize_name(
+            usual
+        ):
+            return distribution
+    return None
 
 
 def require(extra: str, purpose: str) -> None:
@@ -74,8 +102,8 @@ def require(extra: str, purpose: str) -> None:
 
 def require_package(module: str, purpose: str) -> None:
     """One of the core packages, for a step that Slicer's own process takes too. The panels then offer to install it."""
-    if _is_missing(module, requirement := PACKAGES["core"][module]):
-        _refuse_without([requirement], purpose)
+    if lacking := _lacking(module, PACKAGES["core"][module]):
+        _refuse_without([lacking], purpose)
 
 
 def _refuse_without(lacking: list[str], purpose: str) -> None:
@@ -87,9 +115,47 @@ def _refuse_without(lacking: list[str], purpose: str) -> None:
         )
 
 
-def require_radiomics() -> None:
-    if find_spec("radiomics") is None:
-        raise MissingPackageError(
-            "PyRadiomics is not installed. In Slicer, install the SlicerRadiomics extension; "
-            "elsewhere run: pip install pyradiomics-bhklab"
-        )
+def has_radiomics() -> bool:
+    """Whether PyRadiomics imports. Finding out imports it, so ask only where it is about to be used."""
+    return find_spec("radiomics") is not None and _radiomics_fault() is None
+
+
+@cache
+def _radiomics_fault() -> str | None:
+    """Its compiled part may be for another numpy or Python. It then raises whatever it likes, even bare Exception."""
+    try:
+        import_module("radiomics.imageoperations")
+    except Exception as error:
+        return f"{type(error).__name__}: {error}"
+    return None
+
+
+def has_features() -> bool:
+    """Whether either engine is there. The prebuilt one is looked for first, because that imports nothing."""
+    return not missing("prebuilt") or has_radiomics()
+
+
+def missing_engine() -> list[str]:
+    """What pip can install, with no compiler, so that features can be computed. For Windows there is no wheel."""
+    return [] if sys.platform not in ("linux", "darwin") or has_features() else missing("prebuilt")
+
+
+def require_features() -> None:
+    if not has_features():
+        _refuse_without(missing_engine(), "Computing radiomic features")
+        require_radiomics("Computing radiomic features")
+
+
+def require_radiomics(purpose: str = "A parameter file") -> None:
+    if has_radiomics():
+        return
+    state = f"cannot be imported ({_radiomics_fault()})" if find_spec("radiomics") else "is not installed"
+    in_slicer = (
+        "Slicer for macOS has none, so choose another Python that has it under Setup."
+        if sys.platform == "darwin"
+        else "In Slicer, install the SlicerRadiomics extension and restart."
+    )
+    raise MissingPackageError(
+        f"{purpose} needs PyRadiomics, which {state}. {in_slicer} "
+        "Outside Slicer, install a C compiler and run: pip install pyradiomics-bhklab"
+    )

@@ -21,7 +21,7 @@ from nodulesuite.imaging.findings import FIELDS, Field, Findings
 from nodulesuite.imaging.formats.segnrrd import SegmentStyle
 from nodulesuite.imaging.nodule import Margin, Nodule
 from nodulesuite.imaging.volume import Volume
-from nodulesuite.optional import require, require_radiomics
+from nodulesuite.optional import require, require_features
 
 T = TypeVar("T")
 OUT_OF_SCOPE = "Outside the model's scope"
@@ -274,7 +274,7 @@ def check_ready(analyses: Analyses) -> None:
     if any(analysis.explain for analysis in analyses.values()):
         require("evaluation", "--explain")
     if needs_radiomics(analyses):
-        require_radiomics()
+        require_features()
     for analysis in analyses.values():
         if analysis.folder and not analysis.folder.is_shipped:
             check_columns(analysis, ())
