@@ -2,9 +2,10 @@
 
 import csv
 import os
-import subprocess
 import sys
+import tempfile
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,6 +36,7 @@ class Cost:
     """`peak_mb` is the sum of each process's own peak."""
 
     seconds: float
+    cpu_seconds: float
     peak_mb: float
 
     def __str__(self) -> str:
@@ -44,21 +46,27 @@ class Cost:
 def measure(words: list[object], **variables: object) -> Cost:
     """Linux only, as it reads each process's high-water mark of memory."""
     environment = os.environ | {name: str(value) for name, value in variables.items()}
-    started, peaks = time.perf_counter(), {}
-    process = psutil.Popen(list(map(str, words)), env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    family, turn = [process], 0
-    while process.poll() is None:
-        try:
-            family = [process, *process.children()] if (turn := turn + 1) % 25 == 0 else family
-            for member in family:
-                status = Path(f"/proc/{member.pid}/status").read_text().split()
-                peaks[member.pid] = int(status[status.index("VmHWM:") + 1]) / 1024
-        except (psutil.Error, OSError, ValueError):
-            pass
-        time.sleep(0.02)
-    if process.returncode:
-        raise SystemExit(f"{words} ended with status {process.returncode}")
-    return Cost(time.perf_counter() - started, sum(peaks.values()))
+    with tempfile.TemporaryFile("w+") as log:
+        started, cpu_before, peaks = time.perf_counter(), _cpu_of_children(), {}
+        process = psutil.Popen(list(map(str, words)), env=environment, stdout=log, stderr=log)
+        family, turn = [process], 0
+        while process.poll() is None:
+            with suppress(psutil.Error, OSError, ValueError):
+                family = [process, *process.children(recursive=True)] if (turn := turn + 1) % 50 == 0 else family
+                for member in family:
+                    status = Path(f"/proc/{member.pid}/status").read_text().split()
+                    peaks[member.pid] = int(status[status.index("VmHWM:") + 1]) / 1024
+            time.sleep(0.01)
+        cost = Cost(time.perf_counter() - started, _cpu_of_children() - cpu_before, sum(peaks.values()))
+        if process.returncode:
+            log.seek(0)
+            raise SystemExit(f"{log.read()[-3000:]}\n{words} ended with status {process.returncode}")
+    return cost
+
+
+def _cpu_of_children() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def verdict(what: str, value: float, *, at_most: float | None = None, at_least: float | None = None) -> None:
