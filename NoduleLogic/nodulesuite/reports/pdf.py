@@ -2,19 +2,19 @@
 
 import io
 import logging
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 from reportlab import platypus, rl_config
-from reportlab.lib.colors import HexColor
 from reportlab.lib.pagesizes import A4
-from reportlab.lib.styles import ParagraphStyle
 from reportlab.lib.units import mm
-from reportlab.lib.utils import ImageReader, simpleSplit
-from reportlab.pdfbase.pdfmetrics import stringWidth
+from reportlab.lib.utils import ImageReader
 
+from nodulesuite.files import digest
 from nodulesuite.reports.document import (
     PAGE_WIDTH_MM,
     RESEARCH_USE,
@@ -33,26 +33,26 @@ from nodulesuite.reports.document import (
     Text,
     Together,
 )
+from nodulesuite.reports.pdf_paragraph import Run, Style, TextBlock, colour, width_of
 from nodulesuite.reports.pdf_text import BOLD, REGULAR, Typesetter, is_plain
 
-# ReportLab would parse a colour's name anew for each cell.
-INK, GREY, BLUE, RULE, NOTE = map(HexColor, ("#1b1f23", "#4a525a", "#0072b2", "#dde1e5", "#fff3d6"))
+INK, GREY, BLUE, RULE, NOTE = "#1b1f23", "#4a525a", "#0072b2", "#dde1e5", "#fff3d6"
 WIDTH, MARGIN, GAP, CELL_GAP = PAGE_WIDTH_MM * mm, 14 * mm, 2 * mm, 7.0
 SIZE, SMALL, LARGE = 8.0, 7.0, 10.0
-BODY = ParagraphStyle("body", fontName=REGULAR, fontSize=SIZE, leading=10, textColor=INK, autoLeading="max")
-FINE = ParagraphStyle("fine", BODY, fontSize=SMALL, leading=8.4, textColor=GREY)
+BODY = Style(font=REGULAR, size=SIZE, ink=INK, leading=10)
+STRONG = replace(BODY, font=BOLD)
+FINE = Style(font=REGULAR, size=SMALL, ink=GREY, leading=8.4)
 PARAGRAPHS = {
-    "plain": ParagraphStyle("plain", BODY, spaceBefore=2, spaceAfter=2),
-    "small": ParagraphStyle("small", FINE, spaceBefore=2, spaceAfter=2),
-    "note": ParagraphStyle(
-        "note", BODY, backColor=NOTE, borderPadding=2, leftIndent=2, rightIndent=2, spaceBefore=5, spaceAfter=5
-    ),
+    "plain": replace(BODY, space_before=2, space_after=2),
+    "small": replace(FINE, space_before=2, space_after=2),
+    "note": replace(BODY, background=NOTE, padding=2, space_before=5, space_after=5),
 }
 HEADINGS = {
-    1: ParagraphStyle("h1", BODY, fontName=BOLD, fontSize=15, leading=18),
-    2: ParagraphStyle("h2", BODY, fontName=BOLD, fontSize=11, leading=13, textColor=BLUE, spaceBefore=6),
-    3: ParagraphStyle("h3", BODY, fontName=BOLD, fontSize=9, leading=11, spaceBefore=6, spaceAfter=2),
+    1: replace(STRONG, size=15, leading=18),
+    2: replace(STRONG, size=11, leading=13, ink=BLUE, space_before=6),
+    3: replace(STRONG, size=9, leading=11, space_before=6, space_after=2),
 }
+NO_BREAK_SPACE, SPACES = "\xa0", re.compile("  +")
 # A heading starts the next page if less than this is left under it.
 ROOM_FOR_HEADING = 25 * mm
 # A word that is wider is broken, rather than taking the room of other columns.
@@ -67,7 +67,7 @@ log = logging.getLogger(__name__)
 def as_pdf(document: Document, identity: str = "") -> bytes:
     layout, buffer = _Layout(identity), io.BytesIO()
     story = layout.flowables(document.blocks, WIDTH)
-    head = _Paragraph(layout.markup(identity or _shortened(document.subject)), FINE)
+    head = layout.text(identity or _shortened(document.subject), FINE)
     head_height = head.wrap(WIDTH, A4[1])[1]
     foot = f"{document.title}, made by NoduleSuite. {RESEARCH_USE}"
     if layout.typesetter.spelt_out:
@@ -76,7 +76,7 @@ def as_pdf(document: Document, identity: str = "") -> bytes:
     def decorate(canvas: Any, page: Any) -> None:
         head.drawOn(canvas, MARGIN, A4[1] - 8 * mm - head_height)
         canvas.setFont(REGULAR, SMALL)
-        canvas.setFillColor(GREY)
+        canvas.setFillColor(colour(GREY))
         canvas.drawString(MARGIN, 9 * mm, foot)
         if layout.typesetter.spelt_out:
             canvas.drawString(MARGIN, 6 * mm, SPELT_OUT)
@@ -94,20 +94,25 @@ def as_pdf(document: Document, identity: str = "") -> bytes:
     return buffer.getvalue()
 
 
-class _Paragraph(platypus.Paragraph):
-    """Tables ask for the size of their cells several times, and breaking lines takes most of a PDF's time."""
+class _Jpeg:
+    """A picture that ReportLab embeds as it is. Given an `ImageReader`, it would decode the picture to name it."""
 
-    def wrap(self, width: float, height: float) -> tuple[float, float]:
-        if not hasattr(self, "blPara") or self.width != width:
-            super().wrap(width, height)
-        return self.width, self.height
+    def __init__(self, content: bytes) -> None:
+        self.content = content
+
+    def __str__(self) -> str:
+        return digest(self.content)
+
+    def jpeg_fh(self) -> io.BytesIO:
+        return io.BytesIO(self.content)
 
 
 class _Picture(platypus.Flowable):
     def __init__(self, figure: Figure) -> None:
         super().__init__()
-        self.image = ImageReader(io.BytesIO(figure.image))
-        across, down = self.image.getSize()
+        reader = ImageReader(io.BytesIO(figure.image))
+        self.image = _Jpeg(figure.image) if figure.media_type == "image/jpeg" else reader
+        across, down = reader.getSize()
         self.width, self.height = figure.width_mm * mm, figure.width_mm * mm * down / across
         self.hAlign = "CENTER"
 
@@ -127,7 +132,7 @@ class _PageCount(platypus.Flowable):
         count = str(canvas.getPageNumber())
         canvas.beginForm("count")
         canvas.setFont(REGULAR, SMALL)
-        canvas.setFillColor(GREY)
+        canvas.setFillColor(colour(GREY))
         canvas.drawString(MARGIN + WIDTH - 7.3 * mm, 9 * mm, count)
         canvas.endForm()
 
@@ -153,32 +158,39 @@ class _Layout:
     def flowables(self, blocks: Sequence[Block], width: float) -> list[Any]:
         return [flowable for block in blocks for flowable in self._block(block, width)]
 
-    def markup(self, text: Text) -> str:
-        parts = []
+    def text(self, text: Text, style: Style) -> TextBlock:
+        lines: list[list[Run]] = [[]]
         for part in (text,) if isinstance(text, str) else text:
             match part:
                 case str():
-                    parts.append(self.typesetter.markup(part))
+                    self._add(lines[-1], part, style.font, style.size, style.ink)
                 case Span(words, "bold"):
-                    parts.append(f"<b>{self.typesetter.markup(words)}</b>")
+                    self._add(lines[-1], words, BOLD, style.size, style.ink)
                 case Span(words, "large"):
-                    parts.append(f'<font name="{BOLD}" size="{LARGE}">{self.typesetter.markup(words)}</font>')
+                    self._add(lines[-1], words, BOLD, LARGE, style.ink)
                 case Span(words):
-                    font = f'name="{REGULAR}" size="{SMALL}" color="{GREY.hexval()}"'
-                    parts.append(f"<font {font}>{self.typesetter.markup(words)}</font>")
+                    self._add(lines[-1], words, REGULAR, SMALL, GREY)
                 case Swatch():
-                    parts.append(f'<font backColor="{part.hex}">{"&nbsp;" * 3}</font>&nbsp;')
+                    space = Run(NO_BREAK_SPACE, style.font, style.size, style.ink)
+                    lines[-1] += [space._replace(text=3 * NO_BREAK_SPACE, background=part.hex), space]
                 case LineBreak():
-                    parts.append("<br/>")
-        return "".join(parts)
+                    lines.append([])
+        return TextBlock([line or [Run("", style.font, style.size, style.ink)] for line in lines], style)
+
+    def _add(self, line: list[Run], words: str, helvetica: str, size: float, ink: str) -> None:
+        """As in a browser, spaces in a row count as one, and those that start a line as none."""
+        for piece, font in self.typesetter.pieces(words, helvetica):
+            piece = SPACES.sub(" ", piece if line and not line[-1].text.endswith(" ") else piece.lstrip(" "))
+            if piece:
+                line.append(Run(piece, font, size, ink))
 
     def _block(self, block: Block, width: float) -> list[Any]:
         match block:
             case Heading():
                 room = platypus.PageBreak() if block.starts_page else platypus.CondPageBreak(ROOM_FOR_HEADING)
-                return [room, _Paragraph(self.markup(block.text), HEADINGS[block.level])]
+                return [room, self.text(block.text, HEADINGS[block.level])]
             case Paragraph():
-                return [_Paragraph(self.markup(block.text), PARAGRAPHS[block.style])]
+                return [self.text(block.text, PARAGRAPHS[block.style])]
             case Table():
                 return self._table(block, width)
             case Figures():
@@ -198,21 +210,18 @@ class _Layout:
         widths = _column_widths(rows, width)
         cells = [
             [
-                self._cell(text, room - CELL_GAP, is_bold=(row if table.header else column) == 0)
-                for column, (text, room) in enumerate(zip(texts, widths, strict=True))
+                self.text(text, BODY if (row if table.header else column) else STRONG)
+                for column, text in enumerate(texts)
             ]
             for row, texts in enumerate(rows)
         ]
         everywhere = (0, 0), (-1, -1)
         style = [
             *FROM_TOP,
-            ("FONT", *everywhere, REGULAR, SIZE, BODY.leading),
-            ("FONT", (0, 0), (-1, 0) if table.header else (0, -1), BOLD, SIZE, BODY.leading),
-            ("TEXTCOLOR", *everywhere, INK),
             ("RIGHTPADDING", *everywhere, CELL_GAP),
             ("TOPPADDING", *everywhere, 1),
             ("BOTTOMPADDING", *everywhere, 2.5),
-            ("LINEBELOW", *everywhere, 0.5, RULE),
+            ("LINEBELOW", *everywhere, 0.5, colour(RULE)),
         ]
         # A row is kept whole unless it may not fit a page. ReportLab misplaces repeated headers if it splits rows.
         tallest = max(
@@ -222,17 +231,8 @@ class _Layout:
         grid = platypus.Table(cells, widths, style=style, hAlign="LEFT", spaceAfter=4, **breaks)
         if not table.caption:
             return [grid]
-        caption = _Paragraph(self.markup((Span(table.caption, "bold"),)), PARAGRAPHS["plain"])
+        caption = self.text((Span(table.caption, "bold"),), PARAGRAPHS["plain"])
         return [platypus.KeepTogether([caption, grid])] if width == WIDTH else [caption, grid]
-
-    def _cell(self, text: Text, width: float, *, is_bold: bool) -> Any:
-        """ReportLab sets bare lines several times faster than a paragraph, and reads no markup in them."""
-        if isinstance(text, str) and is_plain(text):
-            font = BOLD if is_bold else REGULAR
-            lines = simpleSplit(text, font, SIZE, width)
-            if all(stringWidth(line, font, SIZE) <= width for line in lines):
-                return "\n".join(lines)
-        return _Paragraph(f"<b>{self.markup(text)}</b>" if is_bold else self.markup(text), BODY)
 
     def _figures(self, figures: Sequence[Figure], width: float) -> list[Any]:
         rows: list[list[Figure]] = [[]]
@@ -247,11 +247,11 @@ class _Layout:
         ]
 
     def _figure(self, figure: Figure) -> list[Any]:
-        return [_Picture(figure), _Paragraph(self.markup(figure.caption), FINE)]
+        return [_Picture(figure), self.text(figure.caption, FINE)]
 
     def _blanks(self, blanks: Blanks, width: float) -> Any:
         if blanks.of_patient and self.identity:
-            return _Paragraph(self.markup((Span(self.identity, "bold"),)), PARAGRAPHS["plain"])
+            return self.text((Span(self.identity, "bold"),), PARAGRAPHS["plain"])
         gap, count = 3 * GAP, len(blanks.labels)
         cells = [text for label in blanks.labels for text in (label, "")][:-1]
         widths = [gap if n % 2 else (width - gap * (count - 1)) / count for n in range(len(cells))]
@@ -298,5 +298,5 @@ def _lines(text: Text) -> list[str]:
 def _width(text: str) -> float:
     """In bold, which is the wider. Other fonts' letters are taken to be square."""
     if is_plain(text):
-        return float(stringWidth(text, BOLD, SIZE))
+        return width_of(Run(text, BOLD, SIZE, INK))
     return sum(_width(letter) if is_plain(letter) else SIZE for letter in text)

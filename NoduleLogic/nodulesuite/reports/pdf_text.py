@@ -1,4 +1,4 @@
-"""Plain text as ReportLab's markup, with a font for each character.
+"""Choosing a font for each character of a PDF.
 
 Helvetica has Western European letters only. Any other character is set in the first font of this computer that has
 it, which is then embedded. One that cannot be set is spelt as its Unicode number, so that nothing vanishes.
@@ -7,7 +7,6 @@ it, which is then embedded. One that cannot be set is spelt as its Unicode numbe
 import itertools
 import unicodedata
 from functools import cache
-from html import escape
 
 from PIL import ImageFont
 from reportlab.pdfbase import pdfmetrics
@@ -29,24 +28,24 @@ class Typesetter:
     def __init__(self) -> None:
         self.spelt_out: set[str] = set()
 
-    def markup(self, text: str) -> str:
+    def pieces(self, text: str, helvetica: str) -> list[tuple[str, str]]:
+        """The text in pieces, each with its font. `helvetica` is `REGULAR` or `BOLD`; other fonts have no bold."""
         if is_plain(text):
-            return escape(text)
-        parts = []
+            return [(text, helvetica)]
+        pieces = []
         spaced = "".join(" " if one.isspace() else one for one in unicodedata.normalize("NFC", text))
         for font, group in itertools.groupby(spaced, _font_of):
-            run = "".join(group)
+            piece = "".join(group)
             if font is None:
-                self.spelt_out.update(run)
-                parts.append("".join(f"[U+{ord(one):04X}]" for one in run))
-            else:
-                parts.append(escape(run) if font == REGULAR else f'<font name="{font}">{escape(run)}</font>')
-        return "".join(parts)
+                self.spelt_out.update(piece)
+                piece = "".join(f"[U+{ord(one):04X}]" for one in piece)
+            pieces.append((piece, font if font and font != REGULAR else helvetica))
+        return pieces
 
 
 def is_plain(text: str) -> bool:
     """Whether Helvetica can set it as it is."""
-    return text.isprintable() and text.encode("cp1252", "replace").decode("cp1252") == text
+    return text.isprintable() and (text.isascii() or text.encode("cp1252", "replace").decode("cp1252") == text)
 
 
 @cache
