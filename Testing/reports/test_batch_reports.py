@@ -6,6 +6,8 @@ import re
 import pytest
 from support import make_cohort, read_csv, run, write_csv
 
+from nodulesuite.reports import paging
+from nodulesuite.running.outputs import Earlier, Outputs
 from nodulesuite.running.pool import Workers
 
 FORMS = ("findings.txt", "report.html", "report.pdf")
@@ -69,3 +71,58 @@ def test_a_report_that_is_out_of_date_is_set_aside_with_its_edits(batch):
     assert "Date: 2024-04-09" in page.read_text("utf-8")
     assert "BTS" in text.read_text()
     assert next(out.glob(f"earlier/*/{text.relative_to(out)}")).read_text() == "My own words."
+
+
+def test_long_lists_get_pages_on_which_every_row_is_found(tmp_path, monkeypatch):
+    monkeypatch.setattr(Workers, "run", lambda _, task, specs: enumerate(map(task, specs)))
+    monkeypatch.setattr(paging, "ROWS_ON_PAGE", 2)
+    monkeypatch.setattr(paging, "FIRST_ROWS", 1)
+    cohort, out = make_cohort(tmp_path, 5), tmp_path / "out"
+    names = {f"P0-00{n}": name for n, name in enumerate(["e", "<i>d", "C", "b", "a"])}
+    write_csv(cohort, [row | {"patient": names[row["patient"]]} for row in read_csv(cohort)])
+    sound = {path: path.read_bytes() for path in {tmp_path / row["image"] for row in read_csv(cohort)[:3]}}
+    for path in sound:
+        path.write_bytes(b"no image")
+    arguments = "batch", cohort, "-o", out, "--jobs", 1, "--only", "habitat"
+    assert run(*arguments) == 1
+
+    def pages():
+        """By path, every page of the cohort's that a reader reaches by links."""
+        found, waiting = {}, ["report.html"]
+        while waiting:
+            found[path] = (out / (path := waiting.pop())).read_text(encoding="utf-8")
+            links = re.findall(r'<a href="([^#].*?)"', found[path])
+            assert all((out / link).is_file() for link in links)
+            waiting += [link for link in links if link.startswith("reports/pages/") and link not in found]
+        assert {out / path for path in found} == {out / "report.html", *out.glob("reports/pages/*")}
+        return found
+
+    def listed(title):
+        texts = [text for _, text in sorted(pages().items()) if f"<h1>{title}: " in text]
+        assert all('<base href="../../">' in text for text in texts)
+        return [html.unescape(name) for text in texts for name in re.findall("(?:<tr><td>|<figcaption>)(.*?)<", text)]
+
+    rows = read_csv(out / "nodules.csv")
+    assert not any("<i>" in text for text in pages().values())
+    assert listed("Failed") == [row["patient"] for row in rows if row["status"] == "failed"]
+    assert listed("Scans") == list(names.values())
+    assert sorted(listed("Index"), key=str.casefold) == ["<i>d", "a", "b", "C", "e"]
+    for name, links in re.findall('<tr><td>(.*?)</td><td class="pages">(.*)', "".join(pages().values())):
+        assert all(f">{name}<" in pages()[link] for link in re.findall('href="(.+?)"', links))
+
+    for path, content in sound.items():
+        path.write_bytes(content)
+    assert run(*arguments) == 0
+    assert not listed("Failed")
+    assert listed("Outlines") == [row["patient"] for row in read_csv(out / "nodules.csv")]
+
+
+def test_pages_that_a_shorter_list_leaves_over_are_set_aside(tmp_path):
+    outputs = Outputs(tmp_path / "state", ["pages"], earlier := Earlier(tmp_path, tmp_path / "earlier"))
+    for count in (3, 2):
+        with outputs.writing("the same inputs") as folder:
+            (folder / "pages").mkdir()
+            for number in range(count):
+                (folder / "pages" / str(number)).write_text(f"of {count}")
+    assert [file.read_text() for file in (tmp_path / "pages").iterdir()] == ["of 2", "of 2"]
+    assert (earlier.folder / "pages" / "2").read_text() == "of 3"

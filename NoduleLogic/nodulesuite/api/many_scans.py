@@ -30,6 +30,7 @@ from nodulesuite.files import write_json
 from nodulesuite.methods.registry import METHODS
 from nodulesuite.progress import Progress, silent
 from nodulesuite.reports.page import REPORT_FILE
+from nodulesuite.reports.paging import PAGES_FOLDER
 from nodulesuite.reports.pictures import thumbnail
 from nodulesuite.reports.results import Tally, listed_scans, overview, plain_preview, write_cohort_report
 from nodulesuite.running.analysing import columns_of
@@ -97,7 +98,8 @@ def batch(
     run = CohortRun(scans, Store(out, state, earlier), workers, progress)
     record = describe_run("batch", analyses, scans.outliner, split_pieces=split_pieces)
     own_tables = [f"{method.analysis.table.name}.csv" for method in METHODS.values() if method.analysis.table]
-    outputs = Outputs(state, [TABLE_FILE, REPORT_FILE, RUN_FILE, *own_tables, f"{dicom_batch.TABLE}.csv"], earlier)
+    names = [TABLE_FILE, REPORT_FILE, PAGES_FOLDER, RUN_FILE, *own_tables, f"{dicom_batch.TABLE}.csv"]
+    outputs = Outputs(state, names, earlier)
     exports = Exports(run, record, earlier)
     columns = columns_of(analyses)
     if "date" in scans.sheet:

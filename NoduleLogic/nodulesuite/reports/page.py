@@ -53,16 +53,17 @@ def _environment() -> Any:
     return environment
 
 
-def cohort_sections(analyses: Analyses, outcomes: Mapping[str, object]) -> str:
+def cohort_sections(analyses: Analyses, outcomes: Mapping[str, object], paged: object) -> str:
     """What the methods add to a cohort's report.
 
     A method's `template` has the macro ``cohort``, which is given the analysis and each method's `CohortOutcome`.
     It runs once for each model, so it takes its heading and its rows through the analysis's `naming`.
+    A list that grows with the cohort goes through `paged`, which is a `Pager`.
     """
     from markupsafe import Markup
 
     return Markup().join(
-        _environment().get_template(str(analysis.template)).module.cohort(analysis, outcomes)
+        _environment().get_template(str(analysis.template)).make_module({"paged": paged}).cohort(analysis, outcomes)
         for analysis in analyses.values()
         if analysis.template
     )
@@ -70,6 +71,12 @@ def cohort_sections(analyses: Analyses, outcomes: Mapping[str, object]) -> str:
 
 def render(template: str, **context: object) -> str:
     return str(_environment().get_template(template).render(**context))
+
+
+def fragment(template: str, macro: str, *arguments: object) -> str:
+    """What one of a template's macros gives, which another template inserts as HTML."""
+    html: str = getattr(_environment().get_template(template).module, macro)(*arguments)
+    return html
 
 
 def write_page(path: Path, template: str, **context: object) -> None:

@@ -5,11 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from nodulesuite.core.advice import Advice
+from nodulesuite.core.advice import Advice, advice_from_json
 from nodulesuite.core.analysis import Analyses
 from nodulesuite.core.columns import FIRST_COLUMNS, Cells, Column, shown
 from nodulesuite.core.display import outline_fault, outline_source
@@ -18,6 +18,7 @@ from nodulesuite.core.segments import FAILED, OK, SKIPPED
 from nodulesuite.core.summary import Summary
 from nodulesuite.reports.document import Table
 from nodulesuite.reports.page import REPORT_FILE, write_page
+from nodulesuite.reports.paging import Pager
 from nodulesuite.reports.scan_report import FORMS, folder_in_batch
 from nodulesuite.reports.summary import UNCHECKED
 from nodulesuite.running.provenance import RunRecord
@@ -113,10 +114,12 @@ def plain_preview(columns: Sequence[Column], rows: Sequence[Cells]) -> Table:
     return Table("", [one.name for one in first], [[one.text(row) for one in first] for row in rows[:PREVIEW_ROWS]])
 
 
-class ListedScan(NamedTuple):
+class ListedScan(TypedDict):
     """A scan as the cohort's report lists it. `links` leads to the forms of its own report, by their names."""
 
-    spec: ScanSpec
+    patient: str
+    scan: str
+    date: str
     advice: list[Advice]
     is_incomplete: bool
     links: dict[str, str]
@@ -129,7 +132,14 @@ def listed_scans(specs: Iterable[ScanSpec], store: Store) -> Iterator[ListedScan
         in_doubt = any(row["status"] == FAILED or outline_fault(row) or row.get("cut_off") for row in rows)
         paths = {form: f"{folder_in_batch(spec)}/{name}" for form, name in FORMS.items()}
         links = {form: path for form, path in paths.items() if path in stored["maps"]}
-        yield ListedScan(spec, store.advice(spec), in_doubt or bool(stored["fault"]), links)
+        yield ListedScan(
+            patient=spec.patient,
+            scan=spec.scan,
+            date=spec.date,
+            advice=advice_from_json(stored.get("advice", ())),
+            is_incomplete=in_doubt or bool(stored["fault"]),
+            links=links,
+        )
 
 
 def write_cohort_report(
@@ -154,7 +164,8 @@ def write_cohort_report(
         reports=reports,
         unchecked=UNCHECKED,
         histograms=histograms,
-        results=results,
+        thumbnails=(one.row | {"picture": one.pictures["axial"]} for one in results if one.pictures),
+        paged=Pager(folder),
         outcomes=outcomes,
         date_notes=date_notes,
     )

@@ -55,8 +55,15 @@ class Earlier:
         shutil.move(self.root / name, unused_name(self.folder / name))
 
 
+def _files_at(path: Path) -> list[Path]:
+    return sorted(path.iterdir()) if path.is_dir() else [path] if path.exists() else []
+
+
 class Outputs:
-    """A run's tables and report. One is overwritten only if it is as we wrote it, for the same inputs and settings."""
+    """A run's tables and report. One is overwritten only if it is as we wrote it, for the same inputs and settings.
+
+    A folder among the `names` stands for the files that the run writes in it.
+    """
 
     def __init__(self, state: Path, names: Sequence[str], earlier: Earlier) -> None:
         self.state, self.names, self.earlier = state, names, earlier
@@ -75,11 +82,15 @@ class Outputs:
         with staging(self.state) as folder:
             yield folder
             _, written = self._last_run()
-            contents = {name: content_of(folder / name) for name in self.names if (folder / name).exists()}
+            files = (file for name in self.names for file in _files_at(folder / name))
+            contents = {file.relative_to(folder).as_posix(): content_of(file) for file in files}
             for name in reversed(contents):
                 if content_of(self.earlier.root / name) not in {contents[name], written.get(name)} - {""}:
                     self.earlier.keep(name)
                 put_in_place(folder / name, self.earlier.root / name)
+            # A list gets shorter when scans that had failed succeed, and its last pages must not stay behind.
+            for name in written.keys() - contents.keys() - set(self.names):
+                self.earlier.keep(name)
             write_json(self.marker, {"version": version, "files": contents})
 
     def _last_run(self) -> tuple[str, dict[str, str]]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypedDict
 
-from nodulesuite.core.advice import Advice, advice_from_json, advice_to_json
+from nodulesuite.core.advice import advice_to_json
 from nodulesuite.core.columns import Cells
 from nodulesuite.core.results import AnalysedScan, NoduleResult
 from nodulesuite.core.segments import FAILED
@@ -18,7 +18,6 @@ from nodulesuite.files import (
     digest,
     is_partial,
     read_stored_json,
-    replacing,
     safe_name,
     write_json,
 )
@@ -114,10 +113,6 @@ class Store:
         """The scan's rows of an analysis's own table."""
         return self.stored(spec.patient, spec.scan)["tables"].get(name, [])
 
-    def advice(self, spec: ScanSpec) -> list[Advice]:
-        """Each guideline's advice for the scan as a whole."""
-        return advice_from_json(self.stored(spec.patient, spec.scan).get("advice", ()))
-
     def with_memory(self, spec: ScanSpec) -> ScanSpec:
         """The scan with what the analyses now remember of its earlier one, which is then part of its `input_key`."""
         if spec.earlier is None:
@@ -136,8 +131,8 @@ class Store:
         with staging(self.state) as folder:
             result.write_maps(folder)
             for name, data in result.files.items():
-                with replacing(folder / name) as scratch:
-                    scratch.write_bytes(data)
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_bytes(data)
             maps = {name: content_of(folder / name) for name in (*result.maps, *result.files)}
             old = self._withdraw(path)
             self._clear(old.keys() - maps.keys())
