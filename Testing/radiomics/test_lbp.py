@@ -1,11 +1,14 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
 from scipy import ndimage, special, stats
 
 from nodulesuite.imaging.volume import Volume
+from nodulesuite.radiomics import sampling
 from nodulesuite.radiomics.extraction import extract
-from nodulesuite.radiomics.lbp import lbp_3d
+from nodulesuite.radiomics.lbp import _sphere, lbp_3d
 from nodulesuite.radiomics.library import radiomics
 
 # SciPy warns about the old path by which PyRadiomics imports map_coordinates.
@@ -78,3 +81,29 @@ def test_the_kurtosis_is_that_of_a_uniform_distribution_on_a_slope_and_minus_3_o
     slope = np.tensordot([3.0, -1, 2], np.indices(middle.shape), 1)
     assert lbp_3d(slope, middle)["lbp-3D-k"][middle] == pytest.approx([-6 / 5])
     assert lbp_3d(np.full(MIDDLE.shape, 7, np.int16), MIDDLE)["lbp-3D-k"][MIDDLE] == [-3]
+
+
+@pytest.mark.parametrize("shape", [(9, 10, 11), (1, 6, 2)])
+@pytest.mark.parametrize("radius", [1, 2.5])
+@pytest.mark.parametrize("content", ["noise", "steps", "extremes"])
+def test_samples_are_exactly_scipys_also_at_edges_halves_and_limits(monkeypatch, shape, radius, content):
+    monkeypatch.setattr(sampling, "CHUNK", 100)
+    random = np.random.default_rng(0)
+    image = {
+        "noise": random.normal(0, 300, shape),
+        "steps": np.indices(shape)[1] % 2,
+        "extremes": random.choice([-32768, 32767], shape),
+    }[content].astype(np.int16)
+    centres, offsets = np.argwhere(np.ones(shape)), radius * _sphere()
+    found = np.vstack([samples for _, samples in sampling.samples_round(image, centres, offsets)])
+    expected = ndimage.map_coordinates(image, np.moveaxis(centres[:, None] + offsets, -1, 0), order=3)
+    np.testing.assert_array_equal(found, expected, strict=True)
+
+
+def test_memory_does_not_hold_all_samples_at_once():
+    image = np.random.default_rng(0).integers(-50, 50, (60, 60, 60), np.int16)
+    tracemalloc.start()
+    lbp_3d(image, np.ones(image.shape, bool))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < image.size * 42 * 8 / 2

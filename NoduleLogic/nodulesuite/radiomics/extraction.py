@@ -1,28 +1,24 @@
 """Computing exactly the named features, and no others."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import SimpleITK as sitk
 
 from nodulesuite.errors import InputError, listed
 from nodulesuite.imaging.volume import Array, Volume, bounding_box
-from nodulesuite.radiomics import lbp
+from nodulesuite.radiomics import axes
 from nodulesuite.radiomics.cache import Features, remembered
-from nodulesuite.radiomics.library import as_image, as_number, quiet_radiomics, radiomics, radiomics_version
-from nodulesuite.radiomics.names import CLASSES, FILTERS, POINTWISE, WAVELETS
+from nodulesuite.radiomics.engine import Region, Values, Wanted, engine
+from nodulesuite.radiomics.filters import filtered_images
+from nodulesuite.radiomics.library import as_number
+from nodulesuite.radiomics.names import CLASSES, FILTERS, POINTWISE
+from nodulesuite.radiomics.zones import zone_features
 
 # The wavelet reaches three voxels. With less real image than that, it reads the far side of the crop.
 NEEDED_VOXELS = 3
 BIN_WIDTH_HU = 25.0
-_FILTER_FUNCTIONS = {
-    "square": "getSquareImage",
-    "squareroot": "getSquareRootImage",
-    "logarithm": "getLogarithmImage",
-    "exponential": "getExponentialImage",
-    "gradient": "getGradientImage",
-}
 
 
 def is_feature(name: str) -> bool:
@@ -50,7 +46,8 @@ def extract(image: Volume, mask_zyx: Array, names: Sequence[str], *, bin_width: 
         box = bounding_box(mask_zyx)
         array, mask_zyx = array[box], mask_zyx[box]
     settings = [array.shape, str(array.dtype), image.spacing_mm.tolist(), list(names), bin_width]
-    versions = [radiomics_version(), np.__version__, sitk.__version__]
+    chosen = engine()
+    versions = [chosen.name, chosen.version, np.__version__, sitk.__version__]
     return remembered(
         lambda: _compute(array, mask_zyx, image.spacing_mm, names, bin_width),
         array.tobytes(),
@@ -74,31 +71,21 @@ def _compute(array_zyx: Array, mask_zyx: Array, spacing_mm: Array, names: Sequen
         image_name, kind, feature = name.split("_", 2)
         wanted[image_name][kind].append(feature)
     box = bounding_box(mask_zyx)
-    mask = as_image(mask_zyx[box], spacing_mm)
     found: Features = {}
-    with quiet_radiomics():
-        for image_name, filtered in _filtered(array_zyx, mask_zyx, spacing_mm, wanted):
-            image = as_image(filtered[box], spacing_mm)
-            for kind, features in wanted[image_name].items():
-                calculator = radiomics().getFeatureClasses()[kind](image, mask, binWidth=bin_width)
-                for feature in features:
-                    calculator.enableFeatureByName(feature)
-                found |= {f"{image_name}_{kind}_{key}": as_number(value) for key, value in calculator.execute().items()}
+    with np.errstate(all="ignore"):
+        for image_name, filtered in filtered_images(array_zyx, mask_zyx, spacing_mm, wanted):
+            region = Region(filtered[box], mask_zyx[box].astype(bool), spacing_mm, bin_width)
+            for kind, values in _measure(region, wanted[image_name]).items():
+                found |= {f"{image_name}_{kind}_{feature}": as_number(value) for feature, value in values.items()}
     return {name: found.get(name) for name in names}
 
 
-def _filtered(
-    array_zyx: Array, mask_zyx: Array, spacing_mm: Array, wanted: Collection[str]
-) -> Iterator[tuple[str, Array]]:
-    if "original" in wanted:
-        yield "original", array_zyx
-    if any(name in wanted for name in lbp.NAMES):
-        yield from ((name, values) for name, values in lbp.lbp_3d(array_zyx, mask_zyx).items() if name in wanted)
-    functions = [function for name, function in _FILTER_FUNCTIONS.items() if name in wanted]
-    if any(name in wanted for name in WAVELETS):
-        functions.append("getWaveletImage")
-    for function in functions:
-        images = getattr(radiomics().imageoperations, function)(
-            as_image(array_zyx, spacing_mm), as_image(mask_zyx, spacing_mm)
-        )
-        yield from ((name, sitk.GetArrayFromImage(image)) for image, name, _ in images if name in wanted)
+def _measure(region: Region, wanted: Wanted) -> Values:
+    """The engine gives all but the principal axes and the zones, on which a large mass would cost it too much."""
+    others = {kind: [name for name in features if name not in axes.NAMES] for kind, features in wanted.items()}
+    values = engine().measure(region, {kind: names for kind, names in others.items() if names and kind != "glszm"})
+    if "glszm" in wanted:
+        values["glszm"] = zone_features(region.levels_zyx)
+    if any(name in axes.NAMES for name in wanted.get("shape", ())):
+        values["shape"] = {**values.get("shape", {}), **axes.axis_features(region.mask_zyx, region.spacing_mm)}
+    return values

@@ -7,14 +7,17 @@ to the image's integer type, and the two spherical angles change places.
 
 import itertools
 import math
+from collections.abc import Collection
 from functools import cache
 
 import numpy as np
-from scipy import ndimage, spatial, special
+from scipy import spatial, special
 
 from nodulesuite.imaging.volume import Array
+from nodulesuite.radiomics.sampling import samples_round
 
-NAMES = ("lbp-3D-m1", "lbp-3D-m2", "lbp-3D-k")
+KURTOSIS = "lbp-3D-k"
+NAMES = ("lbp-3D-m1", "lbp-3D-m2", KURTOSIS)
 
 
 @cache
@@ -46,23 +49,31 @@ def _harmonics(levels: int = 2, subdivisions: int = 1) -> list[Array]:
 
 
 def lbp_3d(
-    image_zyx: Array, mask_zyx: Array, *, levels: int = 2, radius: float = 1.0, subdivisions: int = 1
+    image_zyx: Array,
+    mask_zyx: Array,
+    *,
+    levels: int = 2,
+    radius: float = 1.0,
+    subdivisions: int = 1,
+    only: Collection[str] | None = None,
 ) -> dict[str, Array]:
     """A frequency map for each level and the kurtosis map, by PyRadiomics' names; zero outside the mask."""
-    centres = np.argwhere(mask_zyx)
-    points = centres[:, None, :] + radius * _sphere(subdivisions)[None]
-    samples = ndimage.map_coordinates(image_zyx, np.moveaxis(points, -1, 0), order=3)
-    brighter = (samples >= image_zyx[mask_zyx][:, None]).astype(float)
-    bases = _harmonics(levels, subdivisions)
-    maps = [np.sqrt((((brighter @ basis) @ basis.T) ** 2).sum(axis=1)).real for basis in bases]
+    bases = {f"lbp-3D-m{level + 1}": basis for level, basis in enumerate(_harmonics(levels, subdivisions))}
+    maps = {name: np.zeros(image_zyx.shape) for name in (*bases, KURTOSIS) if only is None or name in only}
+    for centres, samples in samples_round(image_zyx, np.argwhere(mask_zyx), radius * _sphere(subdivisions)):
+        voxels = tuple(centres.T)
+        brighter = (samples >= image_zyx[voxels][:, None]).astype(float)
+        for name, values in maps.items():
+            values[voxels] = _kurtosis(samples) if name == KURTOSIS else _frequency(brighter, bases[name])
+    return maps
 
+
+def _frequency(brighter: Array, basis: Array) -> Array:
+    return np.asarray(np.sqrt((((brighter @ basis) @ basis.T) ** 2).sum(axis=1)).real)
+
+
+def _kurtosis(samples: Array) -> Array:
+    """Where all samples are equal it is undefined, and is taken as -3, the value of a zero fourth moment."""
     squares = (samples - samples.mean(axis=1, keepdims=True)) ** 2
     variance = squares.mean(axis=1)
-    # Where all samples are equal the kurtosis is undefined; it is taken as -3, the value of a zero fourth moment.
-    maps.append((squares**2).mean(axis=1) / np.where(variance > 0, variance, 1) ** 2 - 3)
-
-    names = [*(f"lbp-3D-m{level + 1}" for level in range(levels)), "lbp-3D-k"]
-    filtered = {name: np.zeros(image_zyx.shape) for name in names}
-    for name, values in zip(names, maps, strict=True):
-        filtered[name][mask_zyx] = values
-    return filtered
+    return np.asarray((squares**2).mean(axis=1) / np.where(variance > 0, variance, 1) ** 2 - 3)

@@ -1,5 +1,6 @@
 """Loading PyRadiomics, and converting to and from what it works with."""
 
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -49,4 +50,4 @@ def as_image(array_zyx: Array, spacing_mm: Array) -> sitk.Image:
 def as_number(value: Any) -> float | None:
     """A feature as a finite real number, else None. Eigenvalues may come back complex with no imaginary part."""
     number = complex(np.asarray(value).item())
-    return number.real if np.isfinite(number) and abs(number.imag) <= 1e-9 * max(1, abs(number.real)) else None
+    return number.real if math.isfinite(number.real) and abs(number.imag) <= 1e-9 * max(1, abs(number.real)) else None

@@ -21,6 +21,7 @@ from nodulesuite.imaging.formats.itk import to_sitk
 from nodulesuite.imaging.nodule import Margin, Nodule
 from nodulesuite.imaging.stacks import WHOLE_SERIES, stack_round
 from nodulesuite.imaging.volume import Volume, affine, bounding_box, marked_ijk
+from nodulesuite.optional import require_radiomics
 from nodulesuite.radiomics.cache import Features, remembered
 from nodulesuite.radiomics.lbp import lbp_3d
 from nodulesuite.radiomics.library import as_number, quiet_radiomics, radiomics, radiomics_version
@@ -52,6 +53,7 @@ class ParameterFile:
         return cls(parameters | {"setting": given}, title)
 
     def __init__(self, source: str | JsonObject, title: str) -> None:
+        require_radiomics()
         try:
             extractor = _extractor(source)
         except InputError:

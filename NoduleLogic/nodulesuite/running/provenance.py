@@ -11,12 +11,15 @@ from nodulesuite.core.analysis import Analyses
 from nodulesuite.core.folder import ModelFolder, ModelSummary
 from nodulesuite.core.naming import Naming
 from nodulesuite.files import digest
+from nodulesuite.optional import has_radiomics
+from nodulesuite.radiomics.engine import PREBUILT
 
 FORMAT_VERSION = 1
 RUN_FILE = "run.json"
+PYRADIOMICS = ("pyradiomics", "pyradiomics-bhklab")
 LIBRARIES = (
     *("numpy", "scipy", "SimpleITK", "nibabel", "pydicom", "highdicom"),
-    *("pyradiomics", "pyradiomics-bhklab", "PyWavelets", "onnxruntime"),
+    *(*PYRADIOMICS, PREBUILT, "PyWavelets", "onnxruntime"),
 )
 
 
@@ -34,14 +37,17 @@ class RunRecord(TypedDict):
 
 
 def library_versions(names: tuple[str, ...] = LIBRARIES) -> dict[str, str]:
-    """Of those that are installed."""
+    """Of those that are installed. Of the two feature engines, only the one in use is named."""
     versions = {"nodulesuite": nodulesuite.__version__, "python": platform.python_version()}
     for name in names:
         try:
             versions[name] = metadata.version(name)
         except metadata.PackageNotFoundError:
             continue
-    return versions
+    if PREBUILT not in versions:
+        return versions
+    unused = (PREBUILT,) if has_radiomics() else PYRADIOMICS
+    return {name: version for name, version in versions.items() if name not in unused}
 
 
 @cache

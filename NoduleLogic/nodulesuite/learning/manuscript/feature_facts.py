@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from nodulesuite.learning.fitting.classifier_names import CLASSIFIERS, LOGISTIC
 from nodulesuite.learning.manuscript.record import Family, ModelFacts
-from nodulesuite.radiomics import lbp
+from nodulesuite.radiomics.engine import PREBUILT
 from nodulesuite.radiomics.names import CLASSES, FILTERS
 from nodulesuite.running.provenance import library_versions
 
@@ -23,14 +23,26 @@ def pyradiomics_title() -> str:
     return f"PyRadiomics ({', '.join(engine) or 'version unknown'})"
 
 
+def _extraction(images: Sequence[str]) -> str:
+    """Which program computed what."""
+    if version := library_versions().get(PREBUILT):
+        engine, own = f"{PREBUILT} {version}", "the first-order, GLSZM and NGTDM features, MCC and IMC2"
+    else:
+        engine, own = pyradiomics_title(), "the GLSZM features, MCC, cluster shade and cluster prominence"
+    filtered = "the filtered images, " if set(images) - {"original"} else ""
+    return (
+        f"{engine} computed the features, in 3D. Where they were used, NoduleSuite computed {filtered}the principal "
+        f"axes, {own}, by PyRadiomics' definitions."
+    )
+
+
 def extraction_facts(names: Sequence[str], bin_width: float) -> ModelFacts:
     """For features that `radiomics.extraction.extract` computed. A name may have a region in front of it."""
     parts = [name.split("_")[-3:] for name in names]
     images = [image for image in ("original", *FILTERS) if any(part[0] == image for part in parts)]
     classes = [kind for kind in CLASSES if any(part[1] == kind for part in parts)]
-    own = " NoduleSuite made the LBP images." if set(images) & set(lbp.NAMES) else ""
     return ModelFacts(
-        extraction=f"{pyradiomics_title()} computed the features, in 3D.{own}",
+        extraction=_extraction(images),
         discretisation=f"A fixed bin width of {bin_width:g}.",
         filters="Only the original image." if images == ["original"] else f"These images: {', '.join(images)}.",
         feature_classes=f"In PyRadiomics' names: {', '.join(classes)}.",

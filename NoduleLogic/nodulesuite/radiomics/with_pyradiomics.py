@@ -1,0 +1,43 @@
+"""PyRadiomics as the engine. Its feature classes are called directly, since the mask is already checked and cropped."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+from nodulesuite.radiomics import cooccurrence
+from nodulesuite.radiomics.engine import Engine, Region, Values, Wanted
+from nodulesuite.radiomics.library import as_image, quiet_radiomics, radiomics, radiomics_version
+
+# PyRadiomics' formulas for these three take as long as fifty other features. They are worked out from its matrix.
+FROM_MATRIX = ("ClusterProminence", "ClusterShade", "MCC")
+
+
+def _measure(region: Region, wanted: Wanted) -> Values:
+    image, mask = as_image(region.image_zyx, region.spacing_mm), as_image(region.mask_zyx, region.spacing_mm)
+    with quiet_radiomics():
+        return {
+            kind: _execute(_feature_class(kind)(image, mask, binWidth=region.bin_width), features)
+            for kind, features in wanted.items()
+        }
+
+
+def _execute(calculator: Any, features: Sequence[str]) -> Mapping[str, object]:
+    for feature in features:
+        calculator.enableFeatureByName(feature, feature not in FROM_MATRIX)
+    return dict(calculator.execute()) | {
+        feature: cooccurrence.FEATURES[feature](calculator.P_glcm[0], calculator.coefficients["grayLevels"])
+        for feature in features
+        if feature in FROM_MATRIX
+    }
+
+
+@cache
+def _feature_class(kind: str) -> Any:
+    """A subclass that lists its features once. PyRadiomics inspects the class anew for every image."""
+    base = radiomics().getFeatureClasses()[kind]
+    # The module names the logger, which `quiet_radiomics` must reach.
+    members = {"getFeatureNames": staticmethod(cache(base.getFeatureNames)), "__module__": base.__module__}
+    return type(base.__name__, (base,), members)
+
+
+ENGINE = Engine("PyRadiomics", radiomics_version(), _measure)
