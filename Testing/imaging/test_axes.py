@@ -4,6 +4,7 @@ from ct_phantoms import Lesion, Scanner, ball, scanned
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
+from scipy.spatial.distance import pdist, squareform
 from shapes import nodule_of
 
 from nodulesuite.imaging.axes import PLANES, axes_in
@@ -45,3 +46,22 @@ def test_the_drawn_axes_have_the_measured_lengths_and_cross_at_right_angles_in_t
     # Each end of the long axis lies on the edge of a marked voxel.
     ends_ijk = mask.to_ijk(axes.long_lps)
     assert np.abs(np.argwhere(mask.array_zyx.T)[:, None] - ends_ijk).sum(axis=2).min(axis=0) == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_axes_equal_a_search_of_all_pairs_on_all_slices(seed):
+    random = np.random.default_rng(seed)
+    # A rough ball, on which many slices and many pairs come close to the longest.
+    radii = np.linalg.norm(np.indices((15, 21, 21)).T - (7, 10, 10), axis=-1).T
+    inside = radii < 7 + random.random(radii.shape)
+    mask = nodule_of(inside, inside, (0.75, 0.75 if seed % 2 else 0.625, 1)).mask
+    found = []
+    for one in np.pad(inside, ((0, 0), (1, 1), (1, 1))):
+        points = np.vstack([np.argwhere(np.diff(one, axis=n)) + np.eye(2)[n] / 2 for n in range(2)])
+        points = points * mask.spacing_mm[1::-1]
+        lengths = squareform(pdist(points)).round(9)
+        for first, second in np.argwhere((lengths == lengths.max()) & (lengths > 0)):
+            dy, dx = (points[first] - points[second]) / lengths.max()
+            found.append((lengths.max(), np.ptp(points @ (dx, -dy))))
+    axes = axes_in(mask)
+    assert (axes.long_mm, axes.short_mm) == pytest.approx(max(found))

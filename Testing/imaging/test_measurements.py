@@ -1,9 +1,12 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
+from shapes import nodule_of
 from support import cut, make_scan, with_voxels
 
-from nodulesuite.imaging.measurements import measure
+from nodulesuite.imaging.measurements import diameter_3d_mm, measure
 from nodulesuite.imaging.resampling import resample
 from nodulesuite.imaging.volume import Volume, affine
 
@@ -36,6 +39,17 @@ def test_diameters_equal_a_search_of_all_pairs(chest, seed):
     found = measure(nodule)
     assert found.diameter_3d_mm == pytest.approx(pdist(points).max())
     assert found.long_axis_mm == pytest.approx(max(in_plane))
+
+
+def test_the_3d_diameter_of_a_large_ball_needs_little_memory():
+    inside = np.linalg.norm(np.indices((81, 81, 81)) - 40, axis=0) <= 40
+    nodule = nodule_of(np.zeros(inside.shape), inside, (1, 1, 1))
+    tracemalloc.start()
+    found = diameter_3d_mm(nodule)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert found == 81
+    assert peak < 20e6
 
 
 def test_type_is_the_readers_else_an_estimate_marked_as_one(chest):

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
+from scipy import ndimage
 from support import cut, make_scan, with_voxels
 
 from nodulesuite.errors import InputError
 from nodulesuite.imaging.measurements import measure, outline_advice
 from nodulesuite.imaging.outline import Outline, split_into_pieces, tight_mask
+from nodulesuite.imaging.pieces import without_holes
 
 SCAN, LABELS = make_scan([((19, 30, 20), 6, 20)])
 LAST_X = np.flatnonzero(LABELS.array_zyx[19, 30]).max()
@@ -73,3 +75,9 @@ def test_an_outline_that_skips_two_slices_fails(empty):
 @pytest.mark.parametrize("empty", [16, 19])
 def test_one_empty_slice_is_named(empty):
     assert "leaves one slice empty" in outline_advice(cut(SCAN, edited(empty, 0)))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_holes_are_filled_on_each_slice_as_scipy_fills_them(seed):
+    mask = np.random.default_rng(seed).random((5, 13, 16)) < 0.55
+    assert np.array_equal(without_holes(mask), [ndimage.binary_fill_holes(one) for one in mask])

@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from nodulesuite.imaging.formats.itk import to_sitk
 from nodulesuite.imaging.resampling import resample
-from nodulesuite.imaging.volume import Volume, affine
+from nodulesuite.imaging.volume import Volume, affine, all_ijk
 
 
 @pytest.mark.parametrize(("order", "interpolator"), [(1, sitk.sitkLinear), (3, sitk.sitkBSpline)])
@@ -22,3 +22,13 @@ def test_image_and_mask_equal_itks_on_the_same_grid(order, interpolator):
     assert found.spacing_mm == pytest.approx([1, 1, 1])
     assert np.array_equal(found_mask, by_itk(mask.astype(np.uint8), sitk.sitkNearestNeighbor))
     assert found.array_zyx[found_mask] == pytest.approx(by_itk(image.array_zyx, interpolator)[found_mask], abs=0.01)
+
+
+@pytest.mark.parametrize("order", [1, 3])
+@pytest.mark.parametrize("shape", [(9, 14, 11), (1, 12, 7), (2, 3, 20)])
+def test_up_to_the_edges_it_equals_scipys_spline_in_three_dimensions(shape, order):
+    image = Volume(np.random.default_rng(1).integers(-1000, 400, shape), affine(np.diag([0.6, 0.83, 2.5]), np.zeros(3)))
+    found, _ = resample(image, np.ones(shape, bool), spacing_mm=1, order=order)
+    ijk = image.to_ijk(found.to_lps(all_ijk(found.array_zyx.shape)))
+    expected = ndimage.map_coordinates(image.array_zyx.astype(float), ijk.T[::-1], order=order, mode="nearest")
+    assert found.array_zyx.ravel() == pytest.approx(expected, abs=1e-6)

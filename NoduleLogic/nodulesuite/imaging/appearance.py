@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from nodulesuite.imaging.nodule import Nodule
 from nodulesuite.imaging.solid_part import SOLID_FROM_HU
-from nodulesuite.imaging.tissue import levels_of, rim_ijk, trimmed
+from nodulesuite.imaging.tissue import tissue_of
 from nodulesuite.imaging.variations import AIR_HU
 from nodulesuite.imaging.volume import Array
 
@@ -27,11 +27,11 @@ def appearance_of(nodule: Nodule) -> dict[str, float]:
 
     Most numbers are taken twice: within the outline, and within the lesion's edge, which depends less on the hand.
     """
-    cut = nodule.with_margin(rim_ijk(nodule.hu.spacing_mm))
+    tissue = tissue_of(nodule)
+    cut, lung_hu, lesion_zyx = tissue.cut, tissue.levels.lung_hu, tissue.lesion_zyx
     pixel_mm_yx = cut.hu.spacing_mm[1::-1]
     raw_hu = cut.hu.array_zyx.clip(AIR_HU, DENSEST_HU).astype(np.float32)
     smooth_hu = ndimage.gaussian_filter(raw_hu, (0, *(SMOOTHING_MM / pixel_mm_yx)), mode="nearest")
-    lung_hu, lesion_zyx = levels_of(cut).lung_hu, trimmed(cut).mask_zyx
     areas_mm2 = lesion_zyx.sum(axis=(1, 2)) * pixel_mm_yx.prod()
     numbers = {
         "lung_hu": lung_hu,

@@ -13,6 +13,11 @@ PLANES = {AXIAL: (0, 1, 2), "coronal": (0, 2, 1), "sagittal": (1, 2, 0)}
 LEAST_EXCESS_SLICES, LEAST_EXCESS_MM = 2, 1.5
 # On thicker slices the longest diameter also runs from corner to corner of their steps, which adds about one more.
 THIN_UP_TO_MM = 1.5
+# Of a slice's widths in these directions, the greatest is at least `_LEAST_SHARE` of its longest diameter. That
+# spares all but a few slices the pairing of their points.
+_ANGLES = np.linspace(0, np.pi, 24, endpoint=False)
+_DIRECTIONS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
+_LEAST_SHARE = np.cos(_ANGLES[1] / 2) - 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,13 +60,17 @@ def _axes_from(least_mm: float, mask: Volume, plane: str) -> Axes | None:
     across, down, through = PLANES[plane]
     pixel_mm = mask.spacing_mm[[across, down]]
     slices = mask.array_zyx.T.transpose(through, down, across)
-    # No diameter is longer than the diagonal of the box round its slice, which spares most slices.
-    diagonals_mm = np.hypot(_spans(slices.max(axis=1)) * pixel_mm[0], _spans(slices.max(axis=2)) * pixel_mm[1])
+    # No diameter is longer than the diagonal of the box round the mask.
+    if np.hypot(*(slices.shape[:0:-1] * pixel_mm)) < least_mm:
+        return None
+    points, is_real = _outer_points(slices)
+    contours = {number: points[number, real] * pixel_mm for number, real in enumerate(is_real) if real.any()}
+    widths_mm = {number: np.ptp(_DIRECTIONS @ contour.T, axis=1).max() for number, contour in contours.items()}
     found = {}
-    for number in map(int, np.argsort(-diagonals_mm)):
-        if not diagonals_mm[number] or diagonals_mm[number] < least_mm:
+    for number in sorted(widths_mm, key=lambda number: -widths_mm[number]):
+        if widths_mm[number] < _LEAST_SHARE * least_mm:
             break
-        if (one := _on_slice(slices[number], pixel_mm)).lengths_mm[0] >= least_mm:
+        if (one := _on_slice(contours[number])).lengths_mm[0] >= least_mm:
             found[number], least_mm = one, one.lengths_mm[0]
     if not found:
         return None
@@ -91,36 +100,43 @@ def largest_axes(mask: Volume, axial: Axes, slice_mm: float) -> Axes:
     return max(larger, key=lambda axes: axes.mean_mm, default=axial)
 
 
-def _spans(marked: Array) -> Array:
-    """For each row, how many columns lie from its first mark to its last."""
-    return np.asarray((marked.shape[1] - marked[:, ::-1].argmax(axis=1) - marked.argmax(axis=1)) * marked.any(axis=1))
-
-
-def _on_slice(slice_yx: Array, pixel_mm: Array) -> _OnSlice:
-    points = _outer_points(slice_yx) * pixel_mm
-    steps = points[:, None] - points[None]
-    lengths = np.hypot(steps[..., 0], steps[..., 1]).round(9)
-    longest = np.argwhere(lengths == lengths.max())
-    along = steps[longest[:, 0], longest[:, 1]] / lengths.max()
+def _on_slice(points: Array) -> _OnSlice:
+    """`points` hold the convex hull of the slice's contour, in mm."""
+    # The ends of the longest diameter lie far out, so those near the centre need not be paired.
+    radii = np.hypot(*(points - points.mean(axis=0)).T)
+    least = np.hypot(*(points - points[radii.argmax()]).T).max()
+    ends = points[radii + radii.max() >= least - 1e-6]
+    squares = np.subtract.outer(ends[:, 0], ends[:, 0]) ** 2 + np.subtract.outer(ends[:, 1], ends[:, 1]) ** 2
+    pairs = ends[np.column_stack(np.divmod(np.flatnonzero(squares >= squares.max() * (1 - 1e-6)), len(ends)))]
+    steps = pairs[:, 0] - pairs[:, 1]
+    lengths = np.hypot(steps[:, 0], steps[:, 1]).round(9)
+    longest = lengths == lengths.max()
+    along = steps[longest] / lengths.max()
     sideways = along[:, ::-1] * (1, -1)
     # Of equally long diameters the widest counts, so that the order of voxels does not matter.
     widths = np.ptp(points @ sideways.T, axis=0)
     best = widths.argmax()
     offsets = points @ sideways[best]
     # The two widest points seldom face each other, so the short axis is drawn halfway between them.
-    widest = np.isclose(offsets, offsets.min()), np.isclose(offsets, offsets.max())
-    position = np.mean([(points[side] @ along[best]).mean() for side in widest])
-    short_ends = position * along[best] + np.outer([offsets.min(), offsets.max()], sideways[best])
-    return _OnSlice((float(lengths.max()), float(widths[best])), points[longest[best]], short_ends)
+    sides = np.array([offsets.min(), offsets.max()])
+    position = np.mean([(points[widest] @ along[best]).mean() for widest in np.isclose(offsets, sides[:, None])])
+    short_ends = position * along[best] + np.outer(sides, sideways[best])
+    return _OnSlice((float(lengths.max()), float(widths[best])), pairs[longest][best], short_ends)
 
 
-def _outer_points(slice_yx: Array) -> Array:
-    """The contour's first and last point in each row and column, as (x, y): these hold its convex hull."""
+def _outer_points(slices: Array) -> tuple[Array, Array]:
+    """On each slice, the contour's first and last point in each row and column: these hold its convex hull.
 
-    def row_ends(plane: Array) -> Array:
-        rows = np.flatnonzero(plane.any(axis=1))
-        first = plane[rows].argmax(axis=1) - 0.5
-        last = plane.shape[1] - 0.5 - plane[rows, ::-1].argmax(axis=1)
-        return np.column_stack([np.concatenate([first, last]), np.tile(rows, 2)])
+    It gives slices x points x (x, y), and which of those are real, since an empty row has none.
+    """
 
-    return np.concatenate([row_ends(slice_yx), row_ends(slice_yx.T)[:, ::-1]])
+    def row_ends(planes: Array) -> tuple[Array, Array]:
+        _, height, width = planes.shape
+        points = np.empty((len(planes), 2, height, 2))
+        points[:, 0, :, 0] = planes.argmax(axis=2) - 0.5
+        points[:, 1, :, 0] = width - 0.5 - planes[..., ::-1].argmax(axis=2)
+        points[..., 1] = np.arange(height)
+        return points.reshape(len(planes), -1, 2), np.tile(planes.any(axis=2), 2)
+
+    (in_rows, real_rows), (in_columns, real_columns) = row_ends(slices), row_ends(slices.transpose(0, 2, 1))
+    return np.hstack([in_rows, in_columns[..., ::-1]]), np.hstack([real_rows, real_columns])

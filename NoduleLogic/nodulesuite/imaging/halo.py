@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from nodulesuite.imaging.nodule import Nodule
 from nodulesuite.imaging.solid_part import SOLID_FROM_HU
-from nodulesuite.imaging.tissue import levels_of, rim_ijk, smoothed_hu
+from nodulesuite.imaging.tissue import tissue_of
 
 # The ring lies this far from the solid tissue, where its blur has faded.
 RING_MM = (0.9, 1.4)
@@ -26,8 +26,8 @@ class Halo:
 
 
 def halo_of(nodule: Nodule) -> Halo:
-    cut = nodule.with_margin(rim_ijk(nodule.hu.spacing_mm))
-    smooth_hu = smoothed_hu(cut)
+    tissue = tissue_of(nodule)
+    cut, smooth_hu = tissue.cut, tissue.smooth_hu
     fullest = (cut.mask_zyx & (smooth_hu >= SOLID_FROM_HU)).sum(axis=(1, 2)).argmax()
     hu_yx, outline_yx = (
         ndimage.zoom(values[fullest].astype(np.float32), STEPS_IN_PIXEL, order=1, grid_mode=True, mode="nearest")
@@ -39,5 +39,5 @@ def halo_of(nodule: Nodule) -> Halo:
     ring = (away_mm > RING_MM[0]) & (away_mm <= RING_MM[1]) & ~is_dense
     if not (core.any() and ring.any()):
         return Halo()
-    contrast_hu = np.percentile(hu_yx[ring], 25) - levels_of(cut).lung_hu
+    contrast_hu = np.percentile(hu_yx[ring], 25) - tissue.levels.lung_hu
     return Halo(float(is_outlined[ring].mean()), float(contrast_hu), float(hu_yx[core].max()))

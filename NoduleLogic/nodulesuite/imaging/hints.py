@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from nodulesuite.imaging.distances import deeper_than, greatest_depth_mm
 from nodulesuite.imaging.nodule import Nodule
-from nodulesuite.imaging.variations import AIR_HU, IN_PLANE_NEIGHBOURS
+from nodulesuite.imaging.pieces import NEIGHBOURS_4, without_holes
+from nodulesuite.imaging.variations import AIR_HU
 from nodulesuite.imaging.volume import Array
 
 CALCIFICATION, FAT, CAVITY = "calcification", "fat", "cavity"
@@ -51,27 +53,26 @@ def _calcium(mask_zyx: Array, smooth_hu: Array, spacing_zyx: Array) -> Array:
     calcium = mask_zyx & (smooth_hu >= CALCIUM_FROM_HU)
     if not calcium.any():
         return np.asarray(calcium)
-    depth_mm = _depth_mm(mask_zyx, spacing_zyx)
-    is_rim = ~calcium & (depth_mm < min(RIM_MM, depth_mm.max()))
+    under_rim_mm = np.nextafter(greatest_depth_mm(mask_zyx, spacing_zyx, up_to_mm=RIM_MM), 0)
+    is_rim = ~calcium & ~deeper_than(mask_zyx, under_rim_mm, spacing_zyx)
     nearest = ndimage.distance_transform_edt(is_rim, spacing_zyx, return_distances=False, return_indices=True)
     return np.asarray(mask_zyx & calcium[tuple(nearest)])
 
 
-def _depth_mm(marked: Array, spacing_zyx: Array) -> Array:
-    return np.asarray(ndimage.distance_transform_edt(np.pad(marked, 1), spacing_zyx)[1:-1, 1:-1, 1:-1])
-
-
 def _fat(mask_zyx: Array, smooth_hu: Array, spacing_zyx: Array) -> Array:
-    is_deep = _depth_mm(mask_zyx & (smooth_hu >= LIGHTER_BELOW_HU), spacing_zyx) > max(FAT_CLEAR_MM, spacing_zyx.max())
+    clear_mm = max(FAT_CLEAR_MM, spacing_zyx.max())
+    is_deep = deeper_than(mask_zyx & (smooth_hu >= LIGHTER_BELOW_HU), clear_mm, spacing_zyx)
     return np.asarray(is_deep & (smooth_hu >= FAT_HU[0]) & (smooth_hu <= FAT_HU[1]))
 
 
 def _cavity(mask_zyx: Array, smooth_hu: Array) -> Array:
     """Air that a denser wall encloses on its slice, whether or not the outline takes it in."""
-    walled = ndimage.binary_fill_holes(mask_zyx & (smooth_hu >= WALL_FROM_HU), IN_PLANE_NEIGHBOURS)
+    walled = without_holes(mask_zyx & (smooth_hu >= WALL_FROM_HU))
     return np.asarray(walled & (smooth_hu < AIR_BELOW_HU))
 
 
 def _largest_mm2(marked: Array, spacing_zyx: Array) -> float:
-    numbers, count = ndimage.label(marked, np.pad(IN_PLANE_NEIGHBOURS, ((1, 1), (0, 0), (0, 0))))
-    return float(np.bincount(numbers[marked]).max() * spacing_zyx[1:].prod()) if count else 0.0
+    if not marked.any():
+        return 0.0
+    numbers, _ = ndimage.label(marked, NEIGHBOURS_4)
+    return float(np.bincount(numbers[marked]).max() * spacing_zyx[1:].prod())

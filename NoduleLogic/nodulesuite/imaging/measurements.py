@@ -1,6 +1,5 @@
 """Size, density and type of a nodule, on the scan's own grid."""
 
-import itertools
 from dataclasses import dataclass, replace
 from functools import cached_property
 from weakref import WeakKeyDictionary
@@ -20,6 +19,9 @@ from nodulesuite.imaging.solid_part import SOLID_FROM_HU, SolidPart, solid_part
 from nodulesuite.imaging.tissue import RIM_MM
 from nodulesuite.imaging.variations import with_outline
 from nodulesuite.imaging.volume import Array, marked_ijk
+
+# A large mass has hundreds of millions of pairs of outer voxels, so they are measured in blocks.
+PAIRS_AT_ONCE = 250_000
 
 
 @dataclass(frozen=True)
@@ -199,19 +201,27 @@ def _inner_hu(nodule: Nodule) -> float:
 
 def diameter_3d_mm(nodule: Nodule) -> float:
     """The longest distance between the centres of any two outer voxel faces."""
-    mask = nodule.mask_zyx[nodule.box_zyx]
+    mask_zyx, spacing_mm = nodule.mask_zyx[nodule.box_zyx], nodule.hu.spacing_mm
+    ends = [_row_ends(mask_zyx, axis) for axis in (2, 1, 0)]
     # Only a voxel that ends its row along all three axes can carry a corner of the convex hull.
-    corners = mask.copy()
-    for axis in range(3):
-        before = mask.cumsum(axis)
-        corners &= (before == 1) | (before == before.max(axis, keepdims=True))
-    centres = marked_ijk(corners) * nodule.hu.spacing_mm
-    reach = _distances(centres).max(axis=1)
-    ends = centres[reach >= reach.max() - nodule.hu.spacing_mm.max()]
-    faces = np.vstack([np.diag(nodule.hu.spacing_mm), -np.diag(nodule.hu.spacing_mm)]) / 2
-    return float(max(_distances(ends + one, ends + other).max() for one, other in itertools.combinations(faces, 2)))
+    corners = np.all([first | last for first, last in ends], axis=0)
+    # The two faces look opposite ways along one axis, since turning one of any other two would part them further.
+    return max(
+        _furthest_mm(marked_ijk(corners & first) * spacing_mm - face, marked_ijk(corners & last) * spacing_mm + face)
+        for (first, last), face in zip(ends, np.diag(spacing_mm) / 2, strict=True)
+    )
 
 
-def _distances(points: Array, others: Array | None = None) -> Array:
-    others = points if others is None else others
-    return np.asarray(np.sqrt(sum((points[:, None, n] - others[None, :, n]) ** 2 for n in range(points.shape[1]))))
+def _row_ends(mask_zyx: Array, axis: int) -> tuple[Array, Array]:
+    """The first voxel of each row along an axis, and the last."""
+    so_far = mask_zyx.cumsum(axis, np.int32)
+    return mask_zyx & (so_far == 1), mask_zyx & (so_far == so_far.max(axis, keepdims=True))
+
+
+def _furthest_mm(points: Array, others: Array) -> float:
+    """The longest distance from one of the points to one of the others."""
+    # With these columns, one product of matrices gives |p|² - 2 p·q + |q|², which is the squared distance.
+    left = np.column_stack([points, (points**2).sum(axis=1), np.ones(len(points))])
+    right = np.column_stack([-2 * others, np.ones(len(others)), (others**2).sum(axis=1)])
+    rows = PAIRS_AT_ONCE // len(others) + 1
+    return float(np.sqrt(max((left[start : start + rows] @ right.T).max() for start in range(0, len(left), rows))))

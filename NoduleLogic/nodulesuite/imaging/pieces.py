@@ -8,6 +8,8 @@ from scipy import ndimage
 from nodulesuite.imaging.volume import Array, grown
 
 NEIGHBOURS_26 = np.ones((3, 3, 3), bool)
+# The four that share an edge with a pixel on its slice.
+NEIGHBOURS_4 = np.pad(ndimage.generate_binary_structure(2, 1)[None], ((1, 1), (0, 0), (0, 0)))
 # Pieces lie together if the gap between them is at most this wide, or one voxel. This joins every LIDC consensus.
 MAX_GAP_MM = 4.0
 # A piece with fewer voxels is a speck. It joins a piece beside it but not another speck, so a trail leads nowhere.
@@ -54,6 +56,15 @@ class Pieces:
         """The largest group of pieces that lie together."""
         groups_zyx = self.groups_zyx()
         return np.asarray(groups_zyx == np.bincount(groups_zyx[groups_zyx > 0]).argmax())
+
+
+def without_holes(mask_zyx: Array) -> Array:
+    """The mask with all that it encloses on each slice."""
+    depth, height, width = mask_zyx.shape
+    is_open = np.ones((depth, height + 2, width + 2), bool)
+    is_open[:, 1:-1, 1:-1] = ~mask_zyx
+    numbers, _ = ndimage.label(is_open, NEIGHBOURS_4)
+    return np.asarray(numbers[:, 1:-1, 1:-1] != numbers[:, :1, :1])
 
 
 def gaps_mm(mask_zyx: Array, spacing_mm: Array) -> Array:

@@ -19,9 +19,10 @@ def resample(image: Volume, mask_zyx: Array, *, spacing_mm: float, order: int) -
         stop = np.ceil((size - 0.5 - TIE_BREAK - part.start) / step)
         axes.append(part.start + np.arange(first, stop) * step)
     start_zyx = np.array([axis[0] for axis in axes])
-    values = ndimage.affine_transform(
-        image.array_zyx.astype(float), step_zyx, start_zyx, [len(axis) for axis in axes], order=order, mode="nearest"
-    )
+    values = image.array_zyx.astype(float)
+    # A spline in three dimensions is one along each axis in turn. Each turn moves the new axis to the end.
+    for axis, step in zip(axes, step_zyx, strict=True):
+        values = np.tensordot(values, _weights(len(values), axis, step, order), (0, 0))
     nearest = [
         np.floor(axis + 0.5 + TIE_BREAK).astype(int).clip(0, n - 1)
         for axis, n in zip(axes, mask_zyx.shape, strict=True)
@@ -29,3 +30,11 @@ def resample(image: Volume, mask_zyx: Array, *, spacing_mm: float, order: int) -
     ijk_to_lps = image.ijk_to_lps @ affine(np.diag(step_zyx[::-1]), start_zyx[::-1])
     # Rounding error must not move a value such as -600 across a bin edge, or make a uniform nodule vary.
     return Volume(values.round(6), ijk_to_lps), mask_zyx[np.ix_(*nearest)]
+
+
+def _weights(size: int, positions: Array, step: float, order: int) -> Array:
+    """Voxels x positions: what each voxel of a row adds to the spline at evenly spaced positions."""
+    shape = (size, len(positions))
+    return np.asarray(
+        ndimage.affine_transform(np.eye(size), (1, step), (0, positions[0]), shape, order=order, mode="nearest")
+    )

@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from nodulesuite.imaging.admission import MIN_VOXELS
 from nodulesuite.imaging.axes import Axes, axes_in, largest_axes
+from nodulesuite.imaging.distances import deeper_than, greatest_depth_mm, within
 from nodulesuite.imaging.nodule import NEIGHBOURHOOD, Nodule
 from nodulesuite.imaging.pieces import NEIGHBOURS_26
 from nodulesuite.imaging.surroundings import DIRECTIONS, NEARLY_OPPOSITE
@@ -68,7 +69,7 @@ def solid_part(nodule: Nodule) -> SolidPart | None:
     on_slices = Volume(largest[centres[0]], image.ijk_to_lps @ _to_coarse(np.array([1, *factors_zyx[1:]])))
     axes = largest_axes(replace(fine, array_zyx=largest), axes_in(on_slices), nodule.slice_mm)
     peak_hu = float(image.array_zyx[largest[centres] & outline_zyx].max())
-    return SolidPart(axes, float(solid.sum() * fine.spacing_mm.prod()), mask_zyx, threshold_hu, peak_hu)
+    return SolidPart(axes, float(np.count_nonzero(solid) * fine.spacing_mm.prod()), mask_zyx, threshold_hu, peak_hu)
 
 
 def _levels_hu(image: Volume, outline_zyx: Array) -> tuple[float, float]:
@@ -77,7 +78,7 @@ def _levels_hu(image: Volume, outline_zyx: Array) -> tuple[float, float]:
     A blurred edge lies halfway between its two sides, so in dense ground glass the threshold rises to that.
     """
     dense = outline_zyx & (image.array_zyx >= SOLID_FROM_HU)
-    is_clear = ndimage.distance_transform_edt(~dense, image.spacing_mm[::-1]) > CLEAR_MM
+    is_clear = ~within(dense, CLEAR_MM, image.spacing_mm[::-1])
     # Slices beyond the solid part's are thinned by the lung at the nodule's poles.
     glass = image.array_zyx[outline_zyx & is_clear & dense.any(axis=(1, 2), keepdims=True)]
     if glass.size < MIN_VOXELS:
@@ -111,17 +112,19 @@ def _thick_pieces(dense: Volume) -> Iterator[Volume]:
     if not dense.array_zyx.any():
         return
     box, spacing_zyx = bounding_box(dense.array_zyx), dense.spacing_mm[::-1]
-    depth_mm = ndimage.distance_transform_edt(np.pad(dense.array_zyx[box], 1), spacing_zyx)[1:-1, 1:-1, 1:-1]
-    radius_mm = np.clip(BRANCH_SHARE * depth_mm.max(), *BRANCH_RADIUS_MM)
-    if depth_mm.max() <= radius_mm:
+    dense_zyx = np.ascontiguousarray(dense.array_zyx[box])
+    # Any greater depth would give the largest radius too.
+    thickest_mm = greatest_depth_mm(dense_zyx, spacing_zyx, up_to_mm=BRANCH_RADIUS_MM[1] / BRANCH_SHARE + 0.01)
+    radius_mm = np.clip(BRANCH_SHARE * thickest_mm, *BRANCH_RADIUS_MM)
+    if thickest_mm <= radius_mm:
         return
     # Distances run between the centres of voxels, so the surface lies half a step further out.
-    is_reached = ndimage.distance_transform_edt(depth_mm <= radius_mm, spacing_zyx) <= radius_mm + spacing_zyx.min() / 2
-    numbers, count = ndimage.label(dense.array_zyx[box] & is_reached, NEIGHBOURS_26)
+    is_reached = within(deeper_than(dense_zyx, radius_mm, spacing_zyx), radius_mm + spacing_zyx.min() / 2, spacing_zyx)
+    numbers, count = ndimage.label(dense_zyx & is_reached, NEIGHBOURS_26)
     for number in range(1, count + 1):
         piece_zyx = np.zeros_like(dense.array_zyx)
         piece_zyx[box] = numbers == number
-        if piece_zyx.sum() * spacing_zyx.prod() >= LEAST_MM3:
+        if np.count_nonzero(piece_zyx) * spacing_zyx.prod() >= LEAST_MM3:
             yield replace(dense, array_zyx=piece_zyx)
 
 
@@ -129,7 +132,7 @@ def _is_vessel(piece: Volume, around: Volume, glass_hu: float) -> bool:
     """Whether it is narrow, and the image stays nearly as dense where it is moved both ways along some line."""
     points_lps = piece.to_lps(marked_ijk(piece.array_zyx))
     _spreads, own_axes = np.linalg.eigh(np.cov(points_lps.T, bias=True))
-    _thickness_mm, width_mm, length_mm = np.sort(np.ptp(points_lps @ own_axes, axis=0))
+    _thickness_mm, width_mm, length_mm = sorted(np.ptp(along_mm) for along_mm in (points_lps @ own_axes).T)
     if width_mm > VESSEL_UP_TO_MM:
         return False
     points_lps = points_lps[:: len(points_lps) // 100 + 1]

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from nodulesuite.imaging.distances import depths_mm, within
 from nodulesuite.imaging.nodule import NEIGHBOURHOOD, Nodule
 from nodulesuite.imaging.pieces import NEIGHBOURS_26
 from nodulesuite.imaging.tissue import SOFT_TISSUE_HU, Levels, levels_of, smoothed_hu, trimmed
 from nodulesuite.imaging.variations import AIR_HU
-from nodulesuite.imaging.volume import Array
+from nodulesuite.imaging.volume import Array, grown
 
 # Rays leave the lesion's centre, and are followed this far beyond the outline.
 RAY_STEP_MM, RAY_REACH_MM = 0.5, 9.0
@@ -60,8 +61,9 @@ class Surroundings:
 
     @classmethod
     def of(cls, nodule: Nodule) -> "Surroundings":
-        near = nodule.with_margin(NEIGHBOURHOOD.in_voxels(nodule.hu.spacing_mm))
-        return cls(near, smoothed_hu(near), trimmed(near).mask_zyx, levels_of(near))
+        margin_ijk = NEIGHBOURHOOD.in_voxels(nodule.hu.spacing_mm)
+        near, box = nodule.with_margin(margin_ijk), grown(nodule.box_zyx, margin_ijk, nodule.mask_zyx.shape)
+        return cls(near, smoothed_hu(near), trimmed(nodule).mask_zyx[box], levels_of(nodule))
 
     @property
     def spacing_zyx(self) -> Array:
@@ -113,15 +115,17 @@ class Surroundings:
         held = dense & mask_zyx
         if self.levels.lesion_hu <= SOFT_TISSUE_HU or not held.any():
             return 0.0, 0.0
-        radius_mm = ndimage.distance_transform_edt(dense, self.spacing_zyx)
-        away_mm = ndimage.distance_transform_edt(~mask_zyx, self.spacing_zyx)
         outer_mm = max(SHELL_MM[1], SHELL_MM[0] + self.spacing_zyx.max()) + 1e-3
-        joined = ndimage.binary_propagation(held, NEIGHBOURS_26, dense)
-        branches, count = ndimage.label(joined & (away_mm > SHELL_MM[0]) & (away_mm <= outer_mm), NEIGHBOURS_26)
-        second_mm = np.sort(ndimage.maximum(radius_mm, branches, np.arange(1, count + 1)))[-2] if count > 1 else 0.0
+        shell = within(mask_zyx, outer_mm, self.spacing_zyx) & ~within(mask_zyx, SHELL_MM[0], self.spacing_zyx)
+        leaving = shell & ndimage.binary_propagation(held, NEIGHBOURS_26, dense)
+        branches, count = ndimage.label(leaving, NEIGHBOURS_26)
+        # The held voxels lie on no branch, so they have the number 0.
+        measured = held | leaving
+        radii_mm = np.zeros(count + 1)
+        np.maximum.at(radii_mm, branches[measured], depths_mm(dense, self.spacing_zyx, at=measured))
+        own_mm, second_mm = radii_mm[0], np.sort(radii_mm[1:])[-2] if count > 1 else 0.0
         points_mm = np.argwhere(held) * self.spacing_zyx
         reach_mm = np.linalg.norm(points_mm - points_mm.mean(axis=0), axis=1).max()
-        own_mm = radius_mm[held].max()
         return float(reach_mm / own_mm), float(second_mm / own_mm)
 
     def tube_likeness(self) -> float:

@@ -1,13 +1,15 @@
 """Telling the lesion from the lung inside an outline, so that a result follows the image more than the hand."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import ndimage
 
 from nodulesuite.imaging.admission import MIN_VOXELS
 from nodulesuite.imaging.nodule import Nodule
-from nodulesuite.imaging.pieces import NEIGHBOURS_26
+from nodulesuite.imaging.pieces import NEIGHBOURS_26, without_holes
 from nodulesuite.imaging.variations import AIR_HU, IN_PLANE_NEIGHBOURS, narrowed, with_outline
 from nodulesuite.imaging.volume import Array, grown
 
@@ -65,40 +67,72 @@ def rim_ijk(spacing_mm: Array, rim_mm: float = RIM_MM) -> Array:
     return np.asarray(np.floor(rim_mm / spacing_mm + 1e-4) * (1, 1, 0), int)
 
 
+class Tissue:
+    """What lies in an outline and its rim, which is the `cut`. Each part is worked out when it is first asked for."""
+
+    def __init__(self, nodule: Nodule) -> None:
+        rim = rim_ijk(nodule.hu.spacing_mm)
+        self._shape_zyx, self._box = nodule.mask_zyx.shape, grown(nodule.box_zyx, rim, nodule.mask_zyx.shape)
+        self.cut = nodule.with_margin(rim)
+        self.smooth_hu = smoothed_hu(self.cut)
+
+    @cached_property
+    def levels(self) -> Levels:
+        smooth, mask_zyx = self.smooth_hu, self.cut.mask_zyx
+        lung = smooth[~mask_zyx & (smooth < LUNG_BELOW_HU)]
+        lung_hu = float(np.percentile(lung, 40)) if lung.size > MIN_VOXELS else USUAL_LUNG_HU
+        dense = smooth[mask_zyx & (smooth > lung_hu + LUNG_SPREAD_HU)]
+        return Levels(lung_hu, float(np.percentile(dense, 90)) if dense.size else lung_hu)
+
+    @cached_property
+    def lesion_zyx(self) -> Array:
+        """The outline, drawn in to the lesion's edge. Cavities stay inside it."""
+        smooth, mask_zyx = self.smooth_hu, self.cut.mask_zyx
+        inside = np.sort(smooth[mask_zyx])
+        least = min(inside.size, max(MIN_VOXELS, round(LEAST_LESION_MM3 / self.cut.hu.spacing_mm.prod())))
+        edge_hu = min(self.levels.edge_hu, inside[-least])
+        lesion = without_holes(mask_zyx & (smooth >= edge_hu)) & mask_zyx
+        pieces, _ = ndimage.label(lesion, NEIGHBOURS_26)
+        sizes = np.bincount(pieces[lesion])
+        # Small pieces are vessels that a wide outline took in.
+        return np.asarray((sizes >= sizes.max() / 3)[pieces])
+
+    @cached_property
+    def plain_zyx(self) -> Array:
+        is_faint = self.smooth_hu < self.levels.plain_below_hu
+        return np.asarray(self.cut.mask_zyx & is_faint & ~without_holes(self.lesion_zyx))
+
+    def uncut(self, marked_zyx: Array) -> Array:
+        """A mask of the cut, on the nodule's own array."""
+        whole_zyx = np.zeros(self._shape_zyx, bool)
+        whole_zyx[self._box] = marked_zyx
+        return whole_zyx
+
+
+# The outline's check, the type and the models all ask, so the answers are kept for as long as the nodule is.
+_tissues: WeakKeyDictionary[Nodule, Tissue] = WeakKeyDictionary()
+
+
+def tissue_of(nodule: Nodule) -> Tissue:
+    if nodule not in _tissues:
+        _tissues[nodule] = Tissue(nodule)
+    return _tissues[nodule]
+
+
 def levels_of(nodule: Nodule) -> Levels:
-    cut = nodule.with_margin(rim_ijk(nodule.hu.spacing_mm))
-    smooth = smoothed_hu(cut)
-    lung = smooth[~cut.mask_zyx & (smooth < LUNG_BELOW_HU)]
-    lung_hu = float(np.percentile(lung, 40)) if lung.size > MIN_VOXELS else USUAL_LUNG_HU
-    dense = smooth[cut.mask_zyx & (smooth > lung_hu + LUNG_SPREAD_HU)]
-    return Levels(lung_hu, float(np.percentile(dense, 90)) if dense.size else lung_hu)
+    return tissue_of(nodule).levels
 
 
 def trimmed(nodule: Nodule) -> Nodule:
     """The nodule with its outline drawn in to the lesion's edge. Cavities stay inside it."""
-    box = grown(nodule.box_zyx, rim_ijk(nodule.hu.spacing_mm), nodule.mask_zyx.shape)
-    cut = nodule.with_margin(rim_ijk(nodule.hu.spacing_mm))
-    smooth = smoothed_hu(cut)
-    inside = np.sort(smooth[cut.mask_zyx])
-    least = min(inside.size, max(MIN_VOXELS, round(LEAST_LESION_MM3 / cut.hu.spacing_mm.prod())))
-    edge_hu = min(levels_of(cut).edge_hu, inside[-least])
-    lesion = ndimage.binary_fill_holes(cut.mask_zyx & (smooth >= edge_hu), IN_PLANE_NEIGHBOURS) & cut.mask_zyx
-    pieces, _ = ndimage.label(lesion, NEIGHBOURS_26)
-    sizes = np.bincount(pieces[lesion])
-    mask_zyx = np.zeros_like(nodule.mask_zyx)
-    # Small pieces are vessels that a wide outline took in.
-    mask_zyx[box] = sizes[pieces] >= sizes.max() / 3
-    return with_outline(nodule, mask_zyx)
+    tissue = tissue_of(nodule)
+    return with_outline(nodule, tissue.uncut(tissue.lesion_zyx))
 
 
 def plain_lung(nodule: Nodule) -> Array:
     """The voxels of the outline that are hardly denser than the lung round it. Cavities are not among them."""
-    box = grown(nodule.box_zyx, rim_ijk(nodule.hu.spacing_mm), nodule.mask_zyx.shape)
-    cut = nodule.with_margin(rim_ijk(nodule.hu.spacing_mm))
-    lesion = ndimage.binary_fill_holes(trimmed(cut).mask_zyx, IN_PLANE_NEIGHBOURS)
-    plain = np.zeros_like(nodule.mask_zyx)
-    plain[box] = cut.mask_zyx & ~lesion & (smoothed_hu(cut) < levels_of(cut).plain_below_hu)
-    return plain
+    tissue = tissue_of(nodule)
+    return tissue.uncut(tissue.plain_zyx)
 
 
 def plausible_outlines(nodule: Nodule) -> list[Nodule]:

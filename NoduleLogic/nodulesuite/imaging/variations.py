@@ -16,7 +16,8 @@ IN_PLANE_NEIGHBOURS = ndimage.generate_binary_structure(2, 1)[None]
 
 def with_outline(nodule: Nodule, mask_zyx: Array) -> Nodule:
     """Another outline on the same image."""
-    return replace(nodule, mask_zyx=mask_zyx, volume_mm3=float(mask_zyx.sum() * nodule.hu.spacing_mm.prod()))
+    volume_mm3 = float(np.count_nonzero(mask_zyx) * nodule.hu.spacing_mm.prod())
+    return replace(nodule, mask_zyx=mask_zyx, volume_mm3=volume_mm3)
 
 
 def widened(nodule: Nodule, mm: float, *, across_slices: bool) -> Nodule:
