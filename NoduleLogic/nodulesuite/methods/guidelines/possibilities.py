@@ -55,10 +55,18 @@ def explore(judge: Callable[[Assumptions], Verdict], chosen: Mapping[str, object
     """Follow each answer to each question that the table asks. One that it never reaches costs nothing."""
     assumptions = Assumptions(chosen or {})
     lead = judge(assumptions)
+    return _branched(judge, assumptions, lead)
+
+
+def _branched(judge: Callable[[Assumptions], Verdict], assumptions: Assumptions, lead: Verdict) -> Possibilities:
+    """The `assumptions` have been judged, which gave the `lead`."""
     question = next((one for topic, one in assumptions.asked.items() if topic not in assumptions.chosen), None)
     if question is None:
         return Possibilities(lead, frozenset([lead]), {})
-    branches = [explore(judge, {**assumptions.chosen, question.topic: answer}) for answer in question.answers]
+    leading, *others = ({**assumptions.chosen, question.topic: answer} for answer in question.answers)
+    # The leading answer was assumed already, so choosing it changes nothing.
+    branches = [_branched(judge, Assumptions(leading, assumptions.asked), lead)]
+    branches += [explore(judge, chosen) for chosen in others]
     deciding = {}
     if len({(branch.lead.categories, frozenset(one.categories for one in branch.verdicts)) for branch in branches}) > 1:
         deciding[question.topic] = question

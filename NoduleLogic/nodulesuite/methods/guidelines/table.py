@@ -123,8 +123,15 @@ def _condition(given: Span | OneOf | str | tuple[str, ...]) -> Span | OneOf:
 
 
 def first_fitting(table: Sequence[Rule], fact: Callable[[str], Value]) -> Rule:
+    """Each fact is asked for once, and only when a row comes to it."""
+    known: dict[str, Value] = {}
     for rule in table:
-        if all(condition.holds(fact(name)) for name, condition in rule.conditions.items()):
+        for name, condition in rule.conditions.items():
+            if name not in known:
+                known[name] = fact(name)
+            if not condition.holds(known[name]):
+                break
+        else:
             return rule
     raise LookupError("No row of the guideline's table fits this nodule.")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -76,14 +77,15 @@ class RiskAnalysis(Analysis):
     def run(self, scan: Scan, wanted: Wanted) -> ScanOutcome:
         """An outline that fails its check is no neighbour, so it cannot move another nodule's score."""
         sound = [nodule for nodule in scan.nodules if measure(nodule).outline_check == outline_check.OK]
-        together, failures = self._graph(sound)
+        # It is not made at all if no nodule is to have a score.
+        together = cache(lambda: self._graph(sound))
 
         def analyse(nodule: Nodule) -> Outcome | Failure:
             verdict = self.folder.model.scope.judge(measure(nodule), nodule.findings)
             outcome = Outcome({"risk_scope": str(verdict)}, verdict.notes(self.title, ignore_scope=self.ignore_scope))
             if verdict.withholds(ignore_scope=self.ignore_scope):
                 return outcome
-            graph, failed = (together, failures) if nodule in sound else self._graph([nodule])
+            graph, failed = together() if nodule in sound else self._graph([nodule])
             return failed[nodule] if graph is None or nodule in failed else self._scored(graph, nodule, outcome)
 
         return ScanOutcome({nodule: analyse(nodule) for nodule in wanted})
@@ -114,8 +116,11 @@ class RiskAnalysis(Analysis):
     def _scored(self, graph: Graph, nodule: Nodule, outcome: Outcome) -> Outcome | Failure:
         node = graph.members.index(nodule)
         score = float(graph.scored.scores[node])
-        alone = float(self.predictor.score_alone(graph.encoded[[node]], graph.features[[node]])[0])
-        plausible = [score, *self._plausible_scores(nodule, score, alone)]
+        alone = score if len(graph.members) == 1 else self._score_alone(graph.encoded[node], graph.features[node])
+        others = reused(self._plausible_scores_alone, nodule, self.identity, "plausible scores")
+        # The neighbours add to the log-odds of each other outline what they add to the drawn one's.
+        from_neighbours = logit(np.array(score)) - logit(np.array(alone))
+        plausible = [score, *(float(expit(logit(np.array(other)) + from_neighbours)) for other in others)]
         if not np.isfinite([alone, *plausible]).all():
             return Failure("The risk model gave no finite score. Check the outline, or train the model again.")
         outcome.values |= {
@@ -138,15 +143,13 @@ class RiskAnalysis(Analysis):
             outcome.details = {"explanation": explanation}
         return outcome
 
-    def _plausible_scores(self, nodule: Nodule, score: float, alone: float) -> list[float]:
-        """Each outline is scored alone, and the neighbours add to its log-odds what they add to the drawn one's."""
-        others = reused(self._plausible_scores_alone, nodule, self.identity, "plausible scores")
-        from_neighbours = logit(np.array(score)) - logit(np.array(alone))
-        return [float(expit(logit(other[0]) + from_neighbours)) for other in others]
-
-    def _plausible_scores_alone(self, nodule: Nodule) -> list[Array]:
+    def _plausible_scores_alone(self, nodule: Nodule) -> list[float]:
         inputs = [attempt(self._encode, other) for other in plausible_outlines(nodule)]
-        return [self.predictor.score_alone(one[0][None], one[1][None]) for one in inputs if isinstance(one, tuple)]
+        return [self._score_alone(*one) for one in inputs if not isinstance(one, Failure)]
+
+    def _score_alone(self, encoded: Array, features: Array) -> float:
+        """One outline at a time, since the last digits of the network's sums depend on the size of a batch."""
+        return float(self.predictor.score_alone(encoded[None], features[None])[0])
 
 
 def _neighbours(graph: Graph, node: int) -> str:

@@ -12,7 +12,7 @@ EDGE_ATTRIBUTES = 4
 
 def nearest_edges(features: Array, overlaps: Iterable[Sequence[int]] = (), *, k: int = NEIGHBOURS) -> Array:
     """A 2 x E array of (source, target). Pairs in `overlaps` outline one nodule twice, and are not joined."""
-    distances = np.linalg.norm(features[:, None].astype(float) - features[None], axis=-1)
+    distances = np.array([np.linalg.norm(one.astype(float) - features, axis=-1) for one in features])
     for first, second in overlaps:
         distances[first, second] = distances[second, first] = np.inf
     np.fill_diagonal(distances, -1)
