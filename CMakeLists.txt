@@ -8,7 +8,7 @@ set(EXTENSION_CONTRIBUTORS "NoduleSuite contributors")
 set(EXTENSION_DESCRIPTION "Judge lung nodules on CT: a graph-attention suspicion score, Local Moran's I habitats and decision rules, for one scan or a cohort. For research use only.")
 set(EXTENSION_ICONURL "https://raw.githubusercontent.com/NoduleSuite/SlicerNoduleSuite/main/Resources/NoduleSuite.png")
 set(EXTENSION_SCREENSHOTURLS "https://raw.githubusercontent.com/NoduleSuite/SlicerNoduleSuite/main/Resources/Screenshots/NoduleRisk.png https://raw.githubusercontent.com/NoduleSuite/SlicerNoduleSuite/main/Resources/Screenshots/NoduleHabitat.png https://raw.githubusercontent.com/NoduleSuite/SlicerNoduleSuite/main/Resources/Screenshots/NoduleRules.png")
-# SlicerRadiomics is offered on first use instead: as a dependency it would keep the extension from macOS.
+# SlicerRadiomics is no dependency, since that would keep the extension from macOS. Windows is offered it on first use.
 set(EXTENSION_DEPENDS "NA")
 
 find_package(Slicer REQUIRED)

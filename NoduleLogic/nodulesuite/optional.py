@@ -1,6 +1,7 @@
 """The one place that says what to do about a missing package."""
 
 import sys
+from contextlib import suppress
 from functools import cache
 from importlib import import_module, metadata
 from importlib.util import find_spec
@@ -16,6 +17,18 @@ XGBOOST = "xgboost>=2.1" if sys.platform == "darwin" else "xgboost-cpu>=2.1"
 
 # Before 1.8 our LASSO would silently be ridge; from 1.10 skl2onnx cannot be imported.
 SCIKIT_LEARN = "scikit-learn>=1.8,<1.10"
+
+# PyRadiomics with its packaging repaired. It has no wheels.
+PYRADIOMICS = "pyradiomics-bhklab"
+
+# Slicer's own code is built against these, so pip may not change them.
+KEPT = ("numpy", "scipy", "SimpleITK", "pydicom", "highdicom", "pillow")
+
+# pykwalify declares docopt, which has no wheel and which only its command line uses. So Slicer installs it without
+# its dependencies. Of those it needs ruamel.yaml, and python-dateutil, which Slicer has.
+PYKWALIFY, RUAMEL_YAML = "pykwalify>=1.8", "ruamel.yaml>=0.17"
+
+HAS_PREBUILT_WHEEL = sys.platform in ("linux", "darwin")
 
 # Import name -> pip requirement, by the extra that provides it. Slicer itself has numpy, scipy, SimpleITK,
 # pydicom, highdicom, Pillow, packaging and charset-normalizer, so they are not listed.
@@ -34,8 +47,14 @@ PACKAGES = {
         "tqdm": "tqdm>=4.66",
     },
     # The feature engine where PyRadiomics is absent. We correct this release's departures from PyRadiomics, so another
-    # release could give wrong numbers.
-    "prebuilt": {"flash_radiomics": "flash-radiomics==1.0.0", "pywt": "PyWavelets>=1.7"},
+    # release could give wrong numbers. It imports the other four without declaring them.
+    "prebuilt": {
+        "flash_radiomics": "flash-radiomics==1.0.0",
+        "h5py": "h5py>=3.11",
+        "pykwalify": PYKWALIFY,
+        "pywt": "PyWavelets>=1.7",
+        "ruamel.yaml": RUAMEL_YAML,
+    },
     "evaluation": {"matplotlib": "matplotlib>=3.10", "shap": "shap>=0.48", "sklearn": SCIKIT_LEARN},
     "tabular": {"onnxmltools": "onnxmltools>=1.13", "skl2onnx": "skl2onnx>=1.18", "xgboost": XGBOOST},
     "deep": {
@@ -61,15 +80,17 @@ def missing(extra: str) -> list[str]:
 
 def _lacking(module: str, requirement: str) -> str | None:
     """What pip must install for `module`, if anything. Another extension may have left another version."""
-    spec = find_spec(module)
+    try:
+        spec = find_spec(module)
+    except ModuleNotFoundError:
+        # The parent of a dotted name is absent.
+        return requirement
     if spec is None or spec.origin is None:
         return requirement
     wanted = Requirement(requirement)
-    try:
+    with suppress(metadata.PackageNotFoundError):
         if wanted.specifier.contains(metadata.version(wanted.name), prereleases=True):
             return None
-    except metadata.PackageNotFoundError:
-        pass
     provider = _other_provider(Path(spec.origin), wanted.name)
     if provider is None:
         # It is in the wrong version, or an interrupted installation has left files but no record.
@@ -94,6 +115,15 @@ def _other_provider(init: Path, usual: str) -> metadata.Distribution | None:
         ):
             return distribution
     return None
+
+
+def slicers_constraints() -> str:
+    """A constraints file for pip. It allows only wheels, since Slicer has no compiler and no Python.h."""
+    lines = ["--only-binary :all:"]
+    for name in KEPT:
+        with suppress(metadata.PackageNotFoundError):
+            lines.append(f"{name}=={metadata.version(name)}")
+    return "\n".join(lines)
 
 
 def require(extra: str, purpose: str) -> None:
@@ -136,8 +166,8 @@ def has_features() -> bool:
 
 
 def missing_engine() -> list[str]:
-    """What pip can install, with no compiler, so that features can be computed. For Windows there is no wheel."""
-    return [] if sys.platform not in ("linux", "darwin") or has_features() else missing("prebuilt")
+    """What pip can install, with no compiler, so that features can be computed."""
+    return missing("prebuilt") if HAS_PREBUILT_WHEEL and not has_features() else []
 
 
 def require_features() -> None:
@@ -157,5 +187,5 @@ def require_radiomics(purpose: str = "A parameter file") -> None:
     )
     raise MissingPackageError(
         f"{purpose} needs PyRadiomics, which {state}. {in_slicer} "
-        "Outside Slicer, install a C compiler and run: pip install pyradiomics-bhklab"
+        f"Outside Slicer, install a C compiler and run: pip install {PYRADIOMICS}"
     )

@@ -10,6 +10,6 @@ import slicer.packaging
 sys.argv[0] = str(Path(__file__).resolve().parents[2] / "NoduleLogic" / "batch.py")
 with (
     mock.patch.dict(sys.modules, matplotlib=None),
-    mock.patch.object(slicer.packaging, "pip_ensure", side_effect=RuntimeError("no network")),
+    mock.patch.object(slicer.packaging, "pip_install", side_effect=RuntimeError("no network")),
 ):
     runpy.run_path(sys.argv[0], run_name="__main__")

@@ -3,6 +3,7 @@
 As a script, this runs batch.py in such a Python.
 """
 
+import importlib
 import runpy
 import sys
 from importlib.machinery import PathFinder
@@ -15,14 +16,19 @@ sys.path.insert(0, str(LIBRARY))
 from nodulesuite.optional import PACKAGES  # noqa: E402
 
 
+def core_modules(requirements):
+    return {module for module, wanted in PACKAGES["core"].items() if wanted in requirements}
+
+
 class Installer(PathFinder):
     """`offers` holds the modules of each offer, and `agrees` is the user's answer."""
 
     def __init__(self):
         self.hidden, self.offers, self.agrees = set(), [], True
         sys.meta_path[sys.meta_path.index(PathFinder)] = self
-        self.pip_ensure, slicer.packaging.pip_ensure = slicer.packaging.pip_ensure, self.install
+        self.pip_install, slicer.packaging.pip_install = slicer.packaging.pip_install, self.install
         self.hide()
+        importlib.import_module("nodulesuite.panels.application").user_agrees = self.offer
 
     def hide(self):
         self.hidden, self.offers, self.agrees = set(PACKAGES["core"]), [], True
@@ -32,12 +38,14 @@ class Installer(PathFinder):
     def find_spec(self, name, path=None, target=None):
         return None if name in self.hidden else PathFinder.find_spec(name, path, target)
 
+    def offer(self, requirements):
+        self.offers.append(core_modules(requirements))
+        return self.agrees
+
     def install(self, requirements, **options):
-        self.offers.append({module for module, wanted in PACKAGES["core"].items() if wanted in requirements})
-        if not self.agrees:
-            raise RuntimeError("User declined package installation")
-        self.hidden -= self.offers[-1]
-        self.pip_ensure(requirements, **options | {"prompt_install": False, "show_progress": False})
+        self.hidden -= core_modules(requirements)
+        if options["no_deps_requirements"] or not slicer.packaging.pip_check(requirements):
+            self.pip_install(requirements, **options | {"show_progress": False})
 
 
 if __name__ == "__main__":

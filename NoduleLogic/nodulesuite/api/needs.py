@@ -13,7 +13,7 @@ from nodulesuite.methods.registry import analysis_options, trainable
 
 @dataclass(frozen=True)
 class Needs:
-    """`extras` names groups of `optional.PACKAGES`. PyRadiomics is apart, since Slicer has it as an extension."""
+    """`extras` names groups of `optional.PACKAGES`. `radiomics` asks for a feature engine, of which there are two."""
 
     extras: list[str]
     radiomics: bool

@@ -2,14 +2,15 @@
 
 import importlib
 import os
+import platform
 import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
 from functools import partial
-from importlib import metadata
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -25,10 +26,8 @@ from nodulesuite.running.process import Python
 
 OTHER_PYTHON = "NoduleSuite/OtherPython"
 PYTHON_VARIABLE = "NODULESUITE_PYTHON"
-# Slicer's own code is built against these, so pip may not change them.
-KEPT = ("numpy", "scipy", "SimpleITK", "pydicom", "highdicom", "pillow")
 USE_OTHER_PYTHON = _(
-    "Where it is not to be had, as on macOS, install nodulesuite in another Python and choose that Python under Setup, "
+    "You can install nodulesuite in another Python instead, and choose that Python under Setup "
     "or in the variable NODULESUITE_PYTHON."
 )
 Consent = Literal["ask", "given", "refused"]
@@ -61,12 +60,21 @@ def ensure_packages(needs: Needs, consent: Consent = "ask") -> None:
     if other_python():
         return
     importlib.invalidate_caches()
-    if needs.radiomics and not find_spec("radiomics"):
-        _install_extension("SlicerRadiomics", "PyRadiomics", consent)
-    requirements = list(dict.fromkeys(name for extra in needs.extras for name in optional.missing(extra)))
+    if needs.radiomics and not optional.HAS_PREBUILT_WHEEL:
+        if not find_spec("radiomics") and not optional.has_features():
+            _install_extension("SlicerRadiomics", "Computing radiomic features", consent)
+        optional.require_features()
+    requirements = _lacking(needs)
     if optional.PACKAGES["deep"]["torch"] in requirements:
         _install_torch(consent)
     _install(requirements, consent)
+
+
+def _lacking(needs: Needs) -> list[str]:
+    """The feature engine comes with the core packages, so that there is one question whichever job is the first."""
+    lacking = {extra: optional.missing(extra) for extra in needs.extras}
+    engine = optional.missing_engine() if needs.radiomics or lacking.get("core") else []
+    return list(dict.fromkeys(chain(*lacking.values(), engine)))
 
 
 def needs_of_call(call: "partial[Any]", consent: Consent = "ask") -> Needs:
@@ -89,7 +97,7 @@ def with_packages(step: Callable[[], T], consent: Consent = "ask") -> T:
             if offered.issuperset(error.requirements):
                 raise
             # If the workers run in this Python too, they will need the rest, and one question is enough.
-            rest = [] if other_python() else optional.missing("core")
+            rest = [] if other_python() else _lacking(Needs(["core"], radiomics=False))
             requirements = list(dict.fromkeys([*error.requirements, *rest]))
         offered.update(requirements)
         _install(requirements, consent)
@@ -108,31 +116,50 @@ def _install(requirements: list[str], consent: Consent) -> None:
         raise MissingPackageError(
             _("These packages are missing: {}. Add --install to install them.").format(", ".join(requirements))
         )
+    failed = _("These packages were not installed: {}.").format(", ".join(requirements))
+    if consent == "ask" and not user_agrees(requirements):
+        raise MissingPackageError(f"{failed} {_('Try again, and agree to the installation.')}")
+    workers.release_all()
+    try:
+        _run_pip(requirements, show_progress=consent == "ask")
+    except (RuntimeError, subprocess.CalledProcessError) as error:
+        remedy = _("Check the network connection. Slicer's log has pip's own message.")
+        raise MissingPackageError(f"{failed} {remedy}") from error
+    finally:
+        importlib.invalidate_caches()
+
+
+def user_agrees(requirements: list[str]) -> bool:
+    question = _(
+        "NoduleSuite needs further Python packages. Download them and install them into Slicer's Python now?"
+        "\n\nYou will not need to restart Slicer."
+    )
+    title = _("NoduleSuite - Install Python Packages")
+    return bool(slicer.util.confirmOkCancelDisplay(question, title, detailedText="\n".join(requirements)))
+
+
+def _run_pip(requirements: list[str], *, show_progress: bool) -> None:
+    """Slicer's `pip_ensure` would ask the question too, but cannot leave out one package's dependencies."""
+    bare = [one for one in requirements if one == optional.PYKWALIFY]
+    words = [one for one in requirements if one not in bare]
+    if bare:
+        words += [optional.RUAMEL_YAML, "--no-warn-conflicts"]
     with tempfile.TemporaryDirectory() as folder:
         constraints = Path(folder, "constraints.txt")
-        installed = {found.name.casefold(): found.version for found in metadata.distributions() if found.name}
-        constraints.write_text("".join(f"{n}=={installed[n.casefold()]}\n" for n in KEPT if n.casefold() in installed))
-        asking = consent == "ask"
-        workers.release_all()
-        try:
-            slicer.packaging.pip_ensure(
-                requirements,
-                constraints=constraints,
-                prompt_install=asking,
-                prompt_restart=False,
-                requester="NoduleSuite",
-                skip_in_testing=False,
-                show_progress=asking,
-            )
-        except (RuntimeError, subprocess.CalledProcessError) as error:
-            failed = _("These packages were not installed: {}.").format(", ".join(requirements))
-            remedy = _("Agree to the installation, and check the network connection.")
-            raise MissingPackageError(f"{failed} {remedy}") from error
-    importlib.invalidate_caches()
+        constraints.write_text(optional.slicers_constraints())
+        slicer.packaging.pip_install(
+            words,
+            constraints=constraints,
+            no_deps_requirements=bare or None,
+            requester="NoduleSuite",
+            show_progress=show_progress,
+        )
 
 
 def _install_torch(consent: Consent) -> None:
     """The PyTorch extension picks the build that suits the graphics card."""
+    if (sys.platform, platform.machine()) == ("darwin", "x86_64"):
+        raise MissingPackageError(_("There is no current torch for Slicer on macOS.") + " " + USE_OTHER_PYTHON)
     if not find_spec("PyTorchUtils"):
         _install_extension("PyTorch", "Training", consent)
     if consent == "refused":
