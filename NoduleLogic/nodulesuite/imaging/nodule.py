@@ -1,6 +1,7 @@
 """A nodule with the CT round it: the only form in which analyses see images."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -71,6 +72,11 @@ class Nodule:
     def centre_lps(self) -> Array:
         return self.hu.to_lps(marked_ijk(self.mask_zyx).mean(axis=0))
 
+    @cached_property
+    def _diagonal_mm(self) -> float:
+        """No part of the outline lies this far from its centre."""
+        return math.hypot(*[part.stop - part.start + 1 for part in self.box_zyx] * self.hu.spacing_mm[::-1])
+
     @property
     def slice_mm(self) -> float:
         """The largest voxel spacing, or the stated thickness where slices overlap."""
@@ -89,8 +95,7 @@ class Nodule:
 
     def overlaps(self, other: "Nodule") -> bool:
         """Whether the two share a voxel: the same place and the same HU, as crops may have lost their origins."""
-        reach = sum(float(np.linalg.norm(n.hu.size_ijk * n.hu.spacing_mm)) for n in (self, other))
-        if np.linalg.norm(self.centre_lps - other.centre_lps) > reach:
+        if math.dist(self.centre_lps, other.centre_lps) > self._diagonal_mm + other._diagonal_mm:
             return False
         points = self.hu.to_lps(marked_ijk(self.mask_zyx))
         shared = other.mask.nearest(points)

@@ -5,12 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy import ndimage
 
 from nodulesuite.errors import InputError, listed
 from nodulesuite.imaging.outline_source import MODEL, model_tags, source_of, tags_on
 from nodulesuite.imaging.pieces import Pieces
-from nodulesuite.imaging.volume import Array, Volume, bounding_box, marked_ijk
+from nodulesuite.imaging.volume import ALL, Array, Volume, bounding_box, marked_by_slab, marked_ijk
 
 MAX_NODULES = 500
 POINT_REACH_MM = 3.0
@@ -58,14 +57,13 @@ def tight_mask(labels: Volume, value: float) -> Volume:
     return replace(mask, array_zyx=mask.array_zyx.copy())
 
 
-def masks_by_label(labels: Volume) -> dict[int, Volume]:
-    """A tight mask for each non-zero value of a label map, in one pass over it."""
-    used = labels.crop(bounding_box(labels.array_zyx))
+def masks_by_label(labels: Volume, used_slices: slice = ALL) -> dict[int, Volume]:
+    """A tight mask for each non-zero value of a label map. Only `used_slices` are searched."""
+    used = labels.crop(bounding_box(labels.array_zyx, used_slices))
     array = used.array_zyx
-    marked = array != 0
-    values, ranks = np.unique(array[marked], return_inverse=True)
-    if not values.size:
+    if not array.size:
         return {}
+    values = np.unique(np.concatenate([np.unique(array[zyx]) for zyx in marked_by_slab(array)]))
     if values[0] < 0 or len(values) > MAX_NODULES:
         raise InputError(
             f"The mask holds {len(values)} different values from {values[0]:g} to {values[-1]:g}; a label map has at "
@@ -77,9 +75,13 @@ def masks_by_label(labels: Volume) -> dict[int, Volume]:
             "The mask holds fractions or NaN, so it is not a label map. Threshold it, and resample masks by "
             "nearest neighbour only. If image and mask are swapped, give the CT first."
         )
-    ranked = np.zeros(array.shape, np.uint16)
-    ranked[marked] = ranks + 1
-    boxes = ndimage.find_objects(ranked)
+    starts, stops = np.full((3, len(values)), max(array.shape)), np.zeros((3, len(values)), int)
+    for zyx in marked_by_slab(array):
+        ranks = np.searchsorted(values, array[zyx])
+        for axis, positions in enumerate(zyx):
+            np.minimum.at(starts[axis], ranks, positions)
+            np.maximum.at(stops[axis], ranks, positions + 1)
+    boxes = [tuple(map(slice, start, stop)) for start, stop in zip(starts.T.tolist(), stops.T.tolist(), strict=True)]
     return {int(value): tight_mask(used.crop(box), value) for value, box in zip(values, boxes, strict=True)}
 
 

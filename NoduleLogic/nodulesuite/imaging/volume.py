@@ -1,18 +1,24 @@
 """A voxel array and where it lies in the patient."""
 
 import itertools
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from nodulesuite.imaging.lazy_voxels import LazyVoxels
 
 Array = NDArray[Any]
 Box = tuple[slice, ...]
 
 # A point halfway between two voxels goes to the upper one, also when file formats round its position differently.
 TIE_BREAK = 1e-3
+ALL = slice(None)
+SLAB_VOXELS = 1 << 20
 # This matrix is its own inverse.
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 
@@ -31,6 +37,9 @@ class Volume:
 
     Only a scan with unevenly spaced slices has `stacks`, which `imaging.stacks` explains, and `slices_lps`, the
     first pixel of each slice that it really has.
+
+    The array of a whole DICOM scan is a `LazyVoxels`. To read only the slices that are needed, index it or use the
+    methods here, and do not hand all of it to NumPy or SciPy.
     """
 
     array_zyx: Array
@@ -43,10 +52,16 @@ class Volume:
     def size_ijk(self) -> Array:
         return np.array(self.array_zyx.shape[::-1])
 
-    @property
+    @cached_property
     def spacing_mm(self) -> Array:
         """Along i, j and k. Rounded to the single precision of NIfTI, so that every format gives the same numbers."""
-        return np.asarray(np.linalg.norm(self.ijk_to_lps[:3, :3], axis=0), np.float32).astype(float)
+        spacing_mm = np.asarray(np.linalg.norm(self.ijk_to_lps[:3, :3], axis=0), np.float32).astype(float)
+        spacing_mm.flags.writeable = False
+        return spacing_mm
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what is cached, since a nodule is recognised by its pickle."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @property
     def is_rectangular(self) -> bool:
@@ -76,8 +91,22 @@ class Volume:
         """The value of the voxel that holds each point; zero outside."""
         ijk = np.floor(self.to_ijk(lps) + 0.5 + TIE_BREAK).astype(int)
         inside = self.contains(ijk)
-        values = np.zeros(len(ijk), self.array_zyx.dtype)
-        values[inside] = self.array_zyx[tuple(ijk[inside, ::-1].T)]
+        found = self.array_zyx[tuple(ijk[inside, ::-1].T)]
+        values = np.zeros(len(ijk), found.dtype)
+        values[inside] = found
+        return values
+
+    def interpolated(
+        self, ijk: Array, output: Any = float, *, order: int = 1, mode: str = "nearest", cval: float = 0.0
+    ) -> Array:
+        """SciPy's `map_coordinates` of order 0 or 1, from just the box that holds the points."""
+        from scipy import ndimage
+
+        zyx, last = np.ascontiguousarray(ijk.T[::-1]), self.size_ijk[::-1] - 1
+        start = np.floor(np.fmin.reduce(zyx, axis=1, initial=np.inf)).clip(0, last).astype(int)
+        stop = np.floor(np.fmax.reduce(zyx, axis=1, initial=-np.inf)).clip(start, last).astype(int) + 2
+        near = self.array_zyx[tuple(map(slice, start, stop))]
+        values: Array = ndimage.map_coordinates(near, zyx - start[:, None], output, order=order, mode=mode, cval=cval)
         return values
 
     def sampled_on(self, grid: "Volume") -> Array:
@@ -93,21 +122,32 @@ class Volume:
         return None
 
     def crop(self, box_zyx: Box) -> "Volume":
+        """The box's slices need a start, and may have a step."""
         start_ijk = np.array([part.start for part in box_zyx[::-1]])
-        return replace(self, array_zyx=self.array_zyx[box_zyx], ijk_to_lps=moved(self.ijk_to_lps, start_ijk))
+        steps = [part.step or 1 for part in box_zyx[::-1]]
+        matrix = moved(self.ijk_to_lps, start_ijk) * [*steps, 1]
+        return replace(self, array_zyx=self.array_zyx[box_zyx], ijk_to_lps=matrix)
+
+    def in_memory(self) -> "Volume":
+        """With every voxel read."""
+        return replace(self, array_zyx=np.asarray(self.array_zyx))
 
     def turned_to_lps(self) -> "Volume":
         """The same voxels, with axes swapped and flipped so that i, j and k run closest to left, back and up."""
         axes = self.ijk_to_lps[:3, :3] / self.spacing_mm
         order = max(itertools.permutations(range(3)), key=lambda p: np.abs(np.diag(axes[:, p])).sum())
-        array_ijk = self.array_zyx.T.transpose(order)
+        array_ijk = self.array_zyx.transpose([2 - axis for axis in order])
         matrix = self.ijk_to_lps[:, [*order, 3]].copy()
         for axis in range(3):
             if matrix[axis, axis] < 0:
                 matrix[:, 3] += matrix[:, axis] * (array_ijk.shape[axis] - 1)
                 matrix[:, axis] *= -1
-                array_ijk = np.flip(array_ijk, axis)
-        return replace(self, array_zyx=array_ijk.T, ijk_to_lps=matrix)
+                array_ijk = _flipped(array_ijk, axis)
+        return replace(self, array_zyx=array_ijk.transpose((2, 1, 0)), ijk_to_lps=matrix)
+
+
+def _flipped(voxels: Any, axis: int) -> Any:
+    return voxels.flipped(axis) if isinstance(voxels, LazyVoxels) else np.flip(voxels, axis)
 
 
 def affine(axes: Array, origin: Array) -> Array:
@@ -129,12 +169,22 @@ def all_ijk(shape_zyx: tuple[int, ...]) -> Array:
 
 
 def marked_ijk(mask_zyx: Array) -> Array:
-    return np.argwhere(mask_zyx)[:, ::-1]
+    # This is several times faster than np.argwhere.
+    return np.array(np.unravel_index(np.flatnonzero(mask_zyx), mask_zyx.shape)).T[:, ::-1]
 
 
-def bounding_box(mask_zyx: Array) -> Box:
-    """The smallest box holding every non-zero voxel; an empty box if there is none."""
-    slices = np.flatnonzero(mask_zyx.any(axis=(1, 2)))
+def marked_by_slab(array_zyx: Array) -> Iterator[tuple[Array, ...]]:
+    """What `np.nonzero` gives, in parts, without a temporary array of the whole one's size."""
+    step = max(1, SLAB_VOXELS // max(1, math.prod(array_zyx.shape[1:])))
+    for first in range(0, len(array_zyx), step):
+        slab = array_zyx[first : first + step]
+        ks, rows, columns = np.unravel_index(np.flatnonzero(slab != 0), slab.shape)
+        yield ks + first, rows, columns
+
+
+def bounding_box(mask_zyx: Array, within: slice = ALL) -> Box:
+    """The smallest box holding every non-zero voxel of the slices `within`; an empty box if there is none."""
+    slices = np.flatnonzero(mask_zyx[within].any(axis=(1, 2))) + (within.start or 0)
     if not slices.size:
         return (slice(0, 0),) * 3
     plane = np.asarray(mask_zyx[slices[0] : slices[-1] + 1].any(axis=0))

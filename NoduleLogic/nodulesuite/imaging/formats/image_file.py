@@ -7,9 +7,6 @@ from nodulesuite.errors import InputError
 from nodulesuite.imaging.limits import check_voxel_count
 from nodulesuite.imaging.volume import Array, Volume
 
-# Up to this size a file is read while it is being checked. A larger claim is checked before memory is spent on it.
-TRUSTED_BYTES = 500_000_000
-
 
 @dataclass(frozen=True)
 class OtherReadings:
@@ -40,6 +37,8 @@ class ImageFile:
     value_step: float = 0.0
     states_orientation: bool = True
     """Whether its header says which way the axes point in the patient. If not, its volumes hold a guess."""
+    used_slices: slice = field(default_factory=lambda: slice(None))
+    """Every other slice holds only zeros, and need not be searched."""
 
 
 def check_size(name: str, size: tuple[int, ...]) -> None:

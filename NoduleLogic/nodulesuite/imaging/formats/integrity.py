@@ -1,16 +1,28 @@
-"""Checking that an image file holds all its voxels, undamaged.
+"""Reading the voxels of an image file, and checking that they are all there, undamaged.
 
 ITK ignores the checksums of compressed NRRD and MetaImage data, and reports no error.
 """
 
-import zlib
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from nodulesuite.errors import InputError
+from nodulesuite.imaging.volume import Array
 
-CHUNK_BYTES = 1 << 18
+try:
+    from zlib_ng import zlib_ng as zlib
+except ImportError:
+    # It does the same, in twice the time.
+    import zlib  # type: ignore[no-redef]
+
+CHUNK_BYTES = 1 << 20
+# Up to this size a file is read while it is being checked. A larger claim is checked before memory is spent on it.
+TRUSTED_BYTES = 500_000_000
 REMEDY = "Copy or export it again."
 
 
@@ -22,10 +34,43 @@ class Payload:
     offset: int = 0
     compressed: bool = False
 
-    def chunks(self) -> Iterator[bytes]:
+    def voxels(self, dtype: np.dtype[Any], shape: tuple[int, ...], skip_bytes: int = 0) -> tuple[Array, slice]:
+        """The array, from one pass that also verifies the data; and slices of it outside which it holds only zeros.
+
+        Zeros are never written, so the empty parts of a mask take up no memory.
+        """
+        count = math.prod(shape) * dtype.itemsize
+        if skip_bytes + count > TRUSTED_BYTES:
+            self.check_complete(skip_bytes + count)
+        data = np.zeros(count, np.uint8)
+        position, used_from, used_to = -skip_bytes, count, 0
+        for chunk in self.chunks():
+            first, stop = max(position, 0), min(position + len(chunk), count)
+            if first < stop and (part := np.frombuffer(chunk, np.uint8, stop - first, first - position)).max():
+                data[first:stop] = part
+                used_from, used_to = min(used_from, first), stop
+            position += len(chunk)
+        self.check_length(skip_bytes + position, skip_bytes + count)
+        slice_bytes = count // shape[0]
+        used = slice(used_from // slice_bytes, -(-used_to // slice_bytes))
+        array = data.view(dtype.newbyteorder("=")).reshape(shape)
+        if not dtype.isnative:
+            array[used].byteswap(inplace=True)
+        return array, used
+
+    def start(self, count: int) -> bytes:
+        """The first `count` bytes, or all if there are fewer."""
+        start = b""
+        for chunk in self.chunks(count):
+            start += chunk
+            if len(start) >= count:
+                break
+        return start[:count]
+
+    def chunks(self, size: int = CHUNK_BYTES) -> Iterator[bytes]:
         """The data, inflated if need be. Its checksum is verified once the last chunk has been taken."""
         try:
-            yield from _inflated(self._stored_chunks()) if self.compressed else self._stored_chunks()
+            yield from _inflated(self._stored_chunks(size), 4 * size) if self.compressed else self._stored_chunks(size)
         except zlib.error as error:
             raise InputError(f"{self.path.name} is truncated or corrupt ({error}). {REMEDY}") from error
 
@@ -40,10 +85,10 @@ class Payload:
                 f"{found_bytes:,}. {REMEDY}"
             )
 
-    def _stored_chunks(self) -> Iterator[bytes]:
+    def _stored_chunks(self, size: int) -> Iterator[bytes]:
         with self.path.open("rb") as stream:
             stream.seek(self.offset)
-            while chunk := stream.read(CHUNK_BYTES):
+            while chunk := stream.read(size):
                 yield chunk
 
 
@@ -53,7 +98,7 @@ def check_present(part: Path, given: Path, holding: str) -> None:
         raise InputError(f"{given.name} keeps its {holding} in {part.name}, which is missing. {REMEDY}")
 
 
-def _inflated(chunks: Iterator[bytes]) -> Iterator[bytes]:
+def _inflated(chunks: Iterator[bytes], most_bytes: int) -> Iterator[bytes]:
     """Inflate zlib or gzip data, of one member or several. Anything after the last member is ignored."""
     inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
     data = next(chunks, b"")
@@ -62,7 +107,7 @@ def _inflated(chunks: Iterator[bytes]) -> Iterator[bytes]:
             if not data.startswith(b"\x1f"):
                 break
             inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
-        yield inflater.decompress(data, 16 * CHUNK_BYTES)
+        yield inflater.decompress(data, most_bytes)
         data = (inflater.unused_data if inflater.eof else inflater.unconsumed_tail) or next(chunks, b"")
     yield inflater.flush()
     if not inflater.eof:

@@ -13,22 +13,47 @@ import SimpleITK as sitk
 from nodulesuite.errors import InputError
 from nodulesuite.files import replacing
 from nodulesuite.imaging.formats import nifti
-from nodulesuite.imaging.formats.image_file import TRUSTED_BYTES, ImageFile, OtherReadings, check_size, complex_numbers
-from nodulesuite.imaging.formats.integrity import REMEDY, check_present
+from nodulesuite.imaging.formats.image_file import ImageFile, OtherReadings, check_size, complex_numbers
+from nodulesuite.imaging.formats.integrity import REMEDY, TRUSTED_BYTES, check_present
 from nodulesuite.imaging.formats.plain_paths import plain_destination
 from nodulesuite.imaging.formats.text_header import TextHeader
-from nodulesuite.imaging.volume import Volume, affine
+from nodulesuite.imaging.volume import Array, Volume, affine
 
 
 def read_with_itk(path: Path) -> ImageFile:
     header = TextHeader.read(path)
-    image = from_sitk(read_sitk(path), path.name)
+    image = _read_plain(header) or from_sitk(read_sitk(path), path.name)
     header.check_voxel_size()
     grid = header.in_mm(image.layers[0].ijk_to_lps)
     if (las_grid := header.las_grid()) is not None:
         image, grid = replace(image, other_readings=OtherReadings((grid,))), header.in_mm(las_grid)
     layers = [replace(layer, ijk_to_lps=grid) for layer in image.layers]
     return replace(image, layers=layers, states_orientation=header.states_orientation)
+
+
+def _read_plain(header: TextHeader) -> ImageFile | None:
+    """ITK reads only the header, since it would inflate the voxels again after our check, and then copy them.
+
+    None for the rare layouts that only ITK can read.
+    """
+    name, payload, order = header.path.name, header.payload, header.plain_byte_order
+    with _reader_of(header) as reader:
+        size, layers = reader.GetSize(), reader.GetNumberOfComponents()
+        check_size(name, size)
+        if payload is None or order is None or len(size) != 3:
+            return None
+        sample = sitk.Image([1, 1, 1], reader.GetPixelID(), layers)
+        dtype = sitk.GetArrayViewFromImage(sample).dtype
+        if dtype.kind == "c":
+            raise complex_numbers(name)
+        array, used = payload.voxels(dtype.newbyteorder(order), (*size[::-1], layers))
+        # These refuse a geometry as reading the image would, which also moves a spacing's sign into the direction.
+        signs = np.where(np.less(reader.GetSpacing(), 0), -1, 1)
+        sample.SetSpacing((signs * reader.GetSpacing()).tolist())
+        sample.SetDirection((signs * np.reshape(reader.GetDirection(), (3, 3))).ravel().tolist())
+        sample.SetOrigin(reader.GetOrigin())
+        fields = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
+    return ImageFile(name, _layers(array, sample), fields, used_slices=used)
 
 
 def read_sitk(path: Path) -> sitk.Image:
@@ -77,12 +102,16 @@ def from_sitk(image: sitk.Image, name: str) -> ImageFile:
         image = sitk.LabelMapToLabel(image)
     if image.GetDimension() == 4:
         image = image[:, :, :, 0]
-    axes = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
     array = sitk.GetArrayFromImage(image).reshape(*size[2::-1], -1)
     if array.dtype.kind == "c":
         raise complex_numbers(name)
-    ijk_to_lps = affine(axes, np.array(image.GetOrigin()))
-    return ImageFile(name, [Volume(array[..., layer], ijk_to_lps) for layer in range(array.shape[-1])], fields)
+    return ImageFile(name, _layers(array, image), fields)
+
+
+def _layers(array_zyxl: Array, grid: sitk.Image) -> list[Volume]:
+    axes = np.reshape(grid.GetDirection(), (3, 3)) * grid.GetSpacing()
+    ijk_to_lps = affine(axes, np.array(grid.GetOrigin()))
+    return [Volume(array_zyxl[..., layer], ijk_to_lps) for layer in range(array_zyxl.shape[-1])]
 
 
 def extents_mm(path: Path) -> list[float]:

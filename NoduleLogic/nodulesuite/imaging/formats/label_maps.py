@@ -8,15 +8,15 @@ from scipy import ndimage
 from nodulesuite.errors import InputError
 from nodulesuite.imaging.formats.soft_masks import is_soft
 from nodulesuite.imaging.outline import masks_by_label
-from nodulesuite.imaging.volume import Array, Volume, bounding_box, grown
+from nodulesuite.imaging.volume import ALL, Array, Volume, bounding_box, grown
 
 # A value this near to a whole number is that label. The step of a scaled file widens it, up to the second limit.
 LABEL_TOLERANCE, MAX_LABEL_TOLERANCE = 0.01, 0.25
 
 
-def masks_in(stored: Volume, value_step: float = 0.0) -> dict[int, Volume]:
-    """A tight mask for each label. `value_step` is the precision with which the file stores its values."""
-    labels = stored.crop(grown(bounding_box(stored.array_zyx), np.ones(3), stored.array_zyx.shape))
+def masks_in(stored: Volume, value_step: float = 0.0, used_slices: slice = ALL) -> dict[int, Volume]:
+    """A tight mask for each label. The last two arguments are those of an `ImageFile`."""
+    labels = stored.crop(grown(bounding_box(stored.array_zyx, used_slices), np.ones(3), stored.array_zyx.shape))
     if labels.array_zyx.dtype.kind == "f":
         labels = replace(labels, array_zyx=_whole_numbers(_without_nan(labels.array_zyx), value_step))
     masks = masks_by_label(labels)

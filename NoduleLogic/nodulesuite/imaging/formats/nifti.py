@@ -1,25 +1,22 @@
-"""NIfTI-1, NIfTI-2 and Analyze files, whose headers nibabel decodes.
+"""NIfTI-1, NIfTI-2 and Analyze files.
 
 ITK is not used for these: it turns NaN into 0, cannot read a tilted scan or NIfTI-2, and takes the voxels of
 ``mask.nii.gz`` from a ``mask.nii`` beside it.
 """
 
 import math
-import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from nodulesuite import optional
 from nodulesuite.errors import InputError
-from nodulesuite.imaging.formats.image_file import TRUSTED_BYTES, ImageFile, check_size, complex_numbers
+from nodulesuite.imaging.formats.image_file import ImageFile, check_size, complex_numbers
 from nodulesuite.imaging.formats.integrity import REMEDY, Payload, check_present
 from nodulesuite.imaging.formats.nifti_geometry import geometry_of
+from nodulesuite.imaging.formats.nifti_header import NIFTI_2_BYTES, Header, decode_header
 from nodulesuite.imaging.volume import Array, Volume
-
-NIFTI_1_BYTES, NIFTI_2_BYTES = 348, 540
 
 
 def is_nifti(path: Path) -> bool:
@@ -39,7 +36,7 @@ def read_nifti(path: Path) -> ImageFile:
     header = _read_header(path)
     size = _size_of(header, path.name)
     ijk_to_lps, other_readings = geometry_of(header, path.name)
-    stored = _read_voxels(path, header, size)
+    stored, used = _read_voxels(path, header, size)
     slope, intercept = float(header["scl_slope"]), float(header["scl_inter"])
     if not math.isfinite(intercept):
         intercept = 0.0
@@ -47,7 +44,7 @@ def read_nifti(path: Path) -> ImageFile:
     image = ImageFile(path.name, [Volume(stored, ijk_to_lps)], {}, other_readings, states_orientation=is_oriented)
     # A slope of 0 or NaN says that the values are not scaled.
     if slope == 0 or not math.isfinite(slope) or (slope, intercept) == (1, 0):
-        return image
+        return replace(image, used_slices=used)
     volume = Volume(_scaled(stored, slope, intercept), ijk_to_lps)
     step = 0.0 if stored.dtype.kind == "f" else abs(slope)
     return replace(image, layers=[volume], value_step=step)
@@ -71,34 +68,15 @@ def payload_of(path: Path) -> Payload:
         return Payload(path, compressed=path.suffix.lower() != ".img" and stream.read(2) == b"\x1f\x8b")
 
 
-def _read_header(path: Path) -> Any:
-    if "nibabel" not in sys.modules:
-        optional.require_package("nibabel", "Reading a NIfTI file")
-    import nibabel
-
+def _read_header(path: Path) -> Header:
     header_file = header_and_voxel_files(path)[0]
     check_present(header_file, path, "header")
-    start = b""
-    for chunk in payload_of(header_file).chunks():
-        start += chunk
-        if len(start) >= NIFTI_2_BYTES:
-            break
-    kind: Any
-    for order in "<>":
-        length = int(np.frombuffer(start[:4].ljust(4), f"{order}i4")[0])
-        if length == NIFTI_2_BYTES:
-            kind = nibabel.Nifti2Header
-        elif start[344:347] in (b"n+1", b"ni1"):
-            kind = nibabel.Nifti1Header
-        else:
-            kind = nibabel.Spm2AnalyzeHeader
-        if length in (NIFTI_1_BYTES, NIFTI_2_BYTES) and len(start) >= length:
-            # Its own check would print, and would make up a voxel size of 1 mm where there is none.
-            return kind(start[:length], endianness=order, check=False)
+    if header := decode_header(payload_of(header_file).start(NIFTI_2_BYTES)):
+        return header
     raise InputError(f"{path.name} cannot be read: it is truncated, corrupt, or not a NIfTI file. {REMEDY}")
 
 
-def _size_of(header: Any, name: str) -> tuple[int, ...]:
+def _size_of(header: Header, name: str) -> tuple[int, ...]:
     count, *lengths = header["dim"].tolist()
     if not 1 <= count <= len(lengths) or min(lengths[: min(count, 3)]) < 1:
         raise InputError(f"{name} is corrupt: its header gives no valid number of voxels. {REMEDY}")
@@ -107,11 +85,8 @@ def _size_of(header: Any, name: str) -> tuple[int, ...]:
     return size[:3]
 
 
-def _voxel_type(header: Any, name: str) -> np.dtype[Any]:
-    try:
-        dtype: np.dtype[Any] = header.get_data_dtype()
-    except KeyError:
-        dtype = np.dtype("V")
+def _voxel_type(header: Header, name: str) -> np.dtype[Any]:
+    dtype: np.dtype[Any] = header["voxel_type"]
     if dtype.kind == "c":
         raise complex_numbers(name)
     if dtype.names:
@@ -121,26 +96,14 @@ def _voxel_type(header: Any, name: str) -> np.dtype[Any]:
     return dtype
 
 
-def _read_voxels(path: Path, header: Any, size: tuple[int, ...]) -> Array:
-    """One pass fills the array and verifies the checksum, which nibabel's own reading stops short of."""
+def _read_voxels(path: Path, header: Header, size: tuple[int, ...]) -> tuple[Array, slice]:
     header_file, voxel_file = header_and_voxel_files(path)
     check_present(voxel_file, path, "voxels")
     payload, dtype = payload_of(voxel_file), _voxel_type(header, path.name)
     # In a single file the header is followed by four bytes that announce extensions.
     earliest = int(header["sizeof_hdr"]) + 4 if voxel_file == header_file else 0
     offset = max(int(np.nan_to_num(header["vox_offset"])), earliest)
-    needed = offset + math.prod(size) * dtype.itemsize
-    if needed > TRUSTED_BYTES:
-        payload.check_complete(needed)
-    data = np.empty(needed - offset, np.uint8)
-    position = 0
-    for chunk in payload.chunks():
-        first, stop = max(position, offset), min(position + len(chunk), needed)
-        if first < stop:
-            data[first - offset : stop - offset] = np.frombuffer(chunk, np.uint8, stop - first, first - position)
-        position += len(chunk)
-    payload.check_length(position, needed)
-    return data.view(dtype).reshape(size[::-1]).astype(dtype.newbyteorder("="), copy=False)
+    return payload.voxels(dtype, size[::-1], offset)
 
 
 def _scaled(stored: Array, slope: float, intercept: float) -> Array:

@@ -4,12 +4,11 @@ A NIfTI header says so up to three times: in the sform, a full matrix; in the qf
 and in pixdim, the voxel size alone. The first of these that it has counts, as in nibabel. ITK often takes another.
 """
 
-from typing import Any
-
 import numpy as np
 
 from nodulesuite.errors import InputError
 from nodulesuite.imaging.formats.image_file import OtherReadings
+from nodulesuite.imaging.formats.nifti_header import Header, centred_form_of, qform_of, sform_of
 from nodulesuite.imaging.formats.tilted_copies import slice_normal, with_table_step
 from nodulesuite.imaging.formats.units import mm_per_unit
 from nodulesuite.imaging.volume import RAS_TO_LPS, Array, affine
@@ -22,14 +21,14 @@ UNIT_BY_CODE = {1: "m", 2: "mm", 3: "um"}
 SAME_STEP, SAME_ORIGIN = 0.01, 0.1
 
 
-def geometry_of(header: Any, name: str) -> tuple[Array, OtherReadings]:
-    """The matrix from voxels to LPS in mm, from a header of nibabel's."""
+def geometry_of(header: Header, name: str) -> tuple[Array, OtherReadings]:
+    """The matrix from voxels to LPS in mm."""
     pixdim = header["pixdim"][1:4].astype(float)
     if "sform_code" in header:
         mm = mm_per_unit(UNIT_BY_CODE.get(int(header["xyzt_units"]) & 7, ""), name)
         sform, qform = _sform(header, name), _qform(header)
     else:
-        unit = header["vox_units"].item().split(b"\0")[0].decode("latin-1")
+        unit = header["vox_units"].split(b"\0")[0].decode("latin-1")
         # Many programs leave arbitrary bytes in this field of an Analyze header.
         mm = mm_per_unit(unit, name) if unit.rstrip(".") in ("cm", "um") else 1.0
         sform = qform = None
@@ -43,7 +42,7 @@ def geometry_of(header: Any, name: str) -> tuple[Array, OtherReadings]:
         if qform is not None and header["sform_code"] != SCANNER_CODE and not _agree(sform, qform):
             _check_one_voxel_size(sform, qform, name)
             are_as_likely = True
-        if header["descrip"].item().startswith(DCM2NIIX_MARK):
+        if header["descrip"].startswith(DCM2NIIX_MARK):
             mended = with_table_step(sform, qform, float(pixdim[2]))
             if not np.array_equal(mended, sform):
                 meant, as_written = mended, sform
@@ -59,7 +58,7 @@ def geometry_of(header: Any, name: str) -> tuple[Array, OtherReadings]:
         )
     elif _is_sound(np.diag([*pixdim, 1.0])):
         # ITK starts such a file at zero, and nibabel centres it.
-        meant, others = RAS_TO_LPS @ np.diag([*pixdim, 1.0]), [header.get_base_affine()]
+        meant, others = RAS_TO_LPS @ np.diag([*pixdim, 1.0]), [centred_form_of(header)]
     else:
         raise InputError(
             f"The header of {name} gives no voxel spacing: it has no sform, and pixdim is 0 or not a number. "
@@ -72,10 +71,10 @@ def geometry_of(header: Any, name: str) -> tuple[Array, OtherReadings]:
     return to_lps @ meant, OtherReadings(grids, are_as_likely, written_lps, bool(is_tilt_corrected))
 
 
-def _sform(header: Any, name: str) -> Array | None:
+def _sform(header: Header, name: str) -> Array | None:
     if header["sform_code"] <= 0:
         return None
-    sform = np.asarray(header.get_sform(), float)
+    sform = sform_of(header)
     if _is_sound(sform):
         return sform
     if _qform(header) is None:
@@ -97,17 +96,10 @@ def _check_not_bare(sform: Array, pixdim: Array, name: str) -> None:
         )
 
 
-def _qform(header: Any) -> Array | None:
-    """nibabel refuses the signs and the rounding that the standard's own library puts right, so that is done here."""
-    parts = ["quatern_b", "quatern_c", "quatern_d"]
-    quaternion = np.array([header[part] for part in parts], float)
-    if header["qform_code"] <= 0 or not np.isfinite([*quaternion, *header["pixdim"][1:4]]).all():
+def _qform(header: Header) -> Array | None:
+    if header["qform_code"] <= 0 or not np.isfinite([*header["quatern"], *header["pixdim"][1:4]]).all():
         return None
-    mended = header.copy()
-    mended["pixdim"][:4] = [-1 if header["pixdim"][0] < 0 else 1, *np.abs(header["pixdim"][1:4])]
-    for part, value in zip(parts, quaternion / max(1.0, float(np.linalg.norm(quaternion))), strict=True):
-        mended[part] = value
-    qform = np.asarray(mended.get_qform(), float)
+    qform = qform_of(header)
     return qform if _is_sound(qform) else None
 
 

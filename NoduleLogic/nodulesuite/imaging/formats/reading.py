@@ -188,5 +188,5 @@ def _outlines_in(image: ImageFile) -> list[Outline]:
         raise InputError(
             f"{image.name} has {len(image.layers)} values a voxel (RGB or 4D). Use a 3D label map or a .seg.nrrd file."
         )
-    masks = masks_in(image.layers[0], image.value_step)
+    masks = masks_in(image.layers[0], image.value_step, image.used_slices)
     return [Outline(f"Segment_{value}", str(value), mask) for value, mask in masks.items()]

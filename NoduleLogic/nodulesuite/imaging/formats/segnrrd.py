@@ -48,7 +48,7 @@ def segment_numbers(image: ImageFile) -> list[int]:
 
 
 def segments_of(image: ImageFile) -> list[Outline]:
-    layers = [masks_by_label(layer) for layer in image.layers]
+    layers = [masks_by_label(layer, image.used_slices) for layer in image.layers]
     empty = replace(image.layers[0], array_zyx=np.zeros((0, 0, 0), bool))
     outlines = []
     for number in segment_numbers(image):

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from nodulesuite.imaging.admission import MAX_EXTENT_MM
 from nodulesuite.imaging.pieces import NEIGHBOURS_26
-from nodulesuite.imaging.volume import Array, Volume, bounding_box, grown
+from nodulesuite.imaging.volume import Array, Volume, bounding_box, grown, marked_by_slab
 
 # A mask is soft if it has this many voxels on a slope for each voxel on its surface.
 SOFT_FROM_SLOPES = 0.3
@@ -38,7 +38,7 @@ def _is_organ(labels: Volume, value: int, mask: Volume) -> bool:
     """Whether the value marks something like the lung, in which the others lie."""
     extents_mm = mask.size_ijk * mask.spacing_mm
     array = labels.array_zyx
-    sides = np.concatenate([np.take(array, (0, -1), axis).ravel() for axis in range(3)])
+    sides = np.concatenate([np.moveaxis(array, axis, 0)[[0, -1]].ravel() for axis in range(3)])
     if np.mean(sides == value) < ORGAN_SHARE_OF_SIDES:
         return False
     others = labels.crop(bounding_box(array > value))
@@ -78,7 +78,7 @@ def _has_terraces(masks: list[Volume]) -> bool:
 
 def _has_slopes(labels_zyx: Array, top: int) -> bool:
     """A voxel is on a slope if it lies between a lower and a higher value. Labels, even touching ones, have few."""
-    marked = np.flatnonzero(labels_zyx != 0)
+    marked = np.concatenate([np.ravel_multi_index(zyx, labels_zyx.shape) for zyx in marked_by_slab(labels_zyx)])
     zyx = np.array(np.unravel_index(marked[:: len(marked) // SAMPLED_VOXELS + 1], labels_zyx.shape))
     last_zyx = np.array(labels_zyx.shape)[:, None] - 1
     values = labels_zyx[tuple(zyx)]

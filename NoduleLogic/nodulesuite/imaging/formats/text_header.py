@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -66,14 +67,41 @@ class TextHeader:
             return self.fields.get("space", "").lower().startswith(("left-", "right-", "lps", "ras", "las"))
         return any(name in self.fields for name in ("transformmatrix", "rotation", "orientation"))
 
-    def check_complete(self, needed_bytes: int) -> None:
-        """Voxels that are stored as text, or after some lines of it, are left to ITK's own reader to judge."""
+    @property
+    def payload(self) -> Payload | None:
+        """None for voxels that are stored as text, or after some lines of it."""
         encoding = self.fields.get("encoding", "raw").lower()
         is_binary = encoding in ("raw", "gz", "gzip") and self.fields.get("binarydata", "").lower() != "false"
-        if is_binary and self.fields.get("lineskip", "0") == "0":
-            compressed = encoding != "raw" or self.fields.get("compresseddata", "").lower() == "true"
-            offset = len(self.text) if self.data_file == self.path else 0
-            Payload(self.data_file, offset, compressed).check_complete(needed_bytes)
+        if not is_binary or self.fields.get("lineskip", "0") != "0":
+            return None
+        compressed = encoding != "raw" or self.fields.get("compresseddata", "").lower() == "true"
+        return Payload(self.data_file, len(self.text) if self.data_file == self.path else 0, compressed)
+
+    @property
+    def plain_byte_order(self) -> Literal["<", ">"] | None:
+        """That of a payload which beyond doubt is just the voxels, each with all its layers. None for any other."""
+        fields = {name: value.lower() for name, value in self.fields.items()}
+        if not self.text.endswith(b"\n") or len(self.text) == HEADER_BYTES:
+            return None
+        if self.text.startswith(b"NRRD"):
+            has_plain_axes = fields.get("dimension") == "3" or fields.get("kinds", "").startswith(("list ", "vector "))
+            is_plain_data = has_plain_axes and "encoding" in fields and fields.get("byteskip", "0") == "0"
+            return None if not is_plain_data else ">" if fields.get("endian") == "big" else "<"
+        # The size of MET_LONG differs between systems.
+        is_plain_data = (
+            fields.get("binarydata") == "true"
+            and fields.get("compresseddata", "false") in ("true", "false")
+            and fields.get("binarydatabyteordermsb") == fields.get("elementbyteordermsb", "false") == "false"
+            and "elementdatafile" in fields
+            and "headersize" not in fields
+            and "long" not in fields.get("elementtype", "")
+        )
+        return "<" if is_plain_data else None
+
+    def check_complete(self, needed_bytes: int) -> None:
+        """Without a `payload`, that is left to ITK's own reader to judge."""
+        if self.payload:
+            self.payload.check_complete(needed_bytes)
 
     def check_voxel_size(self) -> None:
         """ITK makes up 1 mm for a size that is not given."""
