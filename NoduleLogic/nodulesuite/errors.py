@@ -17,6 +17,10 @@ class SpeckError(InputError):
     """A segment has too few voxels to be measured."""
 
 
+class UnreadableScanError(InputError):
+    """A slice could not be read when it was needed. That is a fault of the whole scan, whichever nodule met it."""
+
+
 class MissingPackageError(InputError):
     """A step needs a Python package that is not installed. `requirements` is what pip could install for it."""
 

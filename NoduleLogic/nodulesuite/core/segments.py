@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from nodulesuite.errors import InputError, NotANoduleError, SpeckError
+from nodulesuite.errors import InputError, NotANoduleError, SpeckError, UnreadableScanError
 from nodulesuite.imaging.acquisition import Acquisition
 from nodulesuite.imaging.cutting import cut_nodule
 from nodulesuite.imaging.findings import Findings
@@ -83,6 +83,8 @@ def cut_segments(
             segment = replace(segment, drawn_diameter_mm=drawn_diameter_mm(outline.tags))
         try:
             nodule = cut_nodule(case.scan, outline, margin, case.findings | choice.findings)
+        except UnreadableScanError:
+            raise
         except InputError as error:
             status = SKIPPED if isinstance(error, NotANoduleError) else FAILED
             segments.append(replace(segment, status=status, message=str(error), is_speck=isinstance(error, SpeckError)))

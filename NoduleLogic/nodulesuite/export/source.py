@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pydicom
-from scipy import ndimage
 
 from nodulesuite.errors import InputError
 from nodulesuite.imaging.formats.dicom.frames import Frame
@@ -74,7 +73,7 @@ class SourceSeries:
         is_real = near.array_zyx > PADDING_BELOW_HU
         ijk = stack.to_ijk(near.to_lps(marked_ijk(is_real)))
         for order in (0, 1):
-            stored_hu = ndimage.map_coordinates(stack.array_zyx, ijk.T[::-1], float, order=order, mode="nearest")
+            stored_hu = stack.interpolated(ijk, order=order)
             if np.abs(stored_hu - near.array_zyx[is_real]).mean() <= MAX_MEAN_DIFFERENCE_HU:
                 return
         raise InputError(

@@ -4,7 +4,6 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from scipy import ndimage
 
 from nodulesuite.errors import InputError, NotANoduleError
 from nodulesuite.imaging import admission
@@ -43,7 +42,7 @@ def cut_nodule(scan: Volume, outline: Outline, margin: Margin, findings: Finding
     margin = margin | NEIGHBOURHOOD
     # One voxel of a coarse outline can cover several of the scan's.
     search = Margin(mm=float(drawn.spacing_mm.max()))
-    stored = scan if margin.whole_scan else None
+    stored = scan.in_memory() if margin.whole_scan else None
     scan = stack_round(scan, drawn_lps, margin).turned_to_lps()
     image = scan if scan.is_rectangular else _straightened(scan, drawn_lps, margin, search)
     near = image.crop(_box_round(image, drawn_lps, search.in_voxels(image.spacing_mm) + 1))
@@ -117,6 +116,6 @@ def _straightened(scan: Volume, lps: Array, margin: Margin, search: Margin) -> V
     for k, plane in enumerate(grid.array_zyx):
         source_ijk = scan.to_ijk(grid.to_lps(plane_ijk + np.array([0, 0, k])))
         real[k] = scan.contains(source_ijk).reshape(plane.shape)
-        values = ndimage.map_coordinates(scan.array_zyx, source_ijk.T[::-1], float, order=1, mode="nearest")
+        values = scan.interpolated(source_ijk)
         plane[:] = np.where(real[k], values.reshape(plane.shape), -2048.0)
     return grid.crop(bounding_box(real))

@@ -26,11 +26,14 @@ def stacked(planes_zyx: Array, positions: Array, pixel_steps: Array) -> Volume:
     def stack(first: int, last: int) -> Volume:
         # With a tilted gantry the step is not at right angles to the slices; the matrix keeps that shear.
         step = (positions[last] - positions[first]) / (last - first)
-        return Volume(planes_zyx[first : last + 1], affine(np.column_stack([*pixel_steps, step]), positions[first]))
+        # Indexing would read every slice of a scan that has not been read yet.
+        own = planes_zyx if last - first + 1 == len(planes_zyx) else planes_zyx[first : last + 1]
+        return Volume(own, affine(np.column_stack([*pixel_steps, step]), positions[first]))
 
     ends = _ends_of_even_runs(positions)
     if len(ends) == 2:
         return stack(*ends)
+    planes_zyx = np.asarray(planes_zyx)
     # A run of two slices is the gap between two others.
     stacks = tuple(stack(first, last) for first, last in pairwise(ends) if last - first > 1)
     if not stacks:

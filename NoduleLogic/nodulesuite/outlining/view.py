@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import ndimage
 
 from nodulesuite.imaging.volume import Array, Volume, affine, all_ijk
 
@@ -45,8 +44,7 @@ class View:
 
     def of(self, scan: Volume) -> Array:
         """The scan's HU in this cube. Beyond the scan, and where it holds no number, there is air."""
-        zyx = scan.to_ijk(self.points_lps).T[::-1]
-        hu = ndimage.map_coordinates(scan.array_zyx, zyx, np.float32, order=1, mode="grid-constant", cval=AIR_HU)
+        hu = scan.interpolated(scan.to_ijk(self.points_lps), np.float32, mode="grid-constant", cval=AIR_HU)
         return np.where(np.isfinite(hu), hu, np.float32(AIR_HU)).reshape((SIDE,) * 3)
 
     def distances_mm(self, lps: Array) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 
 from nodulesuite.core.folder import ModelFolder
 from nodulesuite.core.segments import Segment
-from nodulesuite.errors import InputError, MissingPackageError
+from nodulesuite.errors import InputError, MissingPackageError, UnreadableScanError
 from nodulesuite.imaging.lattice import with_room
 from nodulesuite.imaging.outline import Outline
 from nodulesuite.imaging.outline_source import model_tags
@@ -76,7 +76,7 @@ def outline_point(scan: Volume, point: Point, number: int, outliner: ModelFolder
     click = Click(point.lps, point.to_lps)
     try:
         mask = outline_at(scan, click, outliner)
-    except MissingPackageError:
+    except (MissingPackageError, UnreadableScanError):
         raise
     except InputError as error:
         is_inside = holds(scan, click.centre_lps)
@@ -96,6 +96,8 @@ def _other_reading(scan: Volume, point: Point, outliner: ModelFolder | None) -> 
     for fate, (meaning, lps) in readings.items():
         try:
             outline_at(scan, Click(lps), outliner)
+        except UnreadableScanError:
+            raise
         except InputError:
             continue
         return fate, f"If the point is {meaning}, it does mark one: give that as {as_text(lps)}, in LPS mm."

@@ -23,10 +23,10 @@ def study_date(case: Case) -> datetime.date | None:
 
 def date_of_slices(slices: Sequence["Frame"]) -> datetime.date | None:
     """None unless they agree."""
-    from nodulesuite.imaging.formats.dicom.headers import quietly
+    from nodulesuite.imaging.formats.dicom.headers import quietly, value_of
 
     with quietly():
-        dates = {str(frame.header.tags.get("StudyDate")) for frame in slices}
+        dates = {str(value_of(frame.header.tags, "StudyDate")) for frame in slices}
     return _date(dates.pop()) if len(dates) == 1 else None
 
 

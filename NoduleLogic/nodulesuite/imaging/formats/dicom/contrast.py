@@ -6,8 +6,11 @@ be a negation, so only an agent with its strength or dose counts beside such a w
 """
 
 import re
+from functools import lru_cache
 
 import pydicom
+
+from nodulesuite.imaging.formats.dicom.headers import value_of
 
 YES, NO = "yes", "no"
 
@@ -51,7 +54,7 @@ def contrast_of(tags: pydicom.Dataset) -> str | None:
     """`yes`, `no`, or None if the header is silent, unclear or contradicts itself."""
     route = _route(tags)
     readings = {read_agent(_text(tags, "ContrastBolusAgent"), route)}
-    for item in tags.get("ContrastBolusAgentSequence") or ():
+    for item in value_of(tags, "ContrastBolusAgentSequence") or ():
         readings.add(_read_coded(_text(item, "CodeMeaning"), _route(item), route))
     readings |= _usage(tags)
     readings.discard(None)
@@ -60,6 +63,7 @@ def contrast_of(tags: pydicom.Dataset) -> str | None:
     return readings.pop() if len(readings) == 1 else None
 
 
+@lru_cache(16)
 def read_agent(text: str, route: str = "") -> str | None:
     """What the words in an agent's field say of intravenous contrast.
 
@@ -109,24 +113,24 @@ def _plain(text: str) -> str:
 
 
 def _text(tags: pydicom.Dataset, keyword: str) -> str:
-    value = tags.get(keyword)
+    value = value_of(tags, keyword)
     return "" if value is None else str(value)
 
 
 def _route(tags: pydicom.Dataset) -> str:
-    coded = [_text(item, "CodeMeaning") for item in tags.get("ContrastBolusAdministrationRouteSequence") or ()]
+    coded = [_text(item, "CodeMeaning") for item in value_of(tags, "ContrastBolusAdministrationRouteSequence") or ()]
     return " ".join([_text(tags, "ContrastBolusRoute"), *coded]).strip()
 
 
 def _usage(tags: pydicom.Dataset) -> set[str]:
     """An enhanced file lists the study's agents, and says by frame whether each had been given yet."""
     groups = [
-        *(tags.get("SharedFunctionalGroupsSequence") or ()),
-        *(tags.get("PerFrameFunctionalGroupsSequence") or ()),
+        *(value_of(tags, "SharedFunctionalGroupsSequence") or ()),
+        *(value_of(tags, "PerFrameFunctionalGroupsSequence") or ()),
     ]
     given = {
         _text(usage, "ContrastBolusAgentAdministered")
         for group in groups
-        for usage in group.get("ContrastBolusUsageSequence") or ()
+        for usage in value_of(group, "ContrastBolusUsageSequence") or ()
     }
     return {NO} if "NO" in given else set()

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pydicom
 
-from nodulesuite.imaging.formats.dicom.headers import Header
+from nodulesuite.imaging.formats.dicom.headers import Header, value_of
 from nodulesuite.imaging.volume import Array
 
 
@@ -21,8 +21,10 @@ class Frame:
 
     def get(self, keyword: str) -> Any:
         """None if the attribute is absent or empty."""
-        tag = pydicom.tag.Tag(keyword)
-        return next((one[tag].value for one in self.sources if tag in one and not one[tag].is_empty), None)
+        for source in self.sources:
+            if (value := value_of(source, keyword)) is not None:
+                return value
+        return None
 
     def text(self, keyword: str) -> str:
         value = self.get(keyword)
@@ -53,7 +55,9 @@ class Frame:
 
     @cached_property
     def shape_yx(self) -> tuple[int, int]:
-        return int(self.header.tags.Rows), int(self.header.tags.Columns)
+        # Where one is missing, pydicom's own error names it.
+        tags = self.header.tags
+        return int(value_of(tags, "Rows") or tags.Rows), int(value_of(tags, "Columns") or tags.Columns)
 
     def has_layout_of(self, other: "Frame") -> bool:
         """The same size, pixel spacing and orientation, but for rounding."""
@@ -63,8 +67,8 @@ class Frame:
 def frames_of(header: Header) -> list[Frame]:
     """An enhanced file keeps each frame's attributes in functional groups, its own or shared ones."""
     tags = header.tags
-    shared = [item for group in tags.get("SharedFunctionalGroupsSequence") or () for item in _items_of(group)]
-    own = [_items_of(group) for group in tags.get("PerFrameFunctionalGroupsSequence") or ()]
+    shared = [item for group in value_of(tags, "SharedFunctionalGroupsSequence") or () for item in _items_of(group)]
+    own = [_items_of(group) for group in value_of(tags, "PerFrameFunctionalGroupsSequence") or ()]
     return [Frame(header, index, (*items, *shared, tags)) for index, items in enumerate(own or [[]])]
 
 

@@ -45,7 +45,7 @@ def one_phase(slices: Sequence[Frame], named: frozenset[ImageName], read_hu: Cal
     normal = slices[0].normal
     heights = {frame: float(frame.position @ normal) for frame in slices}
     kept = sorted(slices, key=heights.__getitem__)
-    drawn_on = {frame for frame in slices if names_of(frame) & named}
+    drawn_on = {frame for frame in slices if named and names_of(frame) & named}
 
     def are_copies(frames: Sequence[Frame]) -> bool:
         return all(

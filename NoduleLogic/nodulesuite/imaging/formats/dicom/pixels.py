@@ -6,6 +6,7 @@ pydicom's own plug-in for them is under the GPL.
 
 import math
 import zlib
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 import pydicom
@@ -14,7 +15,7 @@ from pydicom import uid
 from pydicom.encaps import encapsulate, generate_frames
 
 from nodulesuite.errors import InputError
-from nodulesuite.imaging.formats.dicom.headers import Header
+from nodulesuite.imaging.formats.dicom.headers import Header, value_of
 from nodulesuite.imaging.formats.plain_paths import plain_folder
 from nodulesuite.imaging.limits import check_voxel_count
 from nodulesuite.imaging.volume import Array
@@ -25,7 +26,17 @@ HIGH_THROUGHPUT_JPEG_2000 = (uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL, uid.HTJ2K
 # pydicom has no decoder for these two, which only wrap each frame's plain bytes.
 ENCAPSULATED_UNCOMPRESSED = "1.2.840.10008.1.2.1.98"
 DEFLATED_FRAMES = "1.2.840.10008.1.2.8.1"
+ANY_JPEG = (*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes, *uid.JPEG2000TransferSyntaxes)
 END_OF_JPEG = b"\xff\xd9"
+# With the size of its frames, all that a decoder reads of a header.
+STORAGE = (
+    "NumberOfFrames",
+    "SamplesPerPixel",
+    "PhotometricInterpretation",
+    "BitsAllocated",
+    "BitsStored",
+    "PixelRepresentation",
+)
 
 
 def stored_values(header: Header) -> Array:
@@ -37,7 +48,7 @@ def stored_values(header: Header) -> Array:
         raise InputError(f"{name} is a colour image. Give the original CT, in Hounsfield units.")
     syntax = _syntax_of(header.tags)
     try:
-        tags = pydicom.dcmread(header.path, force=True)
+        tags = _with_pixels(header)
         tags.file_meta.TransferSyntaxUID = syntax
         return _decoded(tags, shape, name).reshape(shape)
     except NotImplementedError as error:
@@ -57,9 +68,36 @@ def values_if_padded(header: Header) -> Array | None:
     is_packed = tags.BitsAllocated == 1 and _syntax_of(tags) in uid.UncompressedTransferSyntaxes
     if not (is_packed and has_same_length and count > 1 and pixels % 8):
         return None
-    whole = pydicom.dcmread(header.path, force=True)
+    whole = _with_pixels(header)
     whole.PixelData += bytes(len(whole.PixelData) % 2)
     return _unpacked_bits(whole, (count, tags.Rows, tags.Columns), header.path.name, is_padded=True)
+
+
+def one_of_each_kind(headers: Iterable[Header]) -> list[Header]:
+    """Files whose decoding shows every fault of any, but for damage within a compressed frame.
+
+    A file that may be cut short is a kind of its own. Others are alike if their pixels are stored in the same way.
+    """
+    kinds: dict[Hashable, Header] = {}
+    for header in headers:
+        tags, syntax = header.tags, _syntax_of(header.tags)
+        length = len(header.pixel_span) if syntax in uid.UncompressedTransferSyntaxes else None
+        is_whole = header.pixel_span and (syntax not in ANY_JPEG or _ends_as_jpeg(header))
+        storage = [str(value_of(tags, keyword)) for keyword in STORAGE]
+        kinds.setdefault((syntax, length, *storage) if is_whole else header.path, header)
+    return list(kinds.values())
+
+
+def _ends_as_jpeg(header: Header) -> bool:
+    """The last frame may be padded, and is followed by a delimiter of 8 bytes."""
+    with header.reopened() as stream:
+        stream.seek(header.pixel_span.stop - 24)
+        return END_OF_JPEG in stream.read(16)
+
+
+def _with_pixels(header: Header) -> pydicom.FileDataset:
+    with header.reopened() as stream:
+        return pydicom.dcmread(stream, force=True)
 
 
 def _syntax_of(tags: pydicom.Dataset) -> uid.UID:

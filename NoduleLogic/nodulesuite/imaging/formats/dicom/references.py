@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import pydicom
 
 from nodulesuite.imaging.formats.dicom.frames import Frame
-from nodulesuite.imaging.formats.dicom.headers import Header, referenced_series
+from nodulesuite.imaging.formats.dicom.headers import Header, referenced_series, value_of
 
 # An image's UID, and a frame's number within it, counted from 1. None stands for all its frames.
 ImageName = tuple[str, int | None]
@@ -145,7 +145,7 @@ def _differ(these: frozenset[object], those: frozenset[object]) -> bool:
 
 
 def _conversion_sources(frame: Frame) -> list[pydicom.Dataset]:
-    groups = frame.header.tags.get("PerFrameFunctionalGroupsSequence")
+    groups = value_of(frame.header.tags, "PerFrameFunctionalGroupsSequence")
     return _items([groups[frame.index]], "ConversionSourceAttributesSequence") if groups else []
 
 
@@ -153,12 +153,12 @@ def _items(parents: Iterable[pydicom.Dataset], *path: str) -> list[pydicom.Datas
     """The items at the end of a path of nested sequences."""
     found = list(parents)
     for keyword in path:
-        found = [item for parent in found for item in parent.get(keyword) or ()]
+        found = [item for parent in found for item in value_of(parent, keyword) or ()]
     return found
 
 
 def _texts(items: Iterable[pydicom.Dataset], keyword: str) -> frozenset[str]:
-    return frozenset(str(item.get(keyword) or "").strip() for item in items) - {""}
+    return frozenset(str(value_of(item, keyword) or "").strip() for item in items) - {""}
 
 
 def _patients(files: Iterable[pydicom.Dataset]) -> frozenset[str]:

@@ -1,20 +1,23 @@
 """Reading one CT series as a volume in HU."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from pydicom.pixels.processing import apply_modality_lut
 
-from nodulesuite.errors import InputError, listed
+from nodulesuite.errors import InputError, UnreadableScanError, listed
 from nodulesuite.imaging.findings import Findings
 from nodulesuite.imaging.formats.dicom.acquisition import acquisition_of
 from nodulesuite.imaging.formats.dicom.frames import Frame, frames_of
-from nodulesuite.imaging.formats.dicom.headers import MALFORMED, Header, ct_series, quietly, read_headers
+from nodulesuite.imaging.formats.dicom.headers import MALFORMED, Header, ct_series, quietly, read_headers, value_of
 from nodulesuite.imaging.formats.dicom.phases import one_phase
-from nodulesuite.imaging.formats.dicom.pixels import stored_values
+from nodulesuite.imaging.formats.dicom.pixels import one_of_each_kind, stored_values
 from nodulesuite.imaging.formats.dicom.references import References, conflict, identity_of, references_of
+from nodulesuite.imaging.lazy_voxels import LazyVoxels
 from nodulesuite.imaging.limits import check_voxel_count
 from nodulesuite.imaging.stacks import stacked
 from nodulesuite.imaging.volume import Array, Volume
@@ -38,16 +41,23 @@ class Series:
 def read_series(path: Path, drawings: Sequence[Header], files: Sequence[Path] = ()) -> Series:
     """The series on which the SEG or RTSTRUCT files were drawn, or else the only CT series under `path`.
 
-    If `files` are given, only those are read, and `path` merely names them in messages.
+    If `files` are given, only those are read, and `path` merely names them in messages. Slices are decoded when they
+    are used, which can raise `UnreadableScanError`.
     """
+    with _reading(path):
+        headers = [header for one in files or [path] for header in read_headers(one)]
+        slices, claims = _chosen_series(path, headers, [references_of(drawing) for drawing in drawings])
+        read_hu = _hounsfield_reader()
+        named = frozenset(image for claim in claims for image in claim.images)
+        used = one_phase(_of_usual_layout(slices), named, read_hu)
+        return Series(_volume(path, used, read_hu), acquisition_of(used), slices, used)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
         with quietly():
-            headers = [header for one in files or [path] for header in read_headers(one)]
-            slices, claims = _chosen_series(path, headers, [references_of(drawing) for drawing in drawings])
-            read_hu = _hounsfield_reader()
-            named = frozenset(image for claim in claims for image in claim.images)
-            used = one_phase(_of_usual_layout(slices), named, read_hu)
-            return Series(_volume(used, read_hu), acquisition_of(used), slices, used)
+            yield
     except MALFORMED as error:
         raise InputError(f"The DICOM series in {path.name} is corrupt or incomplete ({error}). {AGAIN}") from error
 
@@ -101,8 +111,8 @@ def _of_usual_layout(slices: Sequence[Frame]) -> list[Frame]:
         name, tags = frame.header.path.name, frame.header.tags
         if frame.missing_geometry:
             raise InputError(f"{name} has no {listed(frame.missing_geometry)}, so it cannot be placed. {AGAIN}")
-        stated = int(tags.get("NumberOfFrames") or 1)
-        if stated != len(tags.get("PerFrameFunctionalGroupsSequence") or [tags]):
+        stated = int(value_of(tags, "NumberOfFrames") or 1)
+        if stated != len(value_of(tags, "PerFrameFunctionalGroupsSequence") or [tags]):
             raise InputError(f"{name} does not give a position for each of its {stated} frames. {AGAIN}")
         if alike := next((layout for layout in layouts if frame.has_layout_of(layout[0])), None):
             alike.append(frame)
@@ -123,23 +133,58 @@ def _hounsfield_reader() -> Callable[[Frame], Array]:
         stored = decoded[header.path] if header.path in decoded else stored_values(header)
         if len(stored) > 1:
             decoded[header.path] = stored
-        if header.tags.get("ModalityLUTSequence"):
+        if _has_table(frame):
             return np.asarray(apply_modality_lut(stored[frame.index], header.tags), float)
-        slope, intercept = float(frame.get("RescaleSlope") or 1), float(frame.get("RescaleIntercept") or 0)
-        return np.asarray(stored[frame.index] * slope + intercept)
+        return _rescaled(stored[frame.index], *_slope_and_intercept(frame))
 
     return read_hu
 
 
-def _volume(ordered: Sequence[Frame], read_hu: Callable[[Frame], Array]) -> Volume:
+def _has_table(frame: Frame) -> bool:
+    return bool(value_of(frame.header.tags, "ModalityLUTSequence"))
+
+
+def _slope_and_intercept(frame: Frame) -> tuple[float, float]:
+    return float(frame.get("RescaleSlope") or 1), float(frame.get("RescaleIntercept") or 0)
+
+
+def _rescaled(stored: Array, slope: float, intercept: float) -> Array:
+    """Nearly every CT only adds a whole number, and then needs no floats."""
+    if slope == 1 and intercept.is_integer() and stored.dtype.kind in "iu":
+        ends = np.array([0, stored.min(), stored.max()], float)
+        if np.abs([ends, ends + intercept]).max() <= np.iinfo(np.int16).max:
+            return np.add(stored, int(intercept), dtype=np.int16, casting="unsafe")
+    return np.asarray(stored * slope + intercept)
+
+
+def _volume(path: Path, ordered: Sequence[Frame], read_hu: Callable[[Frame], Array]) -> Volume:
     first = ordered[0]
     if len(ordered) < 2:
         raise InputError(f"{first.header.path.name} is a single slice. Give the folder that holds the whole series.")
     check_voxel_count("The series", (*first.shape_yx[::-1], len(ordered)))
-    planes = np.empty((len(ordered), *first.shape_yx), np.int16)
-    for k, frame in enumerate(ordered):
-        plane = read_hu(frame)
-        if planes.dtype == np.int16 and not np.array_equal(plane, plane.astype(np.int16)):
-            planes = planes.astype(np.float32)
-        planes[k] = plane
+    _check_decodable(ordered, read_hu)
+
+    def read_plane(k: int) -> Array:
+        """As int16, or as float32 if that cannot hold it."""
+        try:
+            with _reading(path):
+                plane = read_hu(ordered[k])
+                whole = plane.astype(np.int16, copy=False)
+                return whole if whole is plane or np.array_equal(plane, whole) else plane.astype(np.float32)
+        except InputError as error:
+            raise UnreadableScanError(str(error)) from error
+
+    planes = cast(Array, LazyVoxels.of(read_plane, (len(ordered), *first.shape_yx)))
     return stacked(planes, np.array([frame.position for frame in ordered]), first.pixel_steps)
+
+
+def _check_decodable(frames: Sequence[Frame], read_hu: Callable[[Frame], Array]) -> None:
+    """Refuse a series at once for any fault that can be found without decoding all of it."""
+    by_file = {frame.header.path: frame for frame in frames}
+    for header in one_of_each_kind(frame.header for frame in by_file.values()):
+        read_hu(by_file[header.path])
+    for frame in frames:
+        if _has_table(frame):
+            apply_modality_lut(np.zeros(1, np.int16), frame.header.tags)
+        else:
+            _slope_and_intercept(frame)
