@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from nodulesuite.core.analysis import Map
 from nodulesuite.core.segments import cut_segments
 from nodulesuite.imaging.formats.reading import Case
 from nodulesuite.imaging.nodule import Margin
 from nodulesuite.imaging.outline import Outline, tight_mask
 from nodulesuite.imaging.volume import Volume, affine, all_ijk
+from nodulesuite.methods.habitat.mapping import STYLES
 from nodulesuite.reports import pictures
 from nodulesuite.reports.nodule_figures import close_ups, whole_slice
 from nodulesuite.reports.nodule_pages import _pictured
@@ -161,3 +163,14 @@ def test_only_a_part_solid_nodule_has_its_solid_part_drawn():
     extents_mm = np.ptp(where(solid_part.picture, pictures.SOLID_RGB), axis=0) * mm_per_pixel(solid_part.picture, 10)
     assert extents_mm == pytest.approx([8, 8], abs=1.2)
     assert not any(len(where(one.picture, pictures.SOLID_RGB)) for one in close_ups(segment_of()))
+
+
+@pytest.mark.parametrize("corner_mm", [(-6, -5, -4), (5, -30, -2), (-200, 200, 0)])
+def test_a_label_map_tints_the_pixels_that_lie_in_it_wherever_it_is(corner_mm):
+    nodule = segment_of("oblong and transposed").nodule
+    turned = np.array([[0.8, -0.6, 0], [0.6, 0.8, 0], [0, 0, 1]])
+    labels = Volume(np.random.default_rng(0).integers(0, 2, (9, 30, 12)), affine(turned, CENTRE_LPS + corner_mm))
+    for plane, picture in pictures.tinted_planes(nodule, Map(labels, "", {1: STYLES[1]})).items():
+        view = replace(pictures.View.of(nodule, plane, pictures.field_mm(nodule)), pixels=pictures.MAP_PIXELS)
+        is_tinted = np.ptp(np.asarray(picture), axis=-1) > 0
+        assert np.array_equal(is_tinted.ravel(), labels.nearest(nodule.hu.to_lps(view.ijk())) == 1)

@@ -31,6 +31,7 @@ LETTER_RGB = (255, 255, 255)
 SURROUNDINGS_MM = 8.0
 CLOSE_UP_PIXELS, SLICE_PIXELS, MAP_PIXELS = 256, 400, 160
 SCALE_BARS_MM = (5, 10, 20, 50, 100)
+EVERY = slice(None)
 
 
 @dataclass(frozen=True)
@@ -82,14 +83,20 @@ class View:
             for (axis, sign), count in zip(PLANES[self.plane], self.size, strict=True)
         ]
 
-    @property
-    def ijk(self) -> Array:
-        """Each pixel's place on the grid, row by row."""
+    def ijk(self, rows: slice = EVERY, columns: slice = EVERY) -> Array:
+        """The place on the grid of each of these pixels, row by row."""
         (across, _), (down, _) = PLANES[self.plane]
-        ijk = np.empty((3, *self.size[::-1]))
+        across_places, down_places = self.places[0][columns], self.places[1][rows]
+        ijk = np.empty((3, len(down_places), len(across_places)))
         ijk[:] = self.centre_ijk[:, None, None]
-        ijk[across], ijk[down] = self.places[0], self.places[1][:, None]
+        ijk[across], ijk[down] = across_places, down_places[:, None]
         return ijk.reshape(3, -1).T
+
+    def covering(self, lps: Array) -> tuple[slice, slice]:
+        """The rows and columns of a box round these points, as they are seen across the plane."""
+        pixels = self.to_pixels(lps)
+        (left, top), (right, bottom) = np.maximum([pixels.min(axis=0) - 1, pixels.max(axis=0) + 2], 0).astype(int)
+        return slice(top, bottom), slice(left, right)
 
     def to_pixels(self, lps: Array) -> Array:
         """Across and down from the picture's top left corner."""
@@ -101,7 +108,7 @@ class View:
         """An array on the nodule's grid as this view shows it; 0 beyond the grid unless `smooth`."""
         (across, _), (down, _) = PLANES[self.plane]
         normal = 3 - across - down
-        section = np.take(array_zyx, int(self.centre_ijk[normal]), axis=2 - normal)
+        section = np.moveaxis(array_zyx, 2 - normal, 0)[int(self.centre_ijk[normal])]
         for position, places in enumerate(self.places[::-1]):
             section = _along(section, places, position, smooth=smooth)
         return np.asarray(section)
@@ -160,14 +167,15 @@ def marked_slice(whole: Volume, axes: Axes, *, with_letters: bool) -> Image.Imag
 
 def tinted_planes(nodule: Nodule, found: Map) -> dict[str, Image.Image]:
     """A label map over the nodule's largest section on each plane."""
-    pictures = {}
+    pictures, corners_lps = {}, found.volume.to_lps(found.volume.corners_ijk())
     for plane in PLANES:
         view = replace(View.of(nodule, plane, field_mm(nodule)), pixels=MAP_PIXELS)
-        rgb = _lung_window(view)
-        labels = found.volume.nearest(nodule.hu.to_lps(view.ijk)).reshape(rgb.shape[:2])
+        rgb, box = _lung_window(view), view.covering(corners_lps)
+        under_map = rgb[box]
+        labels = found.volume.nearest(nodule.hu.to_lps(view.ijk(*box))).reshape(under_map.shape[:2])
         for value, style in found.styles.items():
             inside = np.nonzero(labels == value)
-            rgb[inside] = 0.4 * rgb[inside] + 0.6 * (np.array(style.colour) * 255)
+            under_map[inside] = 0.4 * under_map[inside] + 0.6 * (np.array(style.colour) * 255)
         pictures[plane] = Image.fromarray(rgb)
     return pictures
 
@@ -218,8 +226,11 @@ def _outlined(rgb: Array, inside: Array, colour: Sequence[float] | Array, width:
 def _widened(inside: Array, pixels: int) -> Array:
     """As scipy's binary_dilation, which takes several times as long on a picture."""
     for _ in range(pixels):
-        edged = np.pad(inside, 1)
-        inside = inside | edged[:-2, 1:-1] | edged[2:, 1:-1] | edged[1:-1, :-2] | edged[1:-1, 2:]
+        before, inside = inside, inside.copy()
+        inside[1:] |= before[:-1]
+        inside[:-1] |= before[1:]
+        inside[:, 1:] |= before[:, :-1]
+        inside[:, :-1] |= before[:, 1:]
     return inside
 
 

@@ -1,6 +1,8 @@
 """A run's finished scans on disk, from which it resumes."""
 
 import itertools
+import os
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -45,6 +47,11 @@ def files_stamp(sources: Iterable[Source]) -> str:
         except (OSError, InputError):
             stamps.append([])
     return digest(stamps)
+
+
+def _with_shared_names(row: Cells) -> Cells:
+    """Some rows of every scan stay in memory, and each would have its own copy of the columns' names."""
+    return dict(zip(map(sys.intern, row), row.values(), strict=True))
 
 
 class StoredScan(TypedDict, total=False):
@@ -107,11 +114,12 @@ class Store:
         return self._path(spec.patient, spec.scan).exists()
 
     def results(self, spec: ScanSpec) -> list[NoduleResult]:
-        return [NoduleResult.from_json(one) for one in self.stored(spec.patient, spec.scan)["records"]]
+        records = self.stored(spec.patient, spec.scan)["records"]
+        return [NoduleResult.from_json(one | {"row": _with_shared_names(one["row"])}) for one in records]
 
     def table(self, spec: ScanSpec, name: str) -> list[Cells]:
         """The scan's rows of an analysis's own table."""
-        return self.stored(spec.patient, spec.scan)["tables"].get(name, [])
+        return list(map(_with_shared_names, self.stored(spec.patient, spec.scan)["tables"].get(name, [])))
 
     def with_memory(self, spec: ScanSpec) -> ScanSpec:
         """The scan with what the analyses now remember of its earlier one, which is then part of its `input_key`."""
@@ -140,7 +148,8 @@ class Store:
                 present = content_of(self.root / name)
                 is_due = content not in (present, old.get(name)) or not self._is_sound(name, content)
                 if is_due and not self._is_mask(name):
-                    self._clear([name])
+                    if os.path.lexists(self.root / name):
+                        self._clear([name])
                     put_in_place(folder / name, self.root / name)
         stored = StoredScan(
             key=key,
