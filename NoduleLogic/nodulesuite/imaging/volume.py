@@ -52,12 +52,14 @@ class Volume:
     def size_ijk(self) -> Array:
         return np.array(self.array_zyx.shape[::-1])
 
-    @cached_property
+    @property
     def spacing_mm(self) -> Array:
         """Along i, j and k. Rounded to the single precision of NIfTI, so that every format gives the same numbers."""
-        spacing_mm = np.asarray(np.linalg.norm(self.ijk_to_lps[:3, :3], axis=0), np.float32).astype(float)
-        spacing_mm.flags.writeable = False
-        return spacing_mm
+        return self._single_spacing_mm.astype(float)
+
+    @cached_property
+    def _single_spacing_mm(self) -> Array:
+        return np.asarray(np.linalg.norm(self.ijk_to_lps[:3, :3], axis=0), np.float32)
 
     def __getstate__(self) -> dict[str, Any]:
         """Without what is cached, since a nodule is recognised by its pickle."""
