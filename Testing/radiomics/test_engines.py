@@ -29,7 +29,7 @@ from nodulesuite.running.provenance import library_versions
 
 SPACING_MM = np.array([0.7, 0.9, 2.3])
 # The prebuilt engine rounds the spacing to 32 bits.
-TOLERANCES = {"PyRadiomics": 1e-9, PREBUILT: 1e-6}
+TOLERANCES = {"PyRadiomics": 1e-14, PREBUILT: 1e-6}
 BALL = np.pad(((np.indices((5, 9, 8)).T - [2, 4, 3.5]) ** 2 @ [3, 1, 1]).T < 17, 2)
 
 
@@ -66,7 +66,9 @@ def check_both(monkeypatch, array_zyx, mask_zyx, spacing_mm=SPACING_MM, *, filte
         for name, tolerance in TOLERANCES.items():
             assert engine().name == name
             found = extract(image, mask_zyx, list(expected), bin_width=bin_width)
-            assert with_nan(found) == pytest.approx(with_nan(expected), rel=tolerance, abs=1e-9, nan_ok=True), name
+            assert with_nan(found) == pytest.approx(
+                with_nan(expected), rel=tolerance, abs=tolerance / 1000, nan_ok=True
+            ), name
             patch.setitem(sys.modules, "radiomics", None)
 
 
@@ -133,9 +135,15 @@ def test_a_few_voxels_of_two_levels_have_pyradiomics_values(monkeypatch):
         check_both(monkeypatch, random.choice(np.array([0, 30], np.int16), shape), mask)
 
 
+def test_the_zones_of_a_large_mass_are_pyradiomics(monkeypatch):
+    monkeypatch.setattr("nodulesuite.radiomics.with_pyradiomics.MOST_VOXELS_FOR_ZONES", 0)
+    for deviation in (0, 10, 300):
+        check_both(monkeypatch, noise(BALL.shape, deviation), BALL)
+
+
 def test_one_huge_zone_among_many_grey_levels_takes_little_memory():
-    array = np.zeros((40, 40, 40), np.int16)
-    array.flat[:200] = 25 * np.arange(1, 201)
+    array = np.zeros((50, 50, 50), np.int16)
+    array[0, :4].flat = 25 * np.arange(1, 201)
     engine()
     tracemalloc.start()
     found = extract(Volume(array, np.eye(4)), array > -1, ["original_glszm_LargeAreaEmphasis"])

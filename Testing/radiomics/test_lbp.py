@@ -100,8 +100,9 @@ def test_samples_are_exactly_scipys_also_at_edges_halves_and_limits(monkeypatch,
     np.testing.assert_array_equal(found, expected, strict=True)
 
 
-def test_memory_does_not_hold_all_samples_at_once():
-    image = np.random.default_rng(0).integers(-50, 50, (60, 60, 60), np.int16)
+def test_memory_does_not_hold_all_samples_at_once(monkeypatch):
+    monkeypatch.setattr(sampling, "CHUNK", 1000)
+    image = np.random.default_rng(0).integers(-50, 50, (40, 40, 40), np.int16)
     tracemalloc.start()
     lbp_3d(image, np.ones(image.shape, bool))
     peak = tracemalloc.get_traced_memory()[1]

@@ -42,32 +42,37 @@ def _cluster_moment(order: int, shares: Array, greys: Array) -> float:
 def _maximal_correlation(shares: Array, greys: Array) -> float:
     """The root of the second largest eigenvalue of ``Q[i, j] = sum over k of p[i, k] p[j, k] / (p[i] p[k])``.
 
-    Q has the eigenvalues of the square of ``p[i, j] / sqrt(p[i] p[j])``, which is symmetric and so is soon solved.
+    Most of `shares` is 0, and those terms are skipped. A symmetric matrix with the same eigenvalues would be solved
+    sooner, but its last bits differ from PyRadiomics', and that is enough for a training to mine other rules.
     """
     if not np.isfinite(shares).all():
         return np.nan
     if len(greys) < 2:
         return 1.0
-    chance = shares.sum(axis=1)[:, None] * shares.sum(axis=0)[None] + EPSILON
-    second = np.sort(np.abs(np.linalg.eigvalsh((shares / np.sqrt(chance)).T)))[:, -2]
-    if ((second < 1e-6) & (np.count_nonzero(shares, axis=(0, 1)) > 1)).any():
-        # Neighbours are independent in some direction, as happens among a few voxels. PyRadiomics leaves that direction
-        # out if its eigenvalue of 0 is rounded to below 0, so only Q itself gives the same mean.
-        q = sum(shares[:, None, k] * shares[None, :, k] / chance[:, None, k] for k in range(len(greys)))
-        second = np.sqrt(np.sort(np.linalg.eigvals(np.moveaxis(q, -1, 0)))[:, -2]).real
-    return _mean(second)
+    chance = _by_chance(shares) + EPSILON
+    q = np.zeros((shares.shape[2], len(greys), len(greys)))
+    # For each k, directions x levels.
+    for column, divisor in zip(np.ascontiguousarray(shares.transpose(1, 2, 0)), chance.transpose(1, 2, 0), strict=True):
+        directions, _ = occurring = np.nonzero(column)
+        q[occurring] += column[occurring][:, None] * column[directions] / divisor[occurring][:, None]
+    return _mean(np.sqrt(np.sort(np.linalg.eigvals(q))[:, -2]))
 
 
 def _information_correlation(shares: Array, greys: Array) -> float:
     """IMC2. As in PyRadiomics, a direction is left out if its mutual information of 0 is rounded to below 0."""
-    chance = shares.sum(axis=1)[:, None] * shares.sum(axis=0)[None]
+    chance = _by_chance(shares)
     joint, independent = (-(one * np.log2(one + EPSILON)).sum(axis=(0, 1)) for one in (shares, chance))
     return _mean(np.sqrt(1 - np.e ** (-2 * (independent - joint))))
 
 
+def _by_chance(shares: Array) -> Array:
+    """What `shares` would be if neighbours were independent."""
+    return np.asarray(shares.sum(axis=1)[:, None] * shares.sum(axis=0)[None])
+
+
 def _mean(by_direction: Array) -> float:
     numbers = by_direction[~np.isnan(by_direction)]
-    return float(numbers.mean()) if numbers.size else np.nan
+    return float(numbers.mean().real) if numbers.size else np.nan
 
 
 FEATURES: dict[str, Callable[[Array, Array], float]] = {

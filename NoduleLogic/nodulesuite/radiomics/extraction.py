@@ -14,7 +14,6 @@ from nodulesuite.radiomics.engine import Region, Values, Wanted, engine
 from nodulesuite.radiomics.filters import filtered_images
 from nodulesuite.radiomics.library import as_number
 from nodulesuite.radiomics.names import CLASSES, FILTERS, POINTWISE
-from nodulesuite.radiomics.zones import zone_features
 
 # The wavelet reaches three voxels. With less real image than that, it reads the far side of the crop.
 NEEDED_VOXELS = 3
@@ -81,11 +80,9 @@ def _compute(array_zyx: Array, mask_zyx: Array, spacing_mm: Array, names: Sequen
 
 
 def _measure(region: Region, wanted: Wanted) -> Values:
-    """The engine gives all but the principal axes and the zones, on which a large mass would cost it too much."""
+    """The engine gives all but the principal axes."""
     others = {kind: [name for name in features if name not in axes.NAMES] for kind, features in wanted.items()}
-    values = engine().measure(region, {kind: names for kind, names in others.items() if names and kind != "glszm"})
-    if "glszm" in wanted:
-        values["glszm"] = zone_features(region.levels_zyx)
+    values = engine().measure(region, {kind: features for kind, features in others.items() if features})
     if any(name in axes.NAMES for name in wanted.get("shape", ())):
         values["shape"] = {**values.get("shape", {}), **axes.axis_features(region.mask_zyx, region.spacing_mm)}
     return values

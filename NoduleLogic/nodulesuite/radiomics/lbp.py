@@ -11,7 +11,7 @@ from collections.abc import Collection
 from functools import cache
 
 import numpy as np
-from scipy import spatial, special
+from scipy import special
 
 from nodulesuite.imaging.volume import Array
 from nodulesuite.radiomics.sampling import samples_round
@@ -28,6 +28,8 @@ def _sphere(subdivisions: int = 1) -> Array:
         corners = [np.roll([one, phi, 0.0], n) for n in range(3) for one in (-1, 1) for phi in (-golden, golden)]
         vertices = np.array(corners)
     else:
+        from scipy import spatial
+
         coarse = _sphere(subdivisions - 1)
         faces = np.sort(spatial.ConvexHull(coarse).simplices).tolist()
         edges = sorted({edge for face in faces for edge in itertools.combinations(face, 2)})

@@ -12,8 +12,8 @@ from scipy import ndimage
 
 from nodulesuite.imaging.volume import Array
 
-# Voxels at a time, which bounds the memory.
-CHUNK = 4096
+# Voxels at a time, which bounds the memory. Most nodules fit in one chunk.
+CHUNK = 32_768
 # Far above the difference that the order of a sum can make, and so small that few samples come within it.
 DOUBT = 1e-6
 

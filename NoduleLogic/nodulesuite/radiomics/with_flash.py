@@ -23,6 +23,7 @@ CLASSES = {
     "glcm": flash_radiomics.RadiomicsGLCM,
     "gldm": flash_radiomics.RadiomicsGLDM,
     "glrlm": flash_radiomics.RadiomicsGLRLM,
+    "glszm": flash_radiomics.RadiomicsGLSZM,
 }
 FROM_MATRIX = ("Imc2", "MCC")
 

@@ -4,21 +4,29 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from nodulesuite.radiomics import cooccurrence
 from nodulesuite.radiomics.engine import Engine, Region, Values, Wanted
 from nodulesuite.radiomics.library import as_image, quiet_radiomics, radiomics, radiomics_version
+from nodulesuite.radiomics.zones import zone_features
 
-# PyRadiomics' formulas for these three take as long as fifty other features. They are worked out from its matrix.
+# PyRadiomics' formulas for these three repeat much work. They are worked out from its matrix, to the same bits.
 FROM_MATRIX = ("ClusterProminence", "ClusterShade", "MCC")
+# Up to this many voxels, its size zone matrix stays within about 100 MB for a CT's range of grey levels.
+MOST_VOXELS_FOR_ZONES = 100_000
 
 
 def _measure(region: Region, wanted: Wanted) -> Values:
     image, mask = as_image(region.image_zyx, region.spacing_mm), as_image(region.mask_zyx, region.spacing_mm)
+    values: Values = {}
     with quiet_radiomics():
-        return {
-            kind: _execute(_feature_class(kind)(image, mask, binWidth=region.bin_width), features)
-            for kind, features in wanted.items()
-        }
+        for kind, features in wanted.items():
+            if kind == "glszm" and np.count_nonzero(region.mask_zyx) > MOST_VOXELS_FOR_ZONES:
+                values[kind] = zone_features(region.levels_zyx)
+            else:
+                values[kind] = _execute(_feature_class(kind)(image, mask, binWidth=region.bin_width), features)
+    return values
 
 
 def _execute(calculator: Any, features: Sequence[str]) -> Mapping[str, object]:

@@ -1,11 +1,11 @@
-"""The features of the grey level size zone matrix (GLSZM), as PyRadiomics defines them.
+"""The features of the grey level size zone matrix (GLSZM) of a large mass, as PyRadiomics defines them.
 
 A zone is a connected set of voxels of one grey level. PyRadiomics' matrix has a column for every size up to the
 largest, which for a mass is a million columns and over a gigabyte. This one has only the sizes that occur.
 """
 
 import numpy as np
-import SimpleITK as sitk
+from scipy import ndimage
 
 from nodulesuite.imaging.volume import Array
 from nodulesuite.radiomics.cooccurrence import EPSILON
@@ -42,16 +42,11 @@ def zone_features(levels_zyx: Array) -> dict[str, float]:
 
 def _matrix(levels_zyx: Array) -> tuple[Array, Array, Array]:
     """The number of zones of each grey level (rows) and size (columns), and those levels and sizes."""
-    mask_zyx = levels_zyx > 0
-    connector = sitk.ScalarConnectedComponentImageFilter()
-    connector.SetDistanceThreshold(0)
-    connector.FullyConnectedOn()
-    labelled = connector.Execute(sitk.GetImageFromArray(levels_zyx), sitk.GetImageFromArray(mask_zyx.astype(np.uint8)))
-    labels = sitk.GetArrayViewFromImage(labelled)[mask_zyx]
-    size_of = np.bincount(labels)
-    grey_of = np.zeros(len(size_of))
-    grey_of[labels] = levels_zyx[mask_zyx]
-    greys, rows = np.unique(grey_of[size_of > 0], return_inverse=True)
-    sizes, columns = np.unique(size_of[size_of > 0], return_inverse=True)
-    counts = np.bincount(columns * len(greys) + rows, minlength=len(greys) * len(sizes))
-    return counts.reshape(-1, len(greys)).T.astype(float), greys, sizes.astype(float)
+    sizes_by_grey = {}
+    for grey, box in enumerate(ndimage.find_objects(levels_zyx), 1):
+        if box:
+            members = levels_zyx[box] == grey
+            sizes_by_grey[grey] = np.bincount(ndimage.label(members, np.ones((3, 3, 3)))[0][members])[1:]
+    sizes = np.unique(np.concatenate(list(sizes_by_grey.values())))
+    counts = [np.bincount(np.searchsorted(sizes, own), minlength=len(sizes)) for own in sizes_by_grey.values()]
+    return np.array(counts, float), np.array(list(sizes_by_grey), float), sizes.astype(float)

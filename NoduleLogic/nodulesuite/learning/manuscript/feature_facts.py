@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from nodulesuite.learning.fitting.classifier_names import CLASSIFIERS, LOGISTIC
 from nodulesuite.learning.manuscript.record import Family, ModelFacts
+from nodulesuite.radiomics import lbp
 from nodulesuite.radiomics.engine import PREBUILT
 from nodulesuite.radiomics.names import CLASSES, FILTERS
 from nodulesuite.running.provenance import library_versions
@@ -26,14 +27,12 @@ def pyradiomics_title() -> str:
 def _extraction(images: Sequence[str]) -> str:
     """Which program computed what."""
     if version := library_versions().get(PREBUILT):
-        engine, own = f"{PREBUILT} {version}", "the first-order, GLSZM and NGTDM features, MCC and IMC2"
-    else:
-        engine, own = pyradiomics_title(), "the GLSZM features, MCC, cluster shade and cluster prominence"
-    filtered = "the filtered images, " if set(images) - {"original"} else ""
-    return (
-        f"{engine} computed the features, in 3D. Where they were used, NoduleSuite computed {filtered}the principal "
-        f"axes, {own}, by PyRadiomics' definitions."
-    )
+        return (
+            f"{PREBUILT} {version} computed the features, in 3D, by PyRadiomics' definitions. NoduleSuite gave any "
+            "filtered images, first-order and NGTDM features, principal axes, MCC and IMC2."
+        )
+    own = " NoduleSuite made the LBP images." if set(images) & set(lbp.NAMES) else ""
+    return f"{pyradiomics_title()} computed the features, in 3D.{own}"
 
 
 def extraction_facts(names: Sequence[str], bin_width: float) -> ModelFacts:

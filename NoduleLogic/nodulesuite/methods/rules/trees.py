@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from sklearn.ensemble import AdaBoostClassifier, GradientBoostingClassifier, RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
@@ -49,6 +50,8 @@ class RankedFeatures:
         return path
 
 
+# Checking the same settings and ranks for each of a thousand small trees would take longer than growing them.
+@config_context(skip_parameter_validation=True, assume_finite=True)
 def _trees(source: str, ranks: Array, truth: Array) -> list[Any]:
     if source == BOOSTING:
         boosted = GradientBoostingClassifier(n_estimators=500, max_depth=5, learning_rate=0.1, random_state=0)
