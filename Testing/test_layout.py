@@ -113,4 +113,6 @@ def test_analysing_imports_no_training_library(tmp_path):
     image, mask = save(tmp_path, *make_scan())
     script = "from nodulesuite.cli.main import main; assert main(sys.argv[1:]) == 0"
     unwanted = ("torch", "sklearn", "matplotlib", "shap", "highdicom", "pandas", "loky")
+    # Each of these would add a twentieth or more to the start of every command and worker.
+    unwanted += ("scipy.signal", "scipy.stats", "scipy.optimize", "pydicom")
     assert imported_by(script, unwanted, "analyze", image, mask, "-o", tmp_path / "out").endswith("[]\n")

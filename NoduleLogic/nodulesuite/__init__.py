@@ -47,6 +47,17 @@ __all__ = [
     "train",
     "train_outliner",
 ]
+# The modules of `api` that hold them.
+_PARTS = {
+    "comparing": ("compare",),
+    "many_scans": ("batch", "draft_cohort", "features"),
+    "models": ("evaluate", "harmonise", "study", "train"),
+    "one_scan": ("analyze", "demo"),
+    "outliner_training": ("train_outliner",),
+    "outlines": ("OutlineResults", "outline"),
+    "reader_agreement": ("agreement",),
+    "results": ("ModelResults", "Results", "ScanResults", "StoredResults"),
+}
 
 # Without a handler, Python would print the library's warnings unasked.
 logging.getLogger(__name__).addHandler(logging.NullHandler())
@@ -57,18 +68,8 @@ if not TYPE_CHECKING:
         """Import the API on first use, since NumPy, SciPy and SimpleITK take half a second."""
         if name not in __all__:
             raise AttributeError(f"module 'nodulesuite' has no attribute '{name}'")
-        parts = (
-            "one_scan",
-            "results",
-            "outlines",
-            "many_scans",
-            "models",
-            "comparing",
-            "reader_agreement",
-            "outliner_training",
-        )
-        modules = (importlib.import_module(f"nodulesuite.api.{part}") for part in parts)
-        return next(getattr(module, name) for module in modules if hasattr(module, name))
+        part = next(part for part, names in _PARTS.items() if name in names)
+        return getattr(importlib.import_module(f"nodulesuite.api.{part}"), name)
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]

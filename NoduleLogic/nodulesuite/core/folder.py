@@ -121,7 +121,7 @@ class ModelFolder:
     @cached_property
     def _fingerprint(self) -> str:
         """It is slow to work out, and each scan's report asks for the summary."""
-        return digest(asdict(self.model))
+        return digest(vars(self.model) | {"scope": asdict(self.model.scope)})
 
     def summary(self) -> ModelSummary:
         model = self.model

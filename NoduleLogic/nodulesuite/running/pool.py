@@ -16,6 +16,7 @@ from nodulesuite.errors import InputError
 from nodulesuite.logs import Logged, collected_warnings
 from nodulesuite.optional import require
 from nodulesuite.running.cluster import Cluster
+from nodulesuite.running.garbage import collect_seldom
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -176,5 +177,6 @@ def _serve(parent: int) -> None:
             psutil.Process(parent).wait()
         os._exit(1)
 
+    collect_seldom()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=end_with_parent, daemon=True).start()

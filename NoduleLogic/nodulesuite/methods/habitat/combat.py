@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from nodulesuite.files import JsonObject
 from nodulesuite.imaging.volume import Array
@@ -89,6 +88,8 @@ class Combat:
 
 def comparable(scanners: Array, labels: Array) -> bool:
     """Whether shared classes link all scanners. If not, a scanner's effect cannot be told from the disease."""
+    from scipy.sparse.csgraph import connected_components
+
     of_scanner, of_class = (values[:, None] == np.unique(values) for values in (scanners, labels))
     has_class = of_scanner.T @ of_class
     return bool(connected_components(has_class @ has_class.T)[0] == 1)
