@@ -107,7 +107,9 @@ def test_long_lists_get_pages_on_which_every_row_is_found(tmp_path, monkeypatch)
     assert listed("Failed") == [row["patient"] for row in rows if row["status"] == "failed"]
     assert listed("Scans") == list(names.values())
     assert sorted(listed("Index"), key=str.casefold) == ["<i>d", "a", "b", "C", "e"]
-    for name, links in re.findall('<tr><td>(.*?)</td><td class="pages">(.*)', "".join(pages().values())):
+    entries = re.findall("<tr><td>([^<]*)</td><td>(<a .*)", "".join(pages().values()))
+    assert len(entries) == len(names)
+    for name, links in entries:
         assert all(f">{name}<" in pages()[link] for link in re.findall('href="(.+?)"', links))
 
     for path, content in sound.items():
