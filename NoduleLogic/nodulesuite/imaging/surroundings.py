@@ -109,7 +109,8 @@ class Surroundings:
     def branching(self) -> tuple[float, float]:
         """The lesion's length, and the calibre of the second thickest thing that leaves it, over its own calibre.
 
-        Both are 0 for a lesion fainter than soft tissue, which no vessel of any size is.
+        Both are 0 for a lesion fainter than soft tissue, which no vessel of any size is, and for one with fewer than
+        two branches.
         """
         dense, mask_zyx = self.smooth_hu >= self.levels.dense_from_hu, self.nodule.mask_zyx
         held = dense & mask_zyx
@@ -119,11 +120,13 @@ class Surroundings:
         shell = within(mask_zyx, outer_mm, self.spacing_zyx) & ~within(mask_zyx, SHELL_MM[0], self.spacing_zyx)
         leaving = shell & ndimage.binary_propagation(held, NEIGHBOURS_26, dense)
         branches, count = ndimage.label(leaving, NEIGHBOURS_26)
+        if count < 2:
+            return 0.0, 0.0
         # The held voxels lie on no branch, so they have the number 0.
         measured = held | leaving
         radii_mm = np.zeros(count + 1)
         np.maximum.at(radii_mm, branches[measured], depths_mm(dense, self.spacing_zyx, at=measured))
-        own_mm, second_mm = radii_mm[0], np.sort(radii_mm[1:])[-2] if count > 1 else 0.0
+        own_mm, second_mm = radii_mm[0], np.sort(radii_mm[1:])[-2]
         points_mm = np.argwhere(held) * self.spacing_zyx
         reach_mm = np.linalg.norm(points_mm - points_mm.mean(axis=0), axis=1).max()
         return float(reach_mm / own_mm), float(second_mm / own_mm)
