@@ -162,7 +162,7 @@ class Analysis:
     @property
     def seconds_per_nodule(self) -> float:
         """About how long it takes on one core, for the forecast of a job."""
-        return 0.015
+        return 0.005
 
     def settings(self) -> dict[str, object]:
         """Every setting that its results depend on, for ``run.json``. A batch redoes its scans when one changes."""

@@ -1,6 +1,7 @@
 """Running a model's ONNX files."""
 
 import os
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -20,7 +21,12 @@ CLASSIFIER_FILE = "classifier.onnx"
 # The size along each axis; None for any.
 Shape = tuple[int | None, ...]
 
+# A process that stays may meet any number of models.
+MOST_SESSIONS = 32
+
+# By the hash of their file, with the one that was used last at the end.
 _sessions: dict[str, Any] = {}
+_lock = threading.Lock()
 
 
 def run_onnx(folder: ModelFolder, name: str, shapes: Sequence[Shape], **inputs: Array) -> list[Array]:
@@ -28,11 +34,7 @@ def run_onnx(folder: ModelFolder, name: str, shapes: Sequence[Shape], **inputs: 
 
     Inputs that the exporter dropped as unused are left out.
     """
-    key = folder.model.files[name]
-    if key not in _sessions:
-        with _without_telemetry():
-            _sessions[key] = _start(folder, name)
-    session = _sessions[key]
+    session = _session(folder, name)
     try:
         outputs = list(session.run(None, {used.name: inputs[used.name] for used in session.get_inputs()}))
     except Exception as error:
@@ -43,6 +45,18 @@ def run_onnx(folder: ModelFolder, name: str, shapes: Sequence[Shape], **inputs: 
         wanted = str(list(shapes)).replace("None", "any")
         raise _unfitting(folder, name, f"its outputs have the shapes {found}, not {wanted}")
     return outputs
+
+
+def _session(folder: ModelFolder, name: str) -> Any:
+    key = folder.model.files[name]
+    with _lock:
+        if key not in _sessions:
+            with _without_telemetry():
+                _sessions[key] = _start(folder, name)
+        _sessions[key] = session = _sessions.pop(key)
+        for oldest in list(_sessions)[:-MOST_SESSIONS]:
+            del _sessions[oldest]
+    return session
 
 
 def _has_shape(found: tuple[int, ...] | None, wanted: Shape) -> bool:

@@ -3,6 +3,7 @@ import onnx
 import pytest
 from support import analyze, cut, make_scan, outcomes_of, read_csv, run, with_voxels
 
+from nodulesuite.core import runtime
 from nodulesuite.core.folder import open_model
 from nodulesuite.imaging import variations
 from nodulesuite.imaging.cutting import cut_nodule
@@ -47,6 +48,17 @@ def test_neighbours_count_but_their_order_does_not(chest):
     )
     assert forward[0].values["risk_score_alone"] == single.values["risk_score"] != forward[0].values["risk_score"]
     assert sorted(part[0] for part in forward[0].values["risk_neighbours"].split("; ")) == ["2", "3"]
+
+
+def test_a_networks_file_is_loaded_once_and_only_so_many_are_kept(chest, monkeypatch):
+    start, started, nodule = runtime._start, [], cut(*chest, 2)
+    monkeypatch.setattr(runtime, "_sessions", {})
+    monkeypatch.setattr(runtime, "_start", lambda folder, name: started.append(name) or start(folder, name))
+    assert scored([nodule]) == scored([nodule])
+    assert started == ["image.onnx", "graph.onnx"]
+    monkeypatch.setattr(runtime, "MOST_SESSIONS", 1)
+    RiskAnalysis(folder=open_model(SHIPPED_MODEL)).try_model()
+    assert len(runtime._sessions) == 1
 
 
 def test_choosing_a_segment_or_adding_a_faulty_one_changes_no_score(tmp_path, chest):

@@ -99,6 +99,10 @@ class HabitatAnalysis(ReportedAnalysis):
             found += feature_columns([name for region in HABITATS for name in mapping.region_names(region)])
         return found
 
+    @property
+    def seconds_per_nodule(self) -> float:
+        return 0.02 if self.needs_radiomics else 0.001
+
     def settings(self) -> dict[str, object]:
         return super().settings() | {"explain": self.explain, "spacing_mm": mapping.SPACING_MM}
 

@@ -75,7 +75,7 @@ class Silhouettes(Analysis):
     @property
     def seconds_per_nodule(self) -> float:
         """A study's forecast is made before this pass, so it includes the next, which extracts the features."""
-        return 0.18
+        return 0.11
 
     def settings(self) -> dict[str, object]:
         return {"k": clusters.CANDIDATES}

@@ -64,6 +64,10 @@ class RiskAnalysis(Analysis):
     def columns(self) -> list[Column]:
         return columns_for(self.model_summary())
 
+    @property
+    def seconds_per_nodule(self) -> float:
+        return 0.025
+
     def settings(self) -> dict[str, object]:
         return super().settings() | {"explain": self.explain}
 

@@ -33,7 +33,7 @@ class RiskPreparation(Analysis):
 
     @property
     def seconds_per_nodule(self) -> float:
-        return len(self.kinds) * 0.02
+        return len(self.kinds) * 0.008
 
     def settings(self) -> dict[str, object]:
         return asdict(self.preprocessing) | {"views": self.kinds}
