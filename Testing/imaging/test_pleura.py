@@ -3,9 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from pleura_phantoms import beside_wall
+from scipy import ndimage
+from scipy.spatial.distance import cdist
 from support import cut
 
-from nodulesuite.imaging.pleura import pleural_distance_mm
+from nodulesuite.imaging.lazy_voxels import LazyVoxels
+from nodulesuite.imaging.pleura import _nearest_part, _opened, _rim, pleural_distance_mm
 from nodulesuite.imaging.volume import Volume, affine
 
 
@@ -73,3 +76,29 @@ def test_the_distance_does_not_depend_on_the_type_of_the_voxels():
     nodule, scan = beside_wall(5)
     floats = replace(scan, array_zyx=scan.array_zyx.astype(np.float32))
     assert pleural_distance_mm(nodule, floats) == pleural_distance_mm(nodule, scan)
+
+
+@pytest.mark.parametrize("widths", [{0: 1, 1: 2}, {0: 4, 2: 7}, {1: 8, 2: 5}, {1: 30, 2: 2}])
+def test_opening_and_rim_are_scipys(widths):
+    mask = np.random.default_rng(0).random((12, 20, 25)) < 0.95
+    opened = ndimage.binary_opening(mask, np.ones([widths.get(axis, 1) for axis in range(3)]))
+    assert np.array_equal(_opened(mask, widths), opened)
+    assert np.array_equal(_rim(opened), opened & ~ndimage.binary_erosion(opened, border_value=1))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_nearest_part_of_a_wall_is_that_found_by_comparing_all_points(seed):
+    random = np.random.default_rng(seed)
+    wall, surface = random.uniform(-60, 60, (3000, 3)), random.exponential((1, 2, 8), (50, 3))
+    distances_mm = cdist(wall, surface).min(axis=1)
+    assert np.array_equal(_nearest_part(wall, surface, 3.5), wall[distances_mm <= distances_mm.min() + 3.5])
+
+
+def test_only_slices_near_the_nodule_are_read():
+    hu, labels = np.full((300, 70, 90), -840, np.int16), np.zeros((300, 70, 90), np.uint8)
+    hu[:, :, 70:] = hu[150:158, 31:39, 46:54] = 40
+    labels[150:158, 31:39, 46:54] = 1
+    nodule, read = cut(Volume(hu, np.eye(4)), Volume(labels, np.eye(4))), []
+    lazy = LazyVoxels.of(lambda k: read.append(k) or hu[k], hu.shape)
+    assert pleural_distance_mm(nodule, Volume(lazy, np.eye(4))) == 16
+    assert len(read) < 70

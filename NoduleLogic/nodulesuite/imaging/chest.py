@@ -77,7 +77,8 @@ def find_chest(scan: Volume) -> Chest | None:
     pair = _two_lungs(lungs)
     if pair is None:
         return None
-    right_lps, left_lps = (grid.to_lps(ijk.astype(float)) for ijk in pair)
+    # Stored by column, a lung's distances from a nodule take a fifth of the time.
+    right_lps, left_lps = (np.asfortranarray(grid.to_lps(ijk.astype(float))) for ijk in pair)
     count = len(grid.array_zyx)
     areas = np.array([np.bincount(ijk[:, 2], minlength=count) for ijk in pair])
     slices = np.flatnonzero((areas >= MIN_SHARE_OF_SECTION * areas.max(axis=1, keepdims=True)).all(axis=0))
@@ -124,14 +125,14 @@ def _two_lungs(lungs: Volume) -> tuple[Array, Array] | None:
 def _chest_axes(grid: Volume, right_ijk: Array, left_ijk: Array) -> Array:
     """The first runs along the line that touches the back of both lungs, where the heart does not make them differ."""
     turns = np.radians(np.arange(-MAX_TURN_DEGREES, MAX_TURN_DEGREES + 1, 2))
-    backwards = np.stack([-np.sin(turns), np.cos(turns)])
+    backwards = np.column_stack([-np.sin(turns), np.cos(turns)])
 
     def reach_mm(ijk: Array) -> Array:
-        """For each slice and turn, how far back the lung reaches. The voxels come slice by slice."""
+        """For each turn and slice, how far back the lung reaches. The voxels come slice by slice."""
         firsts = np.unique(ijk[:, 2], return_index=True)[1]
-        return np.maximum.reduceat(grid.to_lps(ijk.astype(float))[:, :2] @ backwards, firsts)
+        return np.maximum.reduceat(backwards @ grid.to_lps(ijk.astype(float))[:, :2].T, firsts, axis=1)
 
-    turn = turns[np.abs(np.median(reach_mm(right_ijk) - reach_mm(left_ijk), axis=0)).argmin()]
+    turn = turns[np.abs(np.median(reach_mm(right_ijk) - reach_mm(left_ijk), axis=1)).argmin()]
     return np.array([[math.cos(turn), math.sin(turn), 0.0], [-math.sin(turn), math.cos(turn), 0.0]])
 
 

@@ -38,10 +38,18 @@ def lungs_on(grid: Volume) -> Volume:
     # Opening removes the vessels, and the thin shell of the couch, which encloses litres of air too.
     air = ~ndimage.binary_opening(grid.array_zyx > TISSUE_ABOVE_HU, IN_SLICE)
     regions, _count = ndimage.label(air, IN_SLICE)
-    inner = air & ~np.isin(regions, regions[:, [0, -1], :])
+    inner = clear_of_edges(regions, 1)
     # A narrow field of view cuts a lung open at its side, so air there counts if its piece is enclosed elsewhere.
-    enclosed = inner & ~np.isin(regions, regions[:, :, [0, -1]])
+    enclosed = inner & clear_of_edges(regions, 2)
     return replace(grid, array_zyx=_large_pieces(inner, enclosed, MIN_LUNG_MM3 / grid.spacing_mm.prod()))
+
+
+def clear_of_edges(regions: Array, *axes: int) -> Array:
+    """The voxels of those labelled regions that reach neither end of any of the axes."""
+    is_clear = np.arange(regions.max() + 1) > 0
+    for axis in axes:
+        is_clear[regions.take([0, -1], axis)] = False
+    return is_clear.take(regions)
 
 
 def _large_pieces(air: Array, enclosed: Array, min_voxels: float) -> Array:

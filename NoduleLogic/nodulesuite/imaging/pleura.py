@@ -5,10 +5,9 @@ image's own resolution, along the shortest lines from the outline to that wall.
 """
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
-from nodulesuite.imaging.lungs import TISSUE_ABOVE_HU, steps_of, thinned
+from nodulesuite.imaging.lungs import TISSUE_ABOVE_HU, steps_of
 from nodulesuite.imaging.nodule import PADDING_BELOW_HU, Nodule
 from nodulesuite.imaging.volume import Array, Volume, marked_ijk
 
@@ -64,7 +63,7 @@ def _near(scan: Volume, surface: Array, reach_mm: float) -> Volume:
     room = np.ceil(reach_mm / scan.spacing_mm / steps).astype(int) * steps
     start, stop = np.ceil(ijk.min(axis=0) + 0.25).astype(int) - room, np.ceil(ijk.max(axis=0)).astype(int) + room
     start = np.where(start < 0, start % steps, start).clip(max=scan.size_ijk - 1)
-    return thinned(scan.crop(tuple(map(slice, start[::-1], stop[::-1]))), STEP_MM)
+    return scan.crop(tuple(map(slice, start[::-1], stop[::-1], steps[::-1])))
 
 
 def _seen_mm(scan: Volume, near: Volume, surface: Array) -> float:
@@ -107,42 +106,64 @@ def _opened(mask: Array, widths: dict[int, int]) -> Array:
     if any(width > mask.shape[axis] for axis, width in widths.items()):
         return np.zeros_like(mask)
     for axis, width in widths.items():
-        mask = np.asarray(sliding_window_view(mask, width, axis).all(axis=-1))
+        mask = _over_runs(np.logical_and, mask, width, axis)
+    room = [(widths.get(axis, 1) - 1,) * 2 for axis in range(mask.ndim)]
+    mask = np.pad(mask, room)
     for axis, width in widths.items():
-        room = [(width - 1, width - 1) if other == axis else (0, 0) for other in range(mask.ndim)]
-        mask = np.asarray(sliding_window_view(np.pad(mask, room), width, axis).any(axis=-1))
+        mask = _over_runs(np.logical_or, mask, width, axis)
     return mask
+
+
+def _over_runs(combine: np.ufunc, mask: Array, width: int, axis: int) -> Array:
+    """Combines each run of `width` voxels along the axis into one voxel. Two shorter runs give a longer one."""
+    mask, length = mask.swapaxes(0, axis), 1
+    while length < width:
+        shift = min(length, width - length)
+        mask, length = combine(mask[:-shift], mask[shift:]), length + shift
+    return mask.swapaxes(0, axis)
 
 
 def _rim(mask: Array) -> Array:
     """Its voxels that have a neighbour outside it. The array's own faces are no rim."""
-    padded = np.pad(mask, 1, constant_values=True)
-    inner = np.logical_and.reduce([np.roll(padded, step, axis) for axis in range(3) for step in (1, -1)])
-    return np.asarray(mask & ~inner[1:-1, 1:-1, 1:-1])
+    inner = mask.copy()
+    for axis in range(3):
+        own, neighbours = inner.swapaxes(0, axis), mask.swapaxes(0, axis)
+        own[1:] &= neighbours[:-1]
+        own[:-1] &= neighbours[1:]
+    return np.asarray(mask & ~inner)
 
 
 def _gap_mm(scan: Volume, wall: Array, surface: Array, step_mm: float) -> float:
     """Infinite without a wall. The true surface lies within `step_mm` of the wall's points."""
     if not len(wall):
         return np.inf
-    rough_mm = _distances(wall, _spread(surface, ROUGH_POINTS)).min(axis=1)
-    wall = _spread(wall[rough_mm <= rough_mm.min() + step_mm], FINE_POINTS)
+    wall = _spread(_nearest_part(wall, _spread(surface, ROUGH_POINTS), step_mm), FINE_POINTS)
     distances_mm = _distances(wall, surface)
     lengths_mm = distances_mm.min(axis=1).clip(SAMPLE_MM)
     towards = (surface[distances_mm.argmin(axis=1)] - wall) / lengths_mm[:, None]
 
     back_mm = np.minimum(np.arange(0, step_mm, SAMPLE_MM), lengths_mm[:, None])
     samples_ijk = scan.to_ijk((wall[:, None] + back_mm[..., None] * towards[:, None]).reshape(-1, 3))
-    hu = ndimage.map_coordinates(scan.array_zyx, samples_ijk.T[::-1], float, order=1, mode="nearest")
-    is_lung = hu.reshape(back_mm.shape) <= TISSUE_ABOVE_HU
+    is_lung = scan.interpolated(samples_ijk).reshape(back_mm.shape) <= TISSUE_ABOVE_HU
     gaps_mm = lengths_mm - (is_lung.argmax(axis=1) - 0.5) * SAMPLE_MM
     # A line without lung either crosses the contact, or runs along a vessel and says nothing.
     without_lung_mm = np.where(lengths_mm <= step_mm, 0.0, lengths_mm)
     return float(np.where(is_lung.any(axis=1), gaps_mm, without_lung_mm).min())
 
 
+def _nearest_part(wall: Array, surface: Array, within_mm: float) -> Array:
+    """The points of the wall that are at most `within_mm` further from the surface than the nearest is."""
+    # Most of the wall is too far from a ball round the surface to be worth comparing with each of its points.
+    centre = surface.mean(axis=0)
+    radius_mm, from_centre_mm = np.linalg.norm(surface - centre, axis=1).max(), np.linalg.norm(wall - centre, axis=1)
+    wall = wall[from_centre_mm <= from_centre_mm.min() + 2 * radius_mm + within_mm]
+    distances_mm = _distances(wall, surface).min(axis=1)
+    return np.asarray(wall[distances_mm <= distances_mm.min() + within_mm])
+
+
 def _distances(points: Array, others: Array) -> Array:
     """A row for each of `points`."""
     points, others = ((each - others[0]).astype(np.float32) for each in (points, others))
-    squares = (points**2).sum(axis=1)[:, None] + (others**2).sum(axis=1) - 2 * points @ others.T
-    return np.asarray(np.sqrt(squares.clip(0)))
+    squares = (points**2).sum(axis=1)[:, None] + (others**2).sum(axis=1)
+    squares -= 2 * points @ others.T
+    return np.asarray(np.sqrt(squares.clip(0, out=squares), out=squares))
