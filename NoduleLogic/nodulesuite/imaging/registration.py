@@ -13,6 +13,8 @@ from scipy import ndimage
 from nodulesuite.errors import InputError
 from nodulesuite.imaging.formats.itk import to_sitk
 from nodulesuite.imaging.limits import MAX_LENGTH_MM, MAX_WIDTH_MM, check_scan_grid
+from nodulesuite.imaging.lungs import steps_of
+from nodulesuite.imaging.smoothing import smoothed_at
 from nodulesuite.imaging.vessels import LUNG_BELOW_HU, MIN_ENCLOSED_SHARE, enclosed_air, vessel_match
 from nodulesuite.imaging.volume import Array, Volume, affine, all_ijk
 from nodulesuite.logs import shared
@@ -30,20 +32,19 @@ MIN_AGREEMENT, MIN_VESSEL_MATCH = 0.8, 0.1
 def coarse(scan: Volume) -> Volume:
     """The whole scan, smoothed, on an upright grid of 3 mm: all that registration looks at."""
     check_scan_grid(scan)
-    steps = np.maximum(1, np.rint(COARSE_MM / scan.spacing_mm)).astype(int)[::-1]
-    known = np.nan_to_num(scan.array_zyx, nan=CLIP_HU[0], posinf=CLIP_HU[0])
-    smooth = ndimage.uniform_filter(known.clip(*CLIP_HU).astype(np.float32), steps // 2 * 2 + 1)
     corners = scan.to_lps(scan.corners_ijk())
     if not np.ptp(corners, axis=0).prod() <= MAX_WIDTH_MM**2 * MAX_LENGTH_MM:
         raise InputError("The scan spans several metres. Check its voxel spacing, and any transform that it is under.")
     shape_zyx = tuple(np.maximum(np.ptp(corners, axis=0) // COARSE_MM, 4).astype(int)[::-1])
     ijk_to_lps = affine(np.eye(3) * COARSE_MM, corners.min(axis=0) + COARSE_MM / 2)
     grid = Volume(np.empty(shape_zyx, np.float32), ijk_to_lps)
-    plane_ijk = all_ijk((1, *shape_zyx[1:]))
-    for k, plane in enumerate(grid.array_zyx):
-        ijk = scan.to_ijk(grid.to_lps(plane_ijk + np.array([0, 0, k])))
-        plane.flat = ndimage.map_coordinates(smooth, ijk.T[::-1], order=1, mode="grid-constant", cval=CLIP_HU[0])
-    return grid
+    points_zyx, plane_ijk = np.empty((3, shape_zyx[0], shape_zyx[1] * shape_zyx[2])), all_ijk((1, *shape_zyx[1:]))
+    for k in range(shape_zyx[0]):
+        points_zyx[::-1, k] = scan.to_ijk(grid.to_lps(plane_ijk + np.array([0, 0, k]))).T
+    widths_zyx = steps_of(scan, COARSE_MM)[::-1] // 2 * 2 + 1
+    return Volume(
+        smoothed_at(scan.array_zyx, points_zyx.reshape(3, -1), widths_zyx, CLIP_HU).reshape(shape_zyx), ijk_to_lps
+    )
 
 
 @dataclass(frozen=True)
@@ -105,8 +106,9 @@ class Registration:
     def _chest(self) -> _WholeChest:
         fixed, moving = to_sitk(self.scan), to_sitk(self.other)
         whole: Any = sitk.AffineTransform(3)
-        whole.SetCenter(_lung_centre(self.scan).tolist())
-        whole.SetTranslation((_lung_centre(self.other) - _lung_centre(self.scan)).tolist())
+        centre = _lung_centre(self.scan)
+        whole.SetCenter(centre.tolist())
+        whole.SetTranslation((_lung_centre(self.other) - centre).tolist())
         shift = sitk.TranslationTransform(3)
         _register(fixed, moving, shift, whole, (4, 2))
         whole.SetTranslation(np.add(whole.GetTranslation(), shift.GetOffset()).tolist())

@@ -4,9 +4,11 @@ Any two chests correlate well once they are aligned. The branching of the small 
 """
 
 import numpy as np
-from scipy import ndimage, signal
+from scipy import ndimage
 
-from nodulesuite.imaging.volume import Array, Volume, all_ijk
+from nodulesuite.imaging.correlation import correlated
+from nodulesuite.imaging.lungs import IN_SLICE, clear_of_edges
+from nodulesuite.imaging.volume import Array, Volume
 
 # In voxels of a coarse scan: half the side of a patch, and how far from its expected place it is looked for.
 PATCH_RADIUS, SEARCH_RADIUS = 4, 7
@@ -26,9 +28,10 @@ def vessel_match(scan: Volume, other: Volume, whole: Array) -> float:
     Both scans are coarse, and `whole` leads from the first to the other. Chance is measured with each patch mirrored
     through its centre, which keeps the size, number and direction of its vessels.
     """
-    shape_zyx = scan.array_zyx.shape
-    ijk = other.to_ijk(scan.to_lps(all_ijk(shape_zyx)) @ whole[:3, :3].T + whole[:3, 3])
-    aligned = ndimage.map_coordinates(other.array_zyx, ijk.T[::-1], order=1, cval=-1000).reshape(shape_zyx)
+    to_other_zyx = (np.linalg.inv(other.ijk_to_lps) @ whole @ scan.ijk_to_lps)[2::-1, [2, 1, 0, 3]]
+    aligned = ndimage.affine_transform(
+        other.array_zyx, to_other_zyx, output_shape=scan.array_zyx.shape, order=1, cval=-1000
+    )
     (detail, lung), (other_detail, other_lung) = _lung_detail(scan.array_zyx), _lung_detail(aligned)
     side = 2 * PATCH_RADIUS + 1
     is_inside = ndimage.uniform_filter((lung & other_lung).astype(np.float32), side, mode="constant") > MIN_LUNG_SHARE
@@ -43,7 +46,7 @@ def vessel_match(scan: Volume, other: Volume, whole: Array) -> float:
 
 def enclosed_air(body_zyx: Array) -> Array:
     """What the body surrounds on each slice."""
-    return np.asarray(np.stack([ndimage.binary_fill_holes(plane) for plane in body_zyx]) & ~body_zyx)
+    return clear_of_edges(ndimage.label(~body_zyx, IN_SLICE)[0], 1, 2)
 
 
 def _lung_detail(hu_zyx: Array) -> tuple[Array, Array]:
@@ -63,7 +66,7 @@ def _cube(array_zyx: Array, centre_zyx: Array, radius: int) -> Array:
 
 def _best_correlation(patch: Array, region: Array) -> float:
     patch = patch - patch.mean()
-    products = signal.correlate(region, patch, "valid", "fft")
-    sums, squares = (signal.correlate(one, np.ones_like(patch), "valid", "fft") for one in (region, region**2))
+    products = correlated(region, patch)
+    sums, squares = (correlated(one, np.ones_like(patch)) for one in (region, region**2))
     spreads = np.maximum(squares - sums**2 / patch.size, 1e-2) * max(float((patch**2).sum()), 1e-2)
     return float((products / np.sqrt(spreads)).max())

@@ -21,7 +21,7 @@ LEAST_EFFECT = 0.05
 
 def voxel_size_mm(nodule: Nodule) -> VoxelSize:
     """Along x, y and z, with the slices' thickness where they overlap."""
-    size_mm = nodule.hu.spacing_mm
+    size_mm = nodule.hu.spacing_mm.copy()
     across = slice_axis(size_mm)
     size_mm[across] = max(size_mm[across], float(nodule.findings.get("slice_mm", 0)))
     x, y, z = size_mm.tolist()
