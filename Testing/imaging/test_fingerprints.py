@@ -6,12 +6,13 @@ from scipy import ndimage
 from support import cut, make_scan, read_csv, with_voxels
 
 from nodulesuite.files import digest
-from nodulesuite.imaging.fingerprints import fingerprints
+from nodulesuite.imaging import fingerprints
+from nodulesuite.imaging.fingerprints import Fingerprinter
 from nodulesuite.imaging.formats.reading import read_case
 
 
 def hashes(scan, labels):
-    return set(fingerprints(scan, cut(scan, labels)))
+    return set(Fingerprinter(scan).of(cut(scan, labels)))
 
 
 @pytest.mark.parametrize("turn", [lambda a: a, lambda a: a[:, ::-1, ::-1], lambda a: a[::-1].swapaxes(1, 2)])
@@ -41,10 +42,19 @@ def test_every_lidc_patient_is_recognised_from_one_readers_outlines(data):
         if row["patient"] in found:
             continue
         case = read_case(lidc / row["image"], lidc / row["mask"])
-        stored = fingerprints(case.scan, cut(case.scan, case.outlines[0].mask))
+        stored = Fingerprinter(case.scan).of(cut(case.scan, case.outlines[0].mask))
         assert {owners.setdefault(one, row["patient"]) for one in stored} == {row["patient"]}
         readers = SimpleITK.GetArrayFromImage(SimpleITK.ReadImage(lidc / row["mask"].replace("masks", "readers")))
         # The first hash is of the crop's middle slice, which a whole scan does not share.
         if hashes(case.scan, replace(case.scan, array_zyx=readers & 1)) & set(stored[1:]):
             found.add(row["patient"])
     assert len(found) == 409
+
+
+def test_the_sample_of_tiles_is_the_same_however_many_are_keyed_at_once(chest, monkeypatch):
+    found = []
+    for count in (7, 10**6):
+        monkeypatch.setattr(fingerprints, "TILES_AT_ONCE", count)
+        found.append(Fingerprinter(chest[0]).of(cut(*chest)))
+    assert found[0] == found[1]
+    assert len(found[0]) > fingerprints.SAMPLED_TILES

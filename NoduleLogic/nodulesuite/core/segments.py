@@ -7,7 +7,7 @@ from nodulesuite.errors import InputError, NotANoduleError, SpeckError, Unreadab
 from nodulesuite.imaging.acquisition import Acquisition
 from nodulesuite.imaging.cutting import cut_nodule
 from nodulesuite.imaging.findings import Findings
-from nodulesuite.imaging.fingerprints import fingerprints
+from nodulesuite.imaging.fingerprints import Fingerprinter
 from nodulesuite.imaging.formats.reading import Case
 from nodulesuite.imaging.location import Location, Locator
 from nodulesuite.imaging.nodule import Margin, Nodule
@@ -74,7 +74,7 @@ def cut_segments(
 
     Work that shows no `location` or `whole_slice` saves their cost with ``located=False``.
     """
-    segments = []
+    segments, fingerprinter = [], Fingerprinter(case.scan)
     for outline in case.outlines:
         choice = choices.get(outline.id, SegmentChoice())
         name, source = choice.name or outline.name, "" if outline.fault else outline.source
@@ -93,7 +93,7 @@ def cut_segments(
             # A warp cannot be sent to a worker, and the stacks of an uneven scan would take all of it along.
             drawn = nodule.mask if outline.mask.warp else Volume(outline.mask.array_zyx, outline.mask.ijk_to_lps)
             segment = replace(segment, outline=replace(outline, mask=drawn))
-            segments.append(replace(segment, nodule=named, fingerprints=fingerprints(case.scan, nodule)))
+            segments.append(replace(segment, nodule=named, fingerprints=fingerprinter.of(nodule)))
     return with_locations(segments, Locator(case.scan, case.claims)) if located else segments
 
 

@@ -56,8 +56,11 @@ def cut_nodule(scan: Volume, outline: Outline, margin: Margin, findings: Finding
     judged = grown(bounding_box(mask_zyx), NEIGHBOURHOOD.in_voxels(image.spacing_mm), mask_zyx.shape)
     check_hounsfield(image.array_zyx[judged], mask_zyx[judged], scan.array_zyx)
 
-    hu_zyx = np.rint(np.nan_to_num(image.array_zyx, nan=-32768, posinf=-32768).astype(float).clip(-32768, 32767))
-    hu = replace(image, array_zyx=np.ascontiguousarray(hu_zyx, np.int16))
+    hu_zyx = image.array_zyx
+    if hu_zyx.dtype != np.int16:
+        hu_zyx = np.rint(np.nan_to_num(hu_zyx, nan=-32768, posinf=-32768).astype(float).clip(-32768, 32767))
+    # A copy, so that the nodule does not keep the whole scan in memory.
+    hu = replace(image, array_zyx=np.array(hu_zyx, np.int16, order="C"))
     admission.check_density(hu.array_zyx[mask_zyx])
     known = findings_in_tags(outline.tags) | (findings or {})
     nodule = Nodule(outline.name, hu, mask_zyx, len(drawn_ijk) * voxel_mm3, known, stored, outline.source)

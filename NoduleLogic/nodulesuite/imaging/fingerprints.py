@@ -1,11 +1,13 @@
 """Hashes by which a scan is recognised again, whatever its file's name, format, axis order or outline."""
 
+from functools import cached_property
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from nodulesuite.files import digest
 from nodulesuite.imaging.nodule import Nodule
-from nodulesuite.imaging.volume import Array, Volume
+from nodulesuite.imaging.volume import Array, Volume, marked_ijk
 
 # Fewer different values than this, as in a drawn test image, would not identify anything.
 MIN_DISTINCT_VALUES = 8
@@ -14,19 +16,39 @@ TILE = 5
 SAMPLED_TILES = 20
 # Stored models hold tiles chosen by these weights, so they can never change.
 WEIGHTS = np.array([pow(6364136223846793005, n + 1, 2**64) for n in range(TILE * TILE)], np.uint64)
+_SQUARE = np.arange(TILE * TILE).reshape(TILE, TILE)
+# The order of a tile's pixels when it is turned or mirrored, and a column of weights for each such order.
+ORIENTATIONS = [np.rot90(side, turns).ravel() for side in (_SQUARE, _SQUARE.T) for turns in range(4)]
+ORIENTED_WEIGHTS = np.array([WEIGHTS[np.argsort(order)] for order in ORIENTATIONS]).T
+# A large mass has millions.
+TILES_AT_ONCE = 4096
 
 
-def fingerprints(scan: Volume, nodule: Nodule) -> list[str]:
-    """Hashes of the scan's middle slice, of 5 x 5 pixels round the nodule's densest voxel, and of a sample of tiles.
+class Fingerprinter:
+    """For the nodules of one scan."""
 
-    The first survives another outline, the second cropping, and the sample both, as well as mirrored or turned axes.
-    Models of release 0.1.0 hold only the first two.
-    """
-    voxels = scan.turned_to_lps().array_zyx
-    k, j, i = np.argwhere(nodule.mask_zyx)[nodule.values_hu.argmax()]
-    peak = nodule.hu.array_zyx[k, max(j - 2, 0) : j + 3, max(i - 2, 0) : i + 3]
-    parts = [part for part in (voxels[len(voxels) // 2], peak) if _is_telling(part)]
-    return list(dict.fromkeys(_hashed(part) for part in (*parts, *_sampled_tiles(nodule))))
+    def __init__(self, scan: Volume) -> None:
+        self._scan = scan
+
+    def of(self, nodule: Nodule) -> list[str]:
+        """Hashes of the scan's middle slice, of 5 x 5 pixels round the densest voxel, and of a sample of tiles.
+
+        The first survives another outline, the second cropping, and the sample both, as well as mirrored or turned
+        axes. Models of release 0.1.0 hold only the first two.
+        """
+        own = [*filter(_is_telling, [_peak(nodule)]), *_sampled_tiles(nodule)]
+        return list(dict.fromkeys([*self._of_middle_slice, *map(_hashed, own)]))
+
+    @cached_property
+    def _of_middle_slice(self) -> list[str]:
+        voxels = self._scan.turned_to_lps().array_zyx
+        middle = voxels[len(voxels) // 2]
+        return [_hashed(middle)] if _is_telling(middle) else []
+
+
+def _peak(nodule: Nodule) -> Array:
+    i, j, k = marked_ijk(nodule.mask_zyx)[nodule.values_hu.argmax()]
+    return nodule.hu.array_zyx[k, max(j - 2, 0) : j + 3, max(i - 2, 0) : i + 3]
 
 
 def _sampled_tiles(nodule: Nodule) -> list[Array]:
@@ -39,14 +61,15 @@ def _sampled_tiles(nodule: Nodule) -> list[Array]:
     if min(near.mask_zyx.shape[1:]) < TILE:
         return []
     windows = sliding_window_view(near.hu.array_zyx, (TILE, TILE), axis=(1, 2))
-    tiles = windows[near.mask_zyx[:, reach:-reach, reach:-reach]].reshape(-1, TILE * TILE)
-    tiles = tiles[np.count_nonzero(np.diff(np.sort(tiles, axis=1), axis=1), axis=1) + 1 >= MIN_DISTINCT_VALUES]
-    square = np.arange(TILE * TILE).reshape(TILE, TILE)
-    orientations = [np.rot90(side, turns).ravel() for side in (square, square.T) for turns in range(4)]
-    wrapped = tiles.astype(np.uint64)
-    keys = np.stack([wrapped @ WEIGHTS[np.argsort(order)] for order in orientations], axis=1)
-    chosen = np.argsort(keys.min(axis=1))[:SAMPLED_TILES]
-    return [tiles[n, orientations[keys[n].argmin()]] for n in chosen]
+    centres_zyx = marked_ijk(near.mask_zyx[:, reach:-reach, reach:-reach]).T[::-1]
+    best, best_keys = np.empty((0, TILE * TILE), windows.dtype), np.empty((0, len(ORIENTATIONS)), np.uint64)
+    for first in range(0, centres_zyx.shape[1], TILES_AT_ONCE):
+        tiles = windows[tuple(centres_zyx[:, first : first + TILES_AT_ONCE])].reshape(-1, TILE * TILE)
+        tiles = tiles[np.count_nonzero(np.diff(np.sort(tiles, axis=1), axis=1), axis=1) + 1 >= MIN_DISTINCT_VALUES]
+        keys = np.vstack([best_keys, tiles.astype(np.uint64) @ ORIENTED_WEIGHTS])
+        chosen = np.argsort(keys.min(axis=1))[:SAMPLED_TILES]
+        best, best_keys = np.vstack([best, tiles])[chosen], keys[chosen]
+    return [tile[ORIENTATIONS[keys.argmin()]] for tile, keys in zip(best, best_keys, strict=True)]
 
 
 def _is_telling(pixels: Array) -> bool:
@@ -55,4 +78,5 @@ def _is_telling(pixels: Array) -> bool:
 
 
 def _hashed(pixels: Array) -> str:
-    return digest(np.rint(np.nan_to_num(pixels, posinf=0, neginf=0)).astype("<i4").tobytes())[:16]
+    whole = np.rint(np.nan_to_num(pixels, posinf=0, neginf=0)) if pixels.dtype.kind == "f" else pixels
+    return digest(whole.astype("<i4").tobytes())[:16]

@@ -18,7 +18,8 @@ Box = tuple[slice, ...]
 # A point halfway between two voxels goes to the upper one, also when file formats round its position differently.
 TIE_BREAK = 1e-3
 ALL = slice(None)
-SLAB_VOXELS = 1 << 20
+# Large arrays are worked through in parts, so that their temporary copies stay small.
+SLAB_VOXELS, POINTS_AT_ONCE = 1 << 20, 1 << 15
 # This matrix is its own inverse.
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 
@@ -113,7 +114,9 @@ class Volume:
 
     def sampled_on(self, grid: "Volume") -> Array:
         """This volume's nearest values at the voxels of `grid`."""
-        return self.nearest(grid.to_lps(all_ijk(grid.array_zyx.shape))).reshape(grid.array_zyx.shape)
+        ijk = all_ijk(grid.array_zyx.shape)
+        parts = np.array_split(ijk, len(ijk) // POINTS_AT_ONCE + 1)
+        return np.concatenate([self.nearest(grid.to_lps(part)) for part in parts]).reshape(grid.array_zyx.shape)
 
     def stack_holding(self, lps: Array) -> "Volume | None":
         """The stack between whose first and last slices all the points lie, if there is one."""
