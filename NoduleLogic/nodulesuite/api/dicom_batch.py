@@ -17,7 +17,7 @@ from nodulesuite.core.columns import FIRST_COLUMNS, Cells, Column
 from nodulesuite.core.scan import Scan
 from nodulesuite.core.segments import FAILED, OK, SKIPPED
 from nodulesuite.core.summary import Summary
-from nodulesuite.errors import InputError, MissingPackageError
+from nodulesuite.errors import InputError, MissingPackageError, UnreadableScanError
 from nodulesuite.export.names import FOLDER
 from nodulesuite.imaging.formats.reading import is_dicom
 from nodulesuite.radiomics.cache import caching
@@ -87,6 +87,9 @@ class _ExportTask:
             return self._export(step.spec, scan, source, tracked) if source and step.is_due else _Done(tracked)
         except (MissingPackageError, OSError):
             raise
+        except UnreadableScanError as error:
+            image = next(image for image, _ in step.spec.sources if is_dicom(image))
+            return _Done(tracked, fault=reading_fault(error, image, None))
         except InputError as error:
             return _Done(tracked, fault=str(error))
         except Exception as error:

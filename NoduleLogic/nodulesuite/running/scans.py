@@ -8,7 +8,7 @@ from pathlib import Path
 from nodulesuite.core.folder import ModelFolder
 from nodulesuite.core.scan import Scan
 from nodulesuite.core.segments import EMPTY_MASK, FAILED, SKIPPED, Segment, SegmentChoice, cut_segments, with_locations
-from nodulesuite.errors import InputError, listed
+from nodulesuite.errors import InputError, UnreadableScanError, listed
 from nodulesuite.files import JsonObject
 from nodulesuite.imaging.acquisition import acquisition_settings
 from nodulesuite.imaging.findings import Findings, is_of_scan
@@ -141,24 +141,33 @@ def _read(spec: ScanSpec, margin: Margin, *, with_overview: bool, located: bool)
                 dates.add(study_date(case))
             last_image = image
         except (InputError, OSError) as error:
-            message = reading_fault(error, image, mask)
-            by_mask[numbers[image, mask]] = [_failed(index, request, message) for index, request in requests.items()]
+            by_mask[numbers[image, mask]] = _unread(requests, reading_fault(error, image, mask))
             continue
-        if with_overview and has_one_image and overview is None:
-            overview = coarse(case.scan)
-        of_scan = {name: value for one in requests.values() for name, value in one.findings.items() if is_of_scan(name)}
-        with_findings = replace(case, findings=case.findings | of_scan)
-        if mask:
-            choices, failures = _choices(case, requests)
-            segments = cut_segments(with_findings, choices, margin, located=False) + failures
-        else:
-            segments = _at_points(with_findings, requests, already_cut, spec.outliner, margin)
-        segments = [replace(segment, acquisition=acquisition) for segment in segments]
-        by_mask[numbers[image, mask]] = with_locations(segments, locator) if located else segments
+        try:
+            if with_overview and has_one_image and overview is None:
+                overview = coarse(case.scan)
+            of_scan = {
+                name: value for one in requests.values() for name, value in one.findings.items() if is_of_scan(name)
+            }
+            with_findings = replace(case, findings=case.findings | of_scan)
+            if mask:
+                choices, failures = _choices(case, requests)
+                segments = cut_segments(with_findings, choices, margin, located=False) + failures
+            else:
+                segments = _at_points(with_findings, requests, already_cut, spec.outliner, margin)
+            segments = [replace(segment, acquisition=acquisition) for segment in segments]
+            by_mask[numbers[image, mask]] = with_locations(segments, locator) if located else segments
+        except UnreadableScanError as error:
+            by_mask[numbers[image, mask]] = _unread(requests, reading_fault(error, image, mask))
+            continue
         already_cut.append(_SegmentsOn(image, by_mask[numbers[image, mask]]))
     header_date = dates.pop() if len(dates) == 1 else None
     segments = _told_apart(by_mask, spec)
     return Scan(segments, overview, spec.scan, spec.patient, order_doubt=spec.order_doubt, header_date=header_date)
+
+
+def _unread(requests: Mapping[int, Request], message: str) -> list[Segment]:
+    return [_failed(index, request, message) for index, request in requests.items()]
 
 
 def _at_points(

@@ -6,6 +6,7 @@ ITK ignores the checksums of compressed NRRD and MetaImage data, and reports no 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,10 @@ from nodulesuite.errors import InputError
 from nodulesuite.imaging.volume import Array
 
 try:
-    from zlib_ng import zlib_ng as zlib
+    zlib = import_module("zlib_ng.zlib_ng")
 except ImportError:
     # It does the same, in twice the time.
-    import zlib  # type: ignore[no-redef]
+    zlib = import_module("zlib")
 
 CHUNK_BYTES = 1 << 20
 # Up to this size a file is read while it is being checked. A larger claim is checked before memory is spent on it.

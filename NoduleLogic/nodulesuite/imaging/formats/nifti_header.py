@@ -3,7 +3,7 @@
 nibabel decodes these too, and the tests hold us to it, but importing it takes as long as reading a whole scan.
 """
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -65,7 +65,8 @@ _NIFTI_TYPES = {
 
 def decode_header(start: bytes) -> Header | None:
     """None unless the bytes start with a whole header. Its `voxel_type` is void if we know none by its code."""
-    for order in "<>":
+    order: Literal["<", ">"]
+    for order in ("<", ">"):
         length = int(np.frombuffer(start[:4].ljust(4), f"{order}i4")[0])
         if length not in (NIFTI_1_BYTES, NIFTI_2_BYTES) or len(start) < length:
             continue

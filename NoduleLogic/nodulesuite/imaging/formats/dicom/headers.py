@@ -69,8 +69,9 @@ class Header:
                     if Stamp.of(stream, self.stamp.header_bytes) != self.stamp:
                         raise UnreadableScanError(f"{self.path.name} was changed while it was being read. {LEAVE}")
         except OSError as error:
+            # Its name may identify the patient, and a batch can only hide the names of files that are there.
             raise UnreadableScanError(
-                f"{self.path.name} can no longer be read ({error.strerror or error}). {LEAVE}"
+                f"One of the DICOM files can no longer be read ({error.strerror or error}). {LEAVE}"
             ) from error
 
     @property

@@ -6,13 +6,16 @@ pydicom's own plug-in for them is under the GPL.
 
 import math
 import zlib
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import pydicom
 import SimpleITK as sitk
 from pydicom import uid
 from pydicom.encaps import encapsulate, generate_frames
+from pydicom.pixels.decoders.base import get_decoder
+from pydicom.pixels.utils import as_pixel_options
 
 from nodulesuite.errors import InputError
 from nodulesuite.imaging.formats.dicom.headers import Header, value_of
@@ -46,18 +49,38 @@ def stored_values(header: Header) -> Array:
     check_voxel_count(name, shape[::-1])
     if header.tags.get("SamplesPerPixel", 1) != 1:
         raise InputError(f"{name} is a colour image. Give the original CT, in Hounsfield units.")
-    syntax = _syntax_of(header.tags)
-    try:
+    with _decoding(header):
         tags = _with_pixels(header)
-        tags.file_meta.TransferSyntaxUID = syntax
+        tags.file_meta.TransferSyntaxUID = _syntax_of(header.tags)
         return _decoded(tags, shape, name).reshape(shape)
+
+
+def stored_frame(header: Header, index: int) -> Array | None:
+    """One frame, read from its own place in the file. None unless the data is just uncompressed frames of 16 bits."""
+    tags, syntax = header.tags, _syntax_of(header.tags)
+    count, rows, columns, samples, bits = (
+        value_of(tags, keyword) for keyword in ("NumberOfFrames", "Rows", "Columns", "SamplesPerPixel", "BitsAllocated")
+    )
+    is_plain = syntax in (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian) and (samples, bits) == (1, 16)
+    if not is_plain or len(header.pixel_span) != 2 * int(count or 1) * rows * columns:
+        return None
+    with _decoding(header), header.reopened() as stream:
+        stream.seek(header.pixel_span.start)
+        options = as_pixel_options(tags, pixel_keyword="PixelData")
+        return get_decoder(syntax).as_array(stream, index=index, **options)[0]
+
+
+@contextmanager
+def _decoding(header: Header) -> Iterator[None]:
+    try:
+        yield
     except NotImplementedError as error:
         raise InputError(
-            f"The pixels of {name} are compressed in a way that cannot be read: {syntax.name}, with "
-            f"{header.tags.BitsAllocated}-bit samples. Export it uncompressed."
+            f"The pixels of {header.path.name} are compressed in a way that cannot be read: "
+            f"{_syntax_of(header.tags).name}, with {header.tags.BitsAllocated}-bit samples. Export it uncompressed."
         ) from error
     except (AttributeError, ValueError, RuntimeError, EOFError, StopIteration, zlib.error) as error:
-        raise InputError(f"The pixels of {name} are truncated or corrupt. Export it again.") from error
+        raise InputError(f"The pixels of {header.path.name} are truncated or corrupt. Export it again.") from error
 
 
 def values_if_padded(header: Header) -> Array | None:

@@ -48,7 +48,7 @@ def segments_of(drawing: Header, scan: Volume, slices: Sequence[Frame]) -> list[
     full_value = _full_value(drawing, values)
 
     def read_mask(number: int, name: str) -> Volume:
-        own = frames_by_number.get(number, [])
+        own = [frame for frame in frames_by_number.get(number, []) if values[frame.index].any() or is_label_map]
         planes = [values[frame.index] for frame in own]
         marked = [plane == number for plane in planes] if is_label_map else _thresholded(planes, full_value, name)
         drawn = {frame: plane for frame, plane in zip(own, marked, strict=True) if plane.any()}

@@ -15,7 +15,7 @@ from nodulesuite.imaging.formats.dicom.acquisition import acquisition_of
 from nodulesuite.imaging.formats.dicom.frames import Frame, frames_of
 from nodulesuite.imaging.formats.dicom.headers import MALFORMED, Header, ct_series, quietly, read_headers, value_of
 from nodulesuite.imaging.formats.dicom.phases import one_phase
-from nodulesuite.imaging.formats.dicom.pixels import one_of_each_kind, stored_values
+from nodulesuite.imaging.formats.dicom.pixels import one_of_each_kind, stored_frame, stored_values
 from nodulesuite.imaging.formats.dicom.references import References, conflict, identity_of, references_of
 from nodulesuite.imaging.lazy_voxels import LazyVoxels
 from nodulesuite.imaging.limits import check_voxel_count
@@ -125,17 +125,22 @@ def _of_usual_layout(slices: Sequence[Frame]) -> list[Frame]:
 
 
 def _hounsfield_reader() -> Callable[[Frame], Array]:
-    """A function that gives a slice in HU, and decodes a multi-frame file only once."""
+    """A function that gives a slice in HU, and decodes a compressed multi-frame file only once."""
     decoded: dict[Path, Array] = {}
 
-    def read_hu(frame: Frame) -> Array:
-        header = frame.header
+    def read_stored(header: Header, index: int) -> Array:
+        if (plane := stored_frame(header, index)) is not None:
+            return plane
         stored = decoded[header.path] if header.path in decoded else stored_values(header)
         if len(stored) > 1:
             decoded[header.path] = stored
+        return np.asarray(stored[index])
+
+    def read_hu(frame: Frame) -> Array:
+        stored = read_stored(frame.header, frame.index)
         if _has_table(frame):
-            return np.asarray(apply_modality_lut(stored[frame.index], header.tags), float)
-        return _rescaled(stored[frame.index], *_slope_and_intercept(frame))
+            return np.asarray(apply_modality_lut(stored, frame.header.tags), float)
+        return _rescaled(stored, *_slope_and_intercept(frame))
 
     return read_hu
 
