@@ -13,7 +13,7 @@ import numpy as np
 
 from nodulesuite.errors import InputError
 from nodulesuite.imaging.formats.image_file import ImageFile, check_size, complex_numbers
-from nodulesuite.imaging.formats.integrity import REMEDY, Payload, check_present
+from nodulesuite.imaging.formats.integrity import CHUNK_BYTES, REMEDY, Payload, check_present
 from nodulesuite.imaging.formats.nifti_geometry import geometry_of
 from nodulesuite.imaging.formats.nifti_header import NIFTI_2_BYTES, Header, decode_header
 from nodulesuite.imaging.volume import Array, Volume
@@ -34,9 +34,14 @@ def header_and_voxel_files(path: Path) -> tuple[Path, Path]:
 
 def read_nifti(path: Path) -> ImageFile:
     header = _read_header(path)
-    size = _size_of(header, path.name)
-    ijk_to_lps, other_readings = geometry_of(header, path.name)
-    stored, used = _read_voxels(path, header, size)
+    try:
+        size = _size_of(header, path.name)
+        ijk_to_lps, other_readings = geometry_of(header, path.name)
+        stored, used = _read_voxels(path, header, size)
+    except InputError:
+        # Damaged compressed data can inflate to a header that seems to have another fault. Then the damage is named.
+        payload_of(header_and_voxel_files(path)[0]).start(CHUNK_BYTES)
+        raise
     slope, intercept = float(header["scl_slope"]), float(header["scl_inter"])
     if not math.isfinite(intercept):
         intercept = 0.0
