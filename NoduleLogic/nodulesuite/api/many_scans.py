@@ -185,7 +185,7 @@ def features(
     carried = Carried.of(scans.sheet, tally.columns)
     with claimed(out, state, "features", source):
         about_key = write_key(out, scans.scans) if scans.needs_key else []
-        task = ScanTask(analyses, located=False)
+        task = ScanTask(analyses, located=False, measured=False)
         version = run.analyse(task, record, lambda new: outputs.set_aside(carried.version(new)))
         with outputs.writing(carried.version(version)) as folder:
             table = _write_rows(folder / out.name, run, tally, carried, keep=keep_rows)

@@ -44,6 +44,7 @@ class ScanTask:
     draw: Draw | None = None
     with_neighbours: bool = False
     located: bool = True
+    measured: bool = True
     write: Callable[[ScanSpec, Scan, AnalysedScan], dict[str, bytes]] | None = None
     """Gives the scan's `AnalysedScan.files`."""
 
@@ -56,7 +57,9 @@ class ScanTask:
         try:
             with caching():
                 scan = load_scan(spec, margin_of(self.analyses), located=self.located)
-                analysed = analyse_scan(scan, self.analyses, draw=self.draw, with_neighbours=self.with_neighbours)
+                analysed = analyse_scan(
+                    scan, self.analyses, draw=self.draw, with_neighbours=self.with_neighbours, measured=self.measured
+                )
                 analysed.files = self.write(spec, scan, analysed) if self.write else {}
                 return analysed
         except (MissingPackageError, OSError):

@@ -85,12 +85,15 @@ class Sizes:
 
 
 # The table, the pictures and each model's scope all ask, so the answers are kept for as long as the nodule is.
-_measured: WeakKeyDictionary[Nodule, tuple[Measurements, OutlineCheck]] = WeakKeyDictionary()
+_measured: WeakKeyDictionary[Nodule, Measurements] = WeakKeyDictionary()
+_checked: WeakKeyDictionary[Nodule, OutlineCheck] = WeakKeyDictionary()
 _sizes: WeakKeyDictionary[Nodule, Sizes] = WeakKeyDictionary()
 
 
 def measure(nodule: Nodule) -> Measurements:
-    return _measured_and_checked(nodule)[0]
+    if nodule not in _measured:
+        _measured[nodule] = _measure(nodule, check_of(nodule))
+    return _measured[nodule]
 
 
 def sizes_of(nodule: Nodule) -> Sizes:
@@ -101,14 +104,13 @@ def sizes_of(nodule: Nodule) -> Sizes:
 
 def outline_advice(nodule: Nodule) -> str:
     """What to correct in the outline; empty if it passes its check."""
-    return _measured_and_checked(nodule)[1].advice
+    return check_of(nodule).advice
 
 
-def _measured_and_checked(nodule: Nodule) -> tuple[Measurements, OutlineCheck]:
-    if nodule not in _measured:
-        check = check_outline(nodule)
-        _measured[nodule] = _measure(nodule, check), check
-    return _measured[nodule]
+def check_of(nodule: Nodule) -> OutlineCheck:
+    if nodule not in _checked:
+        _checked[nodule] = check_outline(nodule)
+    return _checked[nodule]
 
 
 def _measure(nodule: Nodule, check: OutlineCheck) -> Measurements:

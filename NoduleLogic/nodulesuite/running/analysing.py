@@ -21,7 +21,7 @@ from nodulesuite.core.segments import FAILED
 from nodulesuite.files import safe_name
 from nodulesuite.imaging import scan_edge
 from nodulesuite.imaging.formats.segnrrd import Segmentation
-from nodulesuite.imaging.measurements import measure, outline_advice
+from nodulesuite.imaging.measurements import check_of, measure, outline_advice
 from nodulesuite.imaging.nodule import Nodule
 from nodulesuite.imaging.outline import Outline
 from nodulesuite.progress import Progress, silent
@@ -41,7 +41,7 @@ def columns_of(analyses: Analyses) -> list[Column]:
 class _Draft:
     """A nodule's result while the analyses add to it. The names of its maps begin with `stem`."""
 
-    def __init__(self, result: NoduleResult, nodule: Nodule, stem: str) -> None:
+    def __init__(self, result: NoduleResult, nodule: Nodule, stem: str, *, measured: bool) -> None:
         self.result, self.stem = result, stem
         self.errors: list[str] = []
         self.notes = [str(result.row["message"]), outline_advice(nodule)]
@@ -49,7 +49,7 @@ class _Draft:
         if nodule.cut_off:
             result.row["cut_off"] = "yes"
             self.notes.append(scan_edge.ADVICE)
-        result.row |= asdict(measure(nodule))
+        result.row |= asdict(measure(nodule)) if measured else {"outline_check": check_of(nodule).finding}
         result.centre_lps, result.findings = nodule.centre_lps.tolist(), nodule.findings
         # File formats store a scan's origin with different precision, and must all give the same row.
         result.row |= {column.name: round(mm, 3) + 0 for column, mm in zip(CENTRE, result.centre_lps, strict=True)}
@@ -98,9 +98,13 @@ def analyse_scan(
     *,
     draw: Draw | None = None,
     with_neighbours: bool = False,
+    measured: bool = True,
     progress: Progress = silent,
 ) -> AnalysedScan:
-    """Results for the segments that were asked for; `with_neighbours` adds the scan's other nodules."""
+    """Results for the segments that were asked for; `with_neighbours` adds the scan's other nodules.
+
+    Work that shows no measurement saves their cost with ``measured=False``. Outlines are checked all the same.
+    """
     analysed, drafts = AnalysedScan([], fault=scan.earlier_fault), {}
     for position, segment in enumerate(scan.segments):
         if segment.request is None and not (with_neighbours and segment.nodule):
@@ -122,7 +126,8 @@ def analyse_scan(
             if segment.location.contradicts_lobe:
                 result.row["message"] = f"{segment.message} {segment.location.side_note}".strip()
             own_name = safe_name(segment.name, segment.segment_id, segment.request, position)
-            drafts[segment.nodule] = _Draft(result, segment.nodule, f"{safe_name(scan.id, scan.patient)}/{own_name}")
+            stem = f"{safe_name(scan.id, scan.patient)}/{own_name}"
+            drafts[segment.nodule] = _Draft(result, segment.nodule, stem, measured=measured)
 
     left_out: dict[Nodule, Cells] = {nodule: {} for nodule in scan.nodules if nodule not in drafts}
     for done, (name, analysis) in enumerate(analyses.items()):
