@@ -7,6 +7,7 @@ from packaging.requirements import Requirement
 from nodulesuite import optional
 from nodulesuite.cli.requirements import requirements
 from nodulesuite.errors import MissingPackageError
+from nodulesuite.running.provenance import library_versions
 
 PREBUILT = tuple(optional.PACKAGES["prebuilt"].values())
 
@@ -58,6 +59,12 @@ def test_a_module_may_come_from_a_distribution_of_another_name(tmp_path, monkeyp
     for name, version in records.items():
         install(tmp_path, "toyruntime", name, version)
     assert optional.missing("toy") == lacking
+
+
+def test_a_run_records_the_build_that_it_used(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    install(tmp_path, "toyruntime", "toyruntime-gpu", "1.22")
+    assert library_versions(("toyruntime", "absent")).keys() - {"nodulesuite", "python"} == {"toyruntime-gpu"}
 
 
 @pytest.fixture

@@ -31,20 +31,20 @@ PYKWALIFY, RUAMEL_YAML = "pykwalify>=1.8", "ruamel.yaml>=0.17"
 HAS_PREBUILT_WHEEL = sys.platform in ("linux", "darwin")
 
 # Import name -> pip requirement, by the extra that provides it. Slicer itself has numpy, scipy, SimpleITK,
-# pydicom, highdicom, Pillow, packaging and charset-normalizer, so they are not listed.
+# pydicom, highdicom, Pillow, packaging, charset-normalizer and python-dateutil, so they are not listed.
 PACKAGES = {
     "core": {
         "fastjsonschema": "fastjsonschema>=2.19",
         "filelock": "filelock>=3.12",
         "jinja2": "Jinja2>=3.1",
         "loky": "loky>=3.5",
-        "nibabel": "nibabel>=5.3",
         "onnxruntime": "onnxruntime>=1.20",
         "openpyxl": "openpyxl>=3.1",
         "platformdirs": "platformdirs>=4",
         "psutil": "psutil>=5.9",
         "reportlab": "reportlab>=4.2",
         "tqdm": "tqdm>=4.66",
+        "zlib_ng": "zlib-ng>=0.5",
     },
     # The feature engine where PyRadiomics is absent. We correct this release's departures from PyRadiomics, so another
     # release could give wrong numbers. It imports the other four without declaring them.
@@ -80,18 +80,13 @@ def missing(extra: str) -> list[str]:
 
 def _lacking(module: str, requirement: str) -> str | None:
     """What pip must install for `module`, if anything. Another extension may have left another version."""
-    try:
-        spec = find_spec(module)
-    except ModuleNotFoundError:
-        # The parent of a dotted name is absent.
-        return requirement
-    if spec is None or spec.origin is None:
+    if _origin(module) is None:
         return requirement
     wanted = Requirement(requirement)
     with suppress(metadata.PackageNotFoundError):
         if wanted.specifier.contains(metadata.version(wanted.name), prereleases=True):
             return None
-    provider = _other_provider(Path(spec.origin), wanted.name)
+    provider = other_provider(module, wanted.name)
     if provider is None:
         # It is in the wrong version, or an interrupted installation has left files but no record.
         return requirement
@@ -101,18 +96,27 @@ def _lacking(module: str, requirement: str) -> str | None:
     return f"{provider.name}{wanted.specifier}"
 
 
-def _other_provider(init: Path, usual: str) -> metadata.Distribution | None:
-    """The distribution of another name that installed a package's `__init__.py`, as onnxruntime-gpu does.
+def _origin(module: str) -> Path | None:
+    """A package's `__init__.py`. A folder without one is only what pip left behind."""
+    try:
+        spec = find_spec(module)
+    except ModuleNotFoundError:
+        # The parent of a dotted name is absent.
+        return None
+    return Path(spec.origin) if spec and spec.origin else None
 
-    Records whose name starts with the package's are read first, since reading all of them would slow every start.
+
+def other_provider(module: str, usual: str) -> metadata.Distribution | None:
+    """The distribution that installed `module` under another name than the `usual`, as onnxruntime-gpu does.
+
+    Records whose name starts with the module's are read first, since reading all of them would slow every start.
     """
-    package = init.parent
-    records = sorted(package.parent.glob("*.dist-info"), key=lambda path: not path.name.startswith(package.name))
+    if (init := _origin(module)) is None:
+        return None
+    records = sorted(init.parent.parent.glob("*.dist-info"), key=lambda path: not path.name.startswith(module))
     for distribution in map(metadata.Distribution.at, records):
-        files = "\n" + (distribution.read_text("RECORD") or "")
-        if f"\n{package.name}/{init.name}," in files and canonicalize_name(distribution.name) != canonicalize_name(
-            usual
-        ):
+        lists_it = f"\n{module}/{init.name}," in f"\n{distribution.read_text('RECORD')}"
+        if lists_it and canonicalize_name(distribution.name) != canonicalize_name(usual):
             return distribution
     return None
 

@@ -304,9 +304,9 @@ def check_with_training_an_ae_gcn_model_shows_its_attention_and_slices():
 
 
 def check_with_training_slicers_own_process_has_imported_none_of_the_workers_packages():
-    """All jobs so far ran in another Python. Slicer's pydicom imports tqdm, and we validate the trained models."""
+    """All jobs so far ran in another Python. Slicer's pydicom imports tqdm, and we read scans and validate models."""
     ours = {"markupsafe", *(name for packages in optional.PACKAGES.values() for name in packages)}
-    assert ours & sys.modules.keys() <= {"tqdm", "fastjsonschema"}
+    assert ours & sys.modules.keys() <= {"tqdm", "fastjsonschema", "zlib_ng"}
 
 
 def check_a_new_option_gets_a_control():

@@ -11,7 +11,7 @@ from nodulesuite.core.analysis import Analyses
 from nodulesuite.core.folder import ModelFolder, ModelSummary
 from nodulesuite.core.naming import Naming
 from nodulesuite.files import digest
-from nodulesuite.optional import has_radiomics
+from nodulesuite.optional import has_radiomics, other_provider
 from nodulesuite.radiomics.engine import PREBUILT
 
 FORMAT_VERSION = 1
@@ -43,7 +43,8 @@ def library_versions(names: tuple[str, ...] = LIBRARIES) -> dict[str, str]:
         try:
             versions[name] = metadata.version(name)
         except metadata.PackageNotFoundError:
-            continue
+            if provider := other_provider(name, name):
+                versions[provider.name] = provider.version
     if PREBUILT not in versions:
         return versions
     unused = (PREBUILT,) if has_radiomics() else PYRADIOMICS
