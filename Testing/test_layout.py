@@ -17,7 +17,13 @@ LAYERS = [
     *("imaging", "radiomics", "core", "outlining", "running", "reports", "export", "cohorts", "learning"),
     *("methods", "api", "__init__", "cli", "__main__", "scene", "panels"),
 ]
-ONLY_IN = {"radiomics": {"radiomics"}, "slicer": {"scene", "panels"}, "vtk": {"scene", "panels"}, "qt": {"panels"}}
+ONLY_IN = {
+    "radiomics": {"radiomics"},
+    "flash_radiomics": {"radiomics"},
+    "slicer": {"scene", "panels"},
+    "vtk": {"scene", "panels"},
+    "qt": {"panels"},
+}
 # These describe what is stored in users' files and scenes, whichever methods there are.
 MAY_NAME_METHODS = {"imaging/formats/own_segments.py", "scene/upgrade.py"}
 # A finding, which has nothing to do with the method of that name.

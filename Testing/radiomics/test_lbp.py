@@ -3,7 +3,7 @@ import tracemalloc
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from scipy import ndimage, special, stats
+from scipy import ndimage, spatial, special, stats
 
 from nodulesuite.imaging.volume import Volume
 from nodulesuite.radiomics import sampling
@@ -98,6 +98,14 @@ def test_samples_are_exactly_scipys_also_at_edges_halves_and_limits(monkeypatch,
     found = np.vstack([samples for _, samples in sampling.samples_round(image, centres, offsets)])
     expected = ndimage.map_coordinates(image, np.moveaxis(centres[:, None] + offsets, -1, 0), order=3)
     np.testing.assert_array_equal(found, expected, strict=True)
+
+
+@pytest.mark.parametrize("subdivisions", range(4))
+def test_each_subdivision_halves_the_edges_of_the_convex_hull(subdivisions):
+    coarse = _sphere(subdivisions)
+    faces = np.sort(spatial.ConvexHull(coarse).simplices)
+    middles = coarse[np.unique(faces[:, [[0, 1], [0, 2], [1, 2]]].reshape(-1, 2), axis=0)].mean(axis=1)
+    assert _sphere(subdivisions + 1)[len(coarse) :] == pytest.approx(middles / np.linalg.norm(middles, axis=1)[:, None])
 
 
 def test_memory_does_not_hold_all_samples_at_once(monkeypatch):

@@ -14,7 +14,7 @@ NAMES = ("LeastAxisLength", "MinorAxisLength", "MajorAxisLength", "Elongation", 
 def axis_features(mask_zyx: Array, spacing_mm: Array) -> dict[str, float]:
     """`mask_zyx` is cropped to its voxels. The axes are those of an ellipsoid, 4 standard deviations long."""
     # A flat outline's least axis is the root of a rounding error. Counting from 1, as PyRadiomics does, gives the same.
-    points_mm = (np.array(np.nonzero(mask_zyx)).T + 1) * spacing_mm[::-1]
+    points_mm: Array = (np.array(np.nonzero(mask_zyx)).T + 1) * spacing_mm[::-1]
     points_mm -= points_mm.mean(axis=0)
     points_mm /= np.sqrt(len(points_mm))
     variances = np.linalg.eigvals(np.dot(points_mm.T.copy(), points_mm)).real

@@ -5,7 +5,6 @@ even where they look unintended: sphere coordinates are added to array indices i
 to the image's integer type, and the two spherical angles change places.
 """
 
-import itertools
 import math
 from collections.abc import Collection
 from functools import cache
@@ -28,11 +27,10 @@ def _sphere(subdivisions: int = 1) -> Array:
         corners = [np.roll([one, phi, 0.0], n) for n in range(3) for one in (-1, 1) for phi in (-golden, golden)]
         vertices = np.array(corners)
     else:
-        from scipy import spatial
-
         coarse = _sphere(subdivisions - 1)
-        faces = np.sort(spatial.ConvexHull(coarse).simplices).tolist()
-        edges = sorted({edge for face in faces for edge in itertools.combinations(face, 2)})
+        distances = np.linalg.norm(coarse[:, None] - coarse, axis=2)
+        # No edge is more than 1.2 times as long as the shortest, and no other pair is nearer than 1.6 times that.
+        edges = np.argwhere(np.triu(distances < 1.3 * distances[distances > 0].min(), 1))
         vertices = np.vstack([coarse, coarse[edges].mean(axis=1)])
     return np.asarray(vertices / np.linalg.norm(vertices, axis=1, keepdims=True))
 
