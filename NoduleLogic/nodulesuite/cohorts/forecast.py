@@ -15,10 +15,11 @@ from nodulesuite.errors import InputError
 from nodulesuite.imaging.formats.reading import files_of
 from nodulesuite.running.scans import ScanSpec
 
-BYTES_READ_A_SECOND = 30e6
-SECONDS_TO_MEASURE, SECONDS_TO_OUTLINE = 0.02, 0.25
-# Comparing a scan with an earlier one takes this many times as long as reading it.
-COMPARING = 3
+BYTES_READ_A_SECOND = 150e6
+SECONDS_TO_MEASURE, SECONDS_TO_OUTLINE = 0.01, 0.15
+# Comparing a scan with an earlier one takes this many times as long as reading it. Whole chests are registered on a
+# coarse grid, so for them it takes about the same time however large their files are.
+COMPARING, SECONDS_TO_COMPARE_CHESTS = 20, 4.5
 # The sizes of this many scans stand for all.
 SAMPLED_SCANS = 20
 # The range runs from the estimate divided by this to the estimate times this.
@@ -57,10 +58,11 @@ def scan_seconds(scans: Sequence[ScanSpec], seconds_per_nodule: float) -> float:
         return 0.0
     sample = scans[:: math.ceil(len(scans) / SAMPLED_SCANS)]
     reading = sum(map(_image_bytes, sample)) / len(sample) / BYTES_READ_A_SECOND
-    readings = len(scans) + COMPARING * sum(spec.earlier is not None for spec in scans)
+    comparing = min(COMPARING * reading, SECONDS_TO_COMPARE_CHESTS) * sum(spec.earlier is not None for spec in scans)
     requests = [request for spec in scans for request in spec.requests]
     points = sum(request.point is not None for request in requests)
-    return readings * reading + len(requests) * (SECONDS_TO_MEASURE + seconds_per_nodule) + points * SECONDS_TO_OUTLINE
+    analysing = len(requests) * (SECONDS_TO_MEASURE + seconds_per_nodule) + points * SECONDS_TO_OUTLINE
+    return len(scans) * reading + comparing + analysing
 
 
 def _image_bytes(spec: ScanSpec) -> int:

@@ -32,7 +32,7 @@ CRASHED = (
 )
 # From this many points on, a cohort in the wrong coordinates is refused without waiting for its other scans.
 ENOUGH_POINTS = 30
-SECONDS_TO_WRITE = 0.04
+SECONDS_TO_WRITE = 0.015
 log = logging.getLogger(__name__)
 
 
