@@ -58,6 +58,7 @@ class TextBlock(Flowable):
         self.given, self.look = given, style
         self.spaceBefore, self.spaceAfter = style.space_before, style.space_after
         self.lines: list[Line] = []
+        self.width = self.height = 0.0
 
     def wrap(self, width: float, height: float) -> tuple[float, float]:
         """Tables ask for the size of their cells several times."""
