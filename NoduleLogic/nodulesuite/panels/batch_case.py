@@ -90,6 +90,8 @@ def _read_images(stored: ReopenedScan, needed: Source) -> dict[Source, _Image]:
     for number, source in enumerate(dict.fromkeys(stored.sources), 1):
         try:
             case = read_case(*source, split_pieces=stored.split_pieces, same_scan_as=last.get(source[0]))
+            # The scene needs every slice, and a damaged one only shows when it is decoded.
+            case = replace(case, scan=case.scan.in_memory())
         except (InputError, OSError) as error:
             if source == needed or isinstance(error, MissingPackageError):
                 raise
