@@ -246,10 +246,11 @@ def test_a_view_shows_a_nodule_if_it_cuts_it_on_the_screen(scene, settings):
         view.JumpSliceByCentering(-10, -20, 30)
     centres_lps = ([10, 20, 30], [30, 20, 33], [10, 20, 35], [40, 20, 30], [-10, -20, 30])
     cube = np.array(list(itertools.product((-4, 4), repeat=3)))
-    assert showing.share_of_views(views, cube * (4, 4, 1) + (10, 20, 40)) == 0
-    assert [showing.share_of_views(views, cube + centre) for centre in centres_lps] == [1, 1, 0, 0, 0]
+    assert showing.shares_of_views(views, [cube * (4, 4, 1) + (10, 20, 40)]) == [0]
+    assert showing.shares_of_views(views, [cube + centre for centre in centres_lps]) == [1, 1, 0, 0, 0]
+    assert showing.shares_of_views(views, []) == []
     view.JumpSliceByCentering(-10, -20, 60)
-    assert showing.share_of_views(views, cube + centres_lps[0]) == 0.5
+    assert showing.shares_of_views(views, [cube + centres_lps[0]]) == [0.5]
 
 
 def test_a_scene_of_the_first_release_opens_whole_and_without_its_mix_ups(reopen):

@@ -9,6 +9,7 @@ import os
 import typing
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
+from functools import cache
 from numbers import Integral, Number
 from pathlib import Path
 from types import NoneType, UnionType
@@ -26,6 +27,8 @@ _IN_WORDS = {
     str: "text",
     Path: "a path",
 }
+# A panel asks for the options over a hundred times in one Apply.
+_type_hints = cache(typing.get_type_hints)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -130,7 +133,7 @@ def option(default: T, help: str, **details: Any) -> T:
 
 def options_of(owner: Any) -> list[Option]:
     """The options that a dataclass declares."""
-    types = typing.get_type_hints(owner)
+    types = _type_hints(owner)
     return [
         replace(item.metadata["option"], name=item.name, type=_without_none(types[item.name]), default=item.default)
         for item in fields(owner)

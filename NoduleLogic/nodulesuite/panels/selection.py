@@ -121,8 +121,8 @@ class Selection:
         """For each segment that could be a nodule, the share of this CT's views that show it."""
         volume = self.settings.current.volume
         own_views = showing.views_of(volume) if volume else []
-        places = {one.id: one.place for one in self.drawing.nodules if one.place}
-        return {key: showing.share_of_views(own_views, place.corners_lps) for key, place in places.items()}
+        boxes_lps = {one.id: one.place.corners_lps for one in self.drawing.nodules if one.place}
+        return dict(zip(boxes_lps, showing.shares_of_views(own_views, list(boxes_lps.values())), strict=True))
 
     def settle(self) -> None:
         """Take the views and the selection as they are; only a later move is followed."""

@@ -18,7 +18,7 @@ FORMAT_VERSION = 1
 RUN_FILE = "run.json"
 PYRADIOMICS = ("pyradiomics", "pyradiomics-bhklab")
 LIBRARIES = (
-    *("numpy", "scipy", "SimpleITK", "nibabel", "pydicom", "highdicom"),
+    *("numpy", "scipy", "SimpleITK", "pydicom", "highdicom"),
     *(*PYRADIOMICS, PREBUILT, "PyWavelets", "onnxruntime"),
 )
 

@@ -1,6 +1,6 @@
 """What the slice views show, and keeping one CT's outlines and maps off another's image."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -122,14 +122,18 @@ def make_see_through(segmentation_node: Any) -> None:
 
 def is_in_view(view: Any, corners_lps: Array) -> bool:
     """Whether the view cuts through the box with these corners, and has its centre on the screen."""
-    corners_ras = np.column_stack([corners_lps, np.ones(len(corners_lps))]) @ RAS_TO_LPS
-    offsets_mm = (corners_ras @ np.linalg.inv(as_array(view.GetSliceToRAS())).T)[:, :3] - view.GetXYZOrigin()
-    on_screen = (np.abs(offsets_mm.mean(axis=0)[:2]) <= np.array(view.GetFieldOfView()[:2]) / 2).all()
-    return bool(on_screen and offsets_mm[:, 2].min() <= 0 <= offsets_mm[:, 2].max())
+    return shares_of_views([view], [corners_lps]) == [1]
 
 
-def share_of_views(views: Collection[Any], corners_lps: Array) -> float:
-    return sum(is_in_view(view, corners_lps) for view in views) / max(len(views), 1)
+def shares_of_views(views: Collection[Any], boxes_lps: Sequence[Array]) -> list[float]:
+    """For each box, given by its eight corners, the share of the views in which it `is_in_view`."""
+    corners_lps, counts = np.reshape(boxes_lps, (-1, 8, 3)), np.zeros(len(boxes_lps))
+    for view in views:
+        lps_to_slice = np.linalg.inv(as_array(view.GetSliceToRAS())) @ RAS_TO_LPS
+        offsets_mm = corners_lps @ lps_to_slice[:3, :3].T + lps_to_slice[:3, 3] - view.GetXYZOrigin()
+        on_screen = (np.abs(offsets_mm.mean(axis=1)[:, :2]) <= np.array(view.GetFieldOfView()[:2]) / 2).all(axis=1)
+        counts += on_screen & (offsets_mm[..., 2].min(axis=1) <= 0) & (offsets_mm[..., 2].max(axis=1) >= 0)
+    return list(map(float, counts / max(len(views), 1)))
 
 
 def _segmentations(scene: Any) -> list[tuple[Any, Any]]:
