@@ -11,7 +11,7 @@ from nodulesuite.core.advice import Advice
 from nodulesuite.export.codes import coded_category, site_of
 from nodulesuite.export.document import patient_line
 from nodulesuite.export.source import SourceSeries
-from nodulesuite.export.study import TYPE_2
+from nodulesuite.export.study import TYPE_2, stand_in
 from nodulesuite.imaging.formats.segnrrd import Segmentation
 from nodulesuite.imaging.location import Location
 from nodulesuite.imaging.outline import Outline, tight_mask
@@ -160,7 +160,9 @@ def test_names_keep_their_letters(tmp_path, chest, character_set, name):
     done = export(tmp_path / "out", image, mask, segments=2)
     for made in (done.seg, done.sr, done.report):
         assert (str(made.PatientName), made.StudyDescription) == (name, described)
-    assert all(part in patient_line(SourceSeries.read([image])) for part in name.replace("=", "^").split("^"))
+    source = SourceSeries.read([image])
+    assert all(part in patient_line(source) for part in name.replace("=", "^").split("^"))
+    assert stand_in(source).SpecificCharacterSet == "ISO_IR 192"
 
 
 def test_a_long_name_is_in_utf_8_if_its_own_character_set_lacks_the_nodules_letters(tmp_path, chest):

@@ -11,10 +11,13 @@ from exported import dicom_case, export, numbers_in
 from support import make_scan, run, save, write_csv
 
 import nodulesuite
+from nodulesuite.errors import UnreadableScanError
+from nodulesuite.export import writing
 from nodulesuite.imaging.formats.itk import write_image
 from nodulesuite.imaging.formats.segnrrd import Segmentation
 from nodulesuite.imaging.outline import Outline, tight_mask
 from nodulesuite.imaging.volume import Volume, affine
+from nodulesuite.running.pool import Workers
 
 VOLUME = "118565006"
 
@@ -37,6 +40,35 @@ def check_lies_on_its_slices(seg, folder):
         named = slices[groups.DerivationImageSequence[0].SourceImageSequence[0].ReferencedSOPInstanceUID]
         assert groups.PlanePositionSequence[0].ImagePositionPatient == pytest.approx(named.ImagePositionPatient)
         assert (named.pixel_array[marked > 0] - 1024).mean() > -720
+
+
+def test_a_sole_nodule_is_exported_where_highdicom_names_it_once_for_all_frames(tmp_path, chest, monkeypatch):
+    def as_from_release_0_28(made, *arguments, **options):
+        construct(made, *arguments, **options)
+        for groups in made.PerFrameFunctionalGroupsSequence:
+            if segment := groups.pop("SegmentIdentificationSequence", None):
+                made.SharedFunctionalGroupsSequence[0].add(segment)
+
+    construct = highdicom.seg.Segmentation.__init__
+    monkeypatch.setattr(highdicom.seg.Segmentation, "__init__", as_from_release_0_28)
+    image, mask = dicom_case(tmp_path, *chest)
+    done = export(tmp_path / "out", image, mask, segments=2)
+    assert "SegmentIdentificationSequence" not in done.seg.SharedFunctionalGroupsSequence[0]
+    check_lies_on_its_slices(done.seg, image)
+    check_read_back(done, image)
+
+
+def test_a_slice_that_only_reading_back_needs_is_a_fault_of_the_scan(tmp_path, chest, monkeypatch):
+    def unreadable(*arguments):
+        raise UnreadableScanError("A slice was changed.")
+
+    image, mask = dicom_case(tmp_path, *chest)
+    monkeypatch.setattr(Workers, "run", lambda _, task, specs: enumerate(map(task, specs)))
+    monkeypatch.setattr(writing, "cut_nodule", unreadable)
+    (tmp_path / "cohort.csv").write_text(f"patient,image,mask,segment\nP,{image},{mask},2\n")
+    results = nodulesuite.batch(tmp_path / "cohort.csv", tmp_path / "out", only="risk", dicom=True, jobs=1)
+    (row,) = results.tables["dicom"].rows
+    assert row["message"].startswith("A slice was changed.")
 
 
 def placed(volume, axes):

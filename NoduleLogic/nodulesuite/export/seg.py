@@ -102,9 +102,14 @@ def _measures(placement: Placement, plane: Plane) -> highdicom.PixelMeasuresSequ
 
 def _describe_frames(made: pydicom.Dataset, placement: Placement) -> None:
     """Name each frame's slice. Where the scan changes its interval between nodules, also give each its own depth."""
+    shared = made.SharedFunctionalGroupsSequence[0]
     if not placement.has_one_depth:
-        del made.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence
+        del shared.PixelMeasuresSequence
+    # From 0.28, highdicom names a sole segment once for all frames. Our files are the same with any release.
+    sole_segment = shared.pop("SegmentIdentificationSequence", None)
     for groups in made.PerFrameFunctionalGroupsSequence:
+        if sole_segment:
+            groups.add(copy.deepcopy(sole_segment))
         placed = placement.masks[groups.SegmentIdentificationSequence[0].ReferencedSegmentNumber - 1]
         position = np.array(groups.PlanePositionSequence[0].ImagePositionPatient, float)
         plane = placed.planes[np.linalg.norm([one.position_lps for one in placed.planes] - position, axis=1).argmin()]

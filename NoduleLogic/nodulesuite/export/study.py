@@ -64,6 +64,8 @@ def stand_in(source: SourceSeries) -> pydicom.Dataset:
     # Text is decoded now, while its character set is still the source's.
     made.SpecificCharacterSet = source.tags.get("SpecificCharacterSet")
     made.decode()
+    # From 0.28, highdicom refuses some sets that scanners write. `encoded` chooses the one for the files.
+    made.SpecificCharacterSet = UTF_8
     made.SOPClassUID, made.Modality = CTImageStorage, "CT"
     if "FrameOfReferenceUID" not in made:
         made.FrameOfReferenceUID = lasting_uid("frame of reference", made.StudyInstanceUID, made.SeriesInstanceUID)

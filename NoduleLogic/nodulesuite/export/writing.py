@@ -7,7 +7,7 @@ from pathlib import Path
 
 from nodulesuite.core.results import AnalysedScan
 from nodulesuite.core.scan import Scan
-from nodulesuite.errors import InputError
+from nodulesuite.errors import InputError, UnreadableScanError
 from nodulesuite.export.document import encapsulated_pdf, patient_line
 from nodulesuite.export.entry import Entry, entries_of
 from nodulesuite.export.names import FILES, SEG_FILE
@@ -88,6 +88,8 @@ def _check_reads_back(seg: bytes, source: SourceSeries, entries: Sequence[Entry]
         name, volume_mm3 = entry.nodule.name, entry.nodule.volume_mm3
         try:
             again_mm3 = cut_nodule(source.scan, outline, Margin()).volume_mm3
+        except UnreadableScanError:
+            raise
         except InputError as error:
             raise InputError(f"'{name}' could not be read back from a SEG. {error}") from error
         if not is_same_volume(again_mm3, volume_mm3):
