@@ -41,6 +41,17 @@ def test_diameters_equal_a_search_of_all_pairs(chest, seed):
     assert found.long_axis_mm == pytest.approx(max(in_plane))
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_the_3d_diameter_is_a_plain_distance_to_its_last_bit(seed):
+    random = np.random.default_rng(seed)
+    inside = random.random((6, 9, 9)) < 0.3
+    nodule = nodule_of(np.zeros(inside.shape), inside, random.uniform(0.5, 2.5, 3))
+    spacing_mm = nodule.hu.spacing_mm
+    centres = np.argwhere(nodule.mask_zyx[nodule.box_zyx])[:, ::-1] * spacing_mm
+    faces = np.vstack([centres + face for face in (*np.diag(spacing_mm) / 2, *np.diag(spacing_mm) / -2)])
+    assert diameter_3d_mm(nodule) == np.sqrt(((faces[:, None] - faces) ** 2).sum(axis=2).max())
+
+
 def test_the_3d_diameter_of_a_large_ball_needs_little_memory():
     inside = np.linalg.norm(np.indices((81, 81, 81)) - 40, axis=0) <= 40
     nodule = nodule_of(np.zeros(inside.shape), inside, (1, 1, 1))

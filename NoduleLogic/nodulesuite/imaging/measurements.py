@@ -226,4 +226,8 @@ def _furthest_mm(points: Array, others: Array) -> float:
     left = np.column_stack([points, (points**2).sum(axis=1), np.ones(len(points))])
     right = np.column_stack([-2 * others, np.ones(len(others)), (others**2).sum(axis=1)])
     rows = PAIRS_AT_ONCE // len(others) + 1
-    return float(np.sqrt(max((left[start : start + rows] @ right.T).max() for start in range(0, len(left), rows))))
+    blocks = (left[start : start + rows] for start in range(0, len(left), rows))
+    squares = np.concatenate([(block @ right.T).max(axis=1) for block in blocks])
+    # The product's last digits depend on the machine, so it only picks the points, which are then measured directly.
+    furthest = points[squares >= squares.max() * (1 - 1e-9)]
+    return float(np.sqrt(max(((others - point) ** 2).sum(axis=1).max() for point in furthest)))
