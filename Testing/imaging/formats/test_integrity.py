@@ -87,6 +87,28 @@ def test_rare_layouts_are_read_as_itk_reads_them(tmp_path, name, lines, order, b
     assert np.array_equal(found.ijk_to_lps, expected.ijk_to_lps)
 
 
+@pytest.mark.parametrize("stated", ["none", "too small", "true"])
+@pytest.mark.parametrize(
+    ("lines", "dtype"),
+    [
+        ("ElementType = MET_SHORT", "<i2"),
+        ("BinaryDataByteOrderMSB = True\nElementType = MET_SHORT", ">i2"),
+        ("ElementType = MET_LONG", "<i4"),
+    ],
+)
+def test_a_compressed_metaimage_without_its_true_size_is_read_right_or_refused(tmp_path, stated, lines, dtype):
+    packed = zlib.compress(np.arange(60, dtype=dtype).tobytes())
+    size = {"none": "", "too small": "CompressedDataSize = 20\n", "true": f"CompressedDataSize = {len(packed)}\n"}
+    header = f"NDims = 3\nDimSize = 3 4 5\nElementSpacing = 1 2 3\nBinaryData = True\nCompressedData = True\n{lines}\n"
+    path = tmp_path / "a.mha"
+    path.write_bytes(f"{header}{size[stated]}ElementDataFile = LOCAL\n".encode() + packed + b"\n")
+    if "LONG" in lines and stated != "true":
+        with pytest.raises(InputError, match="true CompressedDataSize"):
+            itk.read_with_itk(path)
+    else:
+        assert itk.read_with_itk(path).layers[0].array_zyx.ravel().tolist() == list(range(60))
+
+
 @pytest.mark.parametrize("library", [zlib, integrity.zlib])
 def test_either_library_finds_the_used_slices_and_any_damage(tmp_path, monkeypatch, library):
     monkeypatch.setattr(integrity, "zlib", library)

@@ -3,6 +3,7 @@
 ITK ignores the checksums of compressed NRRD and MetaImage data, and reports no error.
 """
 
+import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -85,6 +86,15 @@ class Payload:
                 f"{self.path.name} is truncated: its header promises {needed_bytes:,} bytes and it holds "
                 f"{found_bytes:,}. {REMEDY}"
             )
+
+    def ends_within(self, stored_bytes: int) -> bool:
+        """Whether that much of the file holds all of the compressed data."""
+        try:
+            for _ in _inflated(itertools.islice(self._stored_chunks(max(stored_bytes, 1)), 1), CHUNK_BYTES):
+                pass
+        except zlib.error:
+            return False
+        return True
 
     def _stored_chunks(self, size: int) -> Iterator[bytes]:
         with self.path.open("rb") as stream:

@@ -87,21 +87,38 @@ class TextHeader:
             has_plain_axes = fields.get("dimension") == "3" or fields.get("kinds", "").startswith(("list ", "vector "))
             is_plain_data = has_plain_axes and "encoding" in fields and fields.get("byteskip", "0") == "0"
             return None if not is_plain_data else ">" if fields.get("endian") == "big" else "<"
+        is_big_endian = fields.get("binarydatabyteordermsb", fields.get("elementbyteordermsb", "false"))
         # The size of MET_LONG differs between systems.
         is_plain_data = (
             fields.get("binarydata") == "true"
             and fields.get("compresseddata", "false") in ("true", "false")
-            and fields.get("binarydatabyteordermsb") == fields.get("elementbyteordermsb", "false") == "false"
+            and is_big_endian in ("true", "false")
             and "elementdatafile" in fields
             and "headersize" not in fields
             and "long" not in fields.get("elementtype", "")
         )
-        return "<" if is_plain_data else None
+        return None if not is_plain_data else ">" if is_big_endian == "true" else "<"
 
     def check_complete(self, needed_bytes: int) -> None:
         """Without a `payload`, that is left to ITK's own reader to judge."""
         if self.payload:
             self.payload.check_complete(needed_bytes)
+            self._check_compressed_size(self.payload)
+
+    def _check_compressed_size(self, payload: Payload) -> None:
+        """ITK inflates only as much of a MetaImage as its header states, and leaves the other voxels arbitrary."""
+        if self.text.startswith(b"NRRD") or not payload.compressed:
+            return
+        stated = self.fields.get("compresseddatasize", "")
+        stated_bytes = int(stated) if stated.isdecimal() else 0
+        # Told no size, it takes the whole file, which is right for one that holds only the voxels.
+        if not stated_bytes and not payload.offset:
+            return
+        if stated_bytes < payload.path.stat().st_size - payload.offset and not payload.ends_within(stated_bytes):
+            raise InputError(
+                f"The header of {self.path.name} does not give the true CompressedDataSize. Save it again, "
+                "uncompressed or as a .nrrd or .nii.gz file."
+            )
 
     def check_voxel_size(self) -> None:
         """ITK makes up 1 mm for a size that is not given."""
