@@ -109,8 +109,11 @@ def test_a_pyradiomics_that_fails_to_import_counts_as_absent(tmp_path, monkeypat
     install(tmp_path, "radiomics", code="raise ValueError('numpy.dtype size changed')")
     monkeypatch.setattr(optional, "_radiomics_fault", optional._radiomics_fault.__wrapped__)
     assert not optional.has_radiomics()
-    with pytest.raises(MissingPackageError, match=r"cannot be imported \(ValueError: numpy.dtype size changed\)"):
+    with pytest.raises(
+        MissingPackageError, match=r"cannot be imported \(ValueError: numpy.dtype size changed\)"
+    ) as refusal:
         optional.require_radiomics()
+    assert "pip install --force-reinstall" in str(refusal.value)
 
 
 def test_in_slicer_pip_may_neither_compile_nor_change_slicers_own_packages():

@@ -183,7 +183,10 @@ def require_features() -> None:
 def require_radiomics(purpose: str = "A parameter file") -> None:
     if has_radiomics():
         return
-    state = f"cannot be imported ({_radiomics_fault()})" if find_spec("radiomics") else "is not installed"
+    is_there = find_spec("radiomics") is not None
+    state = f"cannot be imported ({_radiomics_fault()})" if is_there else "is not installed"
+    # Otherwise pip would find nothing to do, or take the same build from its cache.
+    anew = "--force-reinstall --no-deps --no-cache-dir " if is_there else ""
     in_slicer = (
         "Slicer for macOS has none, so choose another Python that has it under Setup."
         if sys.platform == "darwin"
@@ -191,5 +194,5 @@ def require_radiomics(purpose: str = "A parameter file") -> None:
     )
     raise MissingPackageError(
         f"{purpose} needs PyRadiomics, which {state}. {in_slicer} "
-        f"Outside Slicer, install a C compiler and run: pip install {PYRADIOMICS}"
+        f"Outside Slicer, install a C compiler and run: pip install {anew}{PYRADIOMICS}"
     )
