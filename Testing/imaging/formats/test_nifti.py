@@ -172,3 +172,10 @@ def test_an_analyze_scan_fits_masks_that_itk_and_nibabel_made_from_it(tmp_path, 
     image.with_suffix(".img").unlink()
     with pytest.raises(InputError, match=r"ct\.img, which is missing"):
         read_image(image)
+
+
+@pytest.mark.parametrize("step", [1e-304, 1e200])
+def test_a_step_that_only_nifti_2_can_hold_is_refused_in_words(tmp_path, chest, step):
+    path = write(tmp_path / "ct.nii", chest[0], sform=chest[0].ijk_to_lps, kind=nib.Nifti2Image, srow_x=[step, 0, 0, 0])
+    with pytest.raises(InputError, match="Save it again with the scan's geometry"):
+        read_image(path)

@@ -104,7 +104,10 @@ def _qform(header: Header) -> Array | None:
 
 
 def _is_sound(matrix: Array) -> bool:
-    return bool(np.isfinite(matrix).all() and np.linalg.det(matrix) != 0)
+    """NIfTI-2 can hold numbers whose squares are 0 or infinite, so the steps are checked too."""
+    with np.errstate(all="ignore"):
+        steps = _steps(matrix)
+        return bool(np.isfinite([*matrix.flat, *steps]).all() and steps.all() and np.linalg.det(matrix) != 0)
 
 
 def _steps(matrix: Array) -> Array:

@@ -205,8 +205,8 @@ def _methods_text(job: AgreementJob, study: ReaderStudy, record: RunRecord) -> s
         settings = listed([f"'{one}'" for one in dict.fromkeys(map(job.features.definition, study.features))])
     return (
         f"{wording.design_text(study)} Each reader's outlines were analysed apart from the others', for their sizes, "
-        f"the score of {models}, and {len(study.features)} PyRadiomics features with the settings {settings}. "
-        f"{wording.DICE_TEXT} {wording.limits_text(study)} {wording.icc_text(study)}"
+        f"the score of {models}, and {len(study.features)} features by PyRadiomics' definitions, with the settings "
+        f"{settings}. {wording.DICE_TEXT} {wording.limits_text(study)} {wording.icc_text(study)}"
     )
 
 

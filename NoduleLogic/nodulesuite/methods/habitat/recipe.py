@@ -84,9 +84,9 @@ class HabitatRecipe(HabitatOptions, Recipe):
         sentences = [
             "CT was resampled linearly to 1 mm, and each nodule divided into four habitats by Local Moran's I over "
             f"neighbours within {self.habitat_radius:g} mm.",
-            f"Each region gave 107 PyRadiomics features (bin width 25), and again after {perturbation.NOISE_HU:g} HU "
-            f"of noise, a shift of {perturbation.SHIFT_VOXELS:g} voxel and a turn of {perturbation.ROTATION_DEGREES:g} "
-            f"degrees; those with ICC(1,1) of {MIN_ICC} or more were kept.",
+            "Each region gave 107 features by PyRadiomics' definitions (bin width 25), and again after "
+            f"{perturbation.NOISE_HU:g} HU of noise, a shift of {perturbation.SHIFT_VOXELS:g} voxel and a turn of "
+            f"{perturbation.ROTATION_DEGREES:g} degrees; those with ICC(1,1) of {MIN_ICC} or more were kept.",
         ]
         if self._harmonised:
             sentences.append(

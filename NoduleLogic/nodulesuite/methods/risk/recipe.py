@@ -125,10 +125,10 @@ class RiskRecipe(RiskOptions, Recipe):
         return (
             f"{varied}CT was clipped to {chosen.clip_hu[0]} to {chosen.clip_hu[1]} HU and resampled to "
             f"{chosen.spacing_mm:g} mm by B-spline. Each nodule gave a patch of "
-            f"{' x '.join(map(str, chosen.patch_zyx))} voxels, holding {view}, and 56 PyRadiomics features (bin width "
-            f"{chosen.bin_width:g}), standardised on the training data. Networks were trained for {self._epochs} "
-            f"epochs by AdamW with focal loss; the probabilities of {self.seeds} seeds were averaged, then "
-            f"Platt-scaled{scaled}."
+            f"{' x '.join(map(str, chosen.patch_zyx))} voxels, holding {view}, and 56 features by PyRadiomics' "
+            f"definitions (bin width {chosen.bin_width:g}), standardised on the training data. Networks were trained "
+            f"for {self._epochs} epochs by AdamW with focal loss; the probabilities of {self.seeds} seeds were "
+            f"averaged, then Platt-scaled{scaled}."
         )
 
     def facts(self, data: Dataset, plan: SplitPlan, validations: Sequence[Validation]) -> ModelFacts:

@@ -123,8 +123,8 @@ class RulesRecipe(RulesOptions, Recipe):
     def methods_text(self, data: Dataset, plan: SplitPlan, validations: Sequence[Validation]) -> str:
         margin = self._preprocessing.get("margin_voxels")
         origin = (
-            f"PyRadiomics features (bin width 25, no resampling) were computed with {margin} voxels of image "
-            "round each nodule."
+            f"Features were computed by PyRadiomics' definitions (bin width 25, no resampling), with {margin} voxels "
+            "of image round each nodule."
             if margin
             else "Features came from the user's table."
         )
