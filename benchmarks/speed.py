@@ -23,6 +23,7 @@ from speed_inputs import CASE, write_inputs
 T = TypeVar("T")
 HERE = Path(__file__).resolve().parent
 SLICER = os.environ.get("SLICER_EXECUTABLE")
+HEADLESS = [SLICER, "--no-splash", "--no-main-window"]
 # Stands among a command's words for a new folder.
 OUT = "{out}"
 # A run that is shorter than this is made three times, and the median counts.
@@ -131,7 +132,7 @@ def time_work(work: Work) -> Timing:
         return Timing(cold([sys.executable], work))
     timing = Timing(cold(NODULESUITE, work), in_python(work.words))
     if SLICER:
-        script = [SLICER, "--no-splash", "--no-main-window", "--python-script", ROOT / "NoduleLogic" / "batch.py", "--"]
+        script = [*HEADLESS, "--python-script", ROOT / "NoduleLogic" / "batch.py", "--"]
         timing.script = in_new_folder(work.words, lambda words, _: measure([*script, *words]))
         timing.panel = in_new_folder(work.words, in_panel) if work.has_panel else []
     return timing
@@ -167,8 +168,9 @@ def judge(timings: dict[str, Timing]) -> None:
         target("seconds", row, lambda own: own.command.seconds, at_most=seconds)
     for row, megabytes in (("600 DICOM slices", 396), ("a 90 mm mass", 1000), ("two such series", 667)):
         target("MB", f"analyze: {row}", lambda own: own.command.peak_mb, at_most=megabytes)
-    in_memory = ["in-memory", CASE / "ct.nii.gz", CASE / "nodules.nii.gz"]
-    target("seconds from memory in Python", scan, lambda _: in_python(in_memory), at_most=0.4)
+    files = [CASE / "ct.nii.gz", CASE / "nodules.nii.gz"]
+    target("seconds from memory, after another scan", scan, lambda _: in_python(["in-memory", *files]), at_most=0.4)
+    target("seconds from memory, a second time", scan, lambda _: in_python(["again", *files]), at_most=0.4)
     if SLICER:
         target("seconds for a second Apply", scan, lambda own: own.panel[1], at_most=0.4)
     for cohort, times in (("749 crops", 1.5), ("6 whole scans", 8)):
@@ -193,6 +195,11 @@ def main() -> None:
             if any(text in work.title for text in options.only or [""]):
                 timings[work.title] = time_work(work)
                 print_row(work.title, timings[work.title])
+    if SLICER:
+        idle = median_of(
+            lambda: measure([*HEADLESS, "--python-code", "import sys; sys.exit()"]), lambda one: one.seconds
+        )
+        print(f"Slicer alone starts and ends in {idle.seconds:.2f} s")
     judge(timings)
 
 

@@ -3,12 +3,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from support import make_scan, with_voxels
 
-from nodulesuite.api.one_scan import analyze_cut
+from nodulesuite.api.one_scan import analyze, analyze_cut
 from nodulesuite.api.settings import Settings
 from nodulesuite.core.analysis import margin_of
 from nodulesuite.core.scan import Scan
 from nodulesuite.core.segments import SegmentChoice, cut_segments
+from nodulesuite.imaging.formats.itk import to_sitk
 from nodulesuite.imaging.formats.reading import Case
 from nodulesuite.imaging.outline import Outline, masks_by_label
 from nodulesuite.methods.risk.inputs import Preprocessing
@@ -49,3 +51,26 @@ def test_only_a_new_nodule_is_prepared_for_the_network(case, monkeypatch):
     renamed = replace(case, outlines=[replace(case.outlines[0], name="new"), *case.outlines[1:]])
     analyse(sent(renamed, settings), None, settings)
     assert set(prepared) == {"new"}
+
+
+def test_analyze_keeps_the_last_scans_nodules_and_no_others(chest, monkeypatch):
+    scan, labels = map(to_sitk, chest)
+    first, prepared, prepare = analyze(scan, labels), [], Preprocessing.prepare
+    expected = [dict(row) for row in first.rows]
+    first.rows[0]["risk_score"] = 2.0
+    first.maps[0]["habitat_map"] *= 0
+    monkeypatch.setattr(Preprocessing, "prepare", lambda self, one: prepared.append(one.name) or prepare(self, one))
+
+    again = analyze(scan, labels)
+    assert (again.rows, prepared) == (expected, [])
+    assert max(again.maps[0]["habitat_map"]) > 0
+
+    corrected = chest[1].array_zyx.copy()
+    corrected[tuple(np.argwhere(corrected == 2)[0])] = 0
+    assert analyze(scan, to_sitk(with_voxels(chest[1], corrected))).rows[1]["volume_mm3"] < expected[1]["volume_mm3"]
+    assert set(prepared) == {"2"}
+
+    analyze(*map(to_sitk, make_scan(seed=1)))
+    prepared.clear()
+    assert analyze(scan, labels).rows == expected
+    assert set(prepared) == {"1", "2", "3"}

@@ -28,6 +28,7 @@ from nodulesuite.cohorts.ids import id_of_voxels
 from nodulesuite.core.analysis import Analyses, check_ready, fields_of, lacking_findings, margin_of, model_warnings
 from nodulesuite.core.folder import ModelFolder
 from nodulesuite.core.options import brief, one_or_more
+from nodulesuite.core.reuse import recognised
 from nodulesuite.core.scan import Scan
 from nodulesuite.core.segments import EMPTY_MASK, SegmentChoice
 from nodulesuite.core.side_by_side import column_notes
@@ -122,6 +123,8 @@ def analyze(
         one.id: SegmentChoice(0 if one.id in asked else None, findings=known.get(one.id, {})) for one in case.outlines
     }
     cut = Scan(marked.segments(choices, margin_of(analyses)), id=scan or id_of_voxels(case.scan))
+    # A loop over a cohort must not fill the user's own process, so only the last scan's nodules are kept.
+    cut = recognised(cut, spare=0)
     segmentations = {OUTLINES_FILE: marked.segmentation(cut.segments)}
     if then is not None:
         marked_before = _read_earlier(*then, outliner, split_pieces=split_pieces)

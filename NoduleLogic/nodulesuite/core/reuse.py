@@ -1,10 +1,11 @@
 """Keeping what was worked out about a nodule from one call to the next, in a process that stays.
 
-A reader who adds or corrects one nodule then waits for that one alone. Nodules are recognised by their whole content,
-so nothing kept can be out of date.
+A reader who adds or corrects one nodule, in a panel or a notebook, then waits for that one alone. Nodules are
+recognised by their whole content, so nothing kept can be out of date.
 """
 
 import pickle
+import threading
 from collections.abc import Callable
 from dataclasses import fields, replace
 from typing import Any, TypeVar
@@ -14,21 +15,26 @@ from nodulesuite.files import digest
 from nodulesuite.imaging.nodule import Nodule
 
 T = TypeVar("T")
-# Beyond those of the latest scan, this many nodules are kept, for an undo or a return to another scan or module.
+# Enough for an undo in a panel, or a return to another scan or module.
 SPARE_NODULES = 48
 
 # By content, with the one that was seen last at the end.
 _nodules: dict[str, Nodule] = {}
 _results: dict[Nodule, dict[str, Any]] = {}
+_lock = threading.Lock()
 
 
-def recognised(scan: Scan) -> Scan:
-    """The scan with each nodule that has been seen before as the very object that it was then."""
-    segments = [
-        replace(one, nodule=_recognised(one.nodule, one.segment_id)) if one.nodule else one for one in scan.segments
-    ]
-    for key in list(_nodules)[: -(len(segments) + SPARE_NODULES)]:
-        del _results[_nodules.pop(key)]
+def recognised(scan: Scan, spare: int = SPARE_NODULES) -> Scan:
+    """The scan with each nodule that has been seen before as the very object that it was then.
+
+    Besides its own nodules, `spare` others stay in memory.
+    """
+    with _lock:
+        segments = [
+            replace(one, nodule=_recognised(one.nodule, one.segment_id)) if one.nodule else one for one in scan.segments
+        ]
+        for key in list(_nodules)[: -(len(segments) + spare)]:
+            del _results[_nodules.pop(key)]
     return replace(scan, segments=segments)
 
 
@@ -37,10 +43,9 @@ def reused(compute: Callable[[Nodule], T], nodule: Nodule, *depends_on: object) 
 
     `depends_on` says, in bytes and values that JSON can hold, what is computed and from what else than the nodule.
     """
-    if nodule not in _results:
+    if (results := _results.get(nodule)) is None:
         return compute(nodule)
-    results, key = _results[nodule], digest(*depends_on)
-    if key not in results:
+    if (key := digest(*depends_on)) not in results:
         results[key] = compute(nodule)
     result: T = results[key]
     return result
