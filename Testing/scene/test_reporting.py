@@ -20,7 +20,7 @@ from nodulesuite.scene.dicom_source import why_not_exportable
 from nodulesuite.scene.geometry import volume_of
 from nodulesuite.scene.header import INSTANCE_UIDS
 from nodulesuite.scene.pairing import Pairing
-from nodulesuite.scene.writing import add_case
+from nodulesuite.scene.writing import add_case, add_scan
 
 pytestmark = pytest.mark.usefixtures("conversions")
 RISK = {"risk": Settings.of("risk")}
@@ -111,7 +111,17 @@ def test_a_filtered_ct_or_one_without_files_is_not_exported(scan, database, tmp_
     with pytest.raises(InputError, match="DICOM"):
         report(scan).dicom(tmp_path)()
     scan.volume.RemoveAttribute(INSTANCE_UIDS)
-    assert "not loaded from DICOM" in why_not_exportable(scan.volume)
+    assert "a copy of a DICOM series" in why_not_exportable(scan.volume)
+
+
+def test_a_series_that_a_batch_has_opened_is_not_said_to_come_from_elsewhere(scene, files):
+    case = read_case(*files)
+    assert "under Batch" in why_not_exportable(add_scan(scene, case, "opened", case.findings))
+
+
+def test_a_ct_from_another_format_is_not_exported(scene, chest, tmp_path):
+    case = read_case(*save(tmp_path, *chest))
+    assert "not loaded from DICOM" in why_not_exportable(add_scan(scene, case, "opened", case.findings))
 
 
 def test_a_nodule_keeps_its_tracking_id_from_the_first_of_three_scans(scene, chest, database, tmp_path):

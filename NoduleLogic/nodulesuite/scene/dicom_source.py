@@ -132,6 +132,8 @@ def why_not_exportable(volume_node: Any) -> str:
     header, transform = source_header(volume_node), volume_node.GetParentTransformNode()
     if header.fault:
         return f"No DICOM export: {header.fault}. Import and load the series again."
+    if header.acquisition is None and kept_slices(volume_node):
+        return "No DICOM export: this CT is a copy of a DICOM series. Load the series itself, or export it under Batch."
     if header.acquisition is None:
         return "No DICOM export: the CT was not loaded from DICOM."
     if transform and has_acquisition_transform(volume_node):
