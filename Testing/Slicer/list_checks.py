@@ -129,6 +129,11 @@ def check_the_3d_view_shows_the_nodules_takes_a_click_and_leaves_nothing():
     interactor.LeftButtonReleaseEvent()
     pause()
     assert selected(panel) == "Segment_4"
+    before = set(renderer().GetViewProps())
+    select(panel, "Segment_1")
+    # Only the ring and the name are made anew.
+    assert len(set(renderer().GetViewProps()) - before) == 2
+    select(panel, "Segment_4")
     shown = renderer().GetViewProps().GetNumberOfItems()
     slicer.util.selectModule("Data")
     # The lungs and their two letters, eight nodules, and the selected one's ring and name.

@@ -15,6 +15,7 @@ from scipy import ndimage
 from slicer.i18n import tr as _
 from vtk.util import numpy_support
 
+from nodulesuite.files import digest
 from nodulesuite.imaging.lungs import rough_lungs
 from nodulesuite.imaging.volume import RAS_TO_LPS, Array, Volume, moved
 from nodulesuite.scene.drawing import Drawing, DrawnSegment
@@ -31,7 +32,8 @@ class LungView:
         self._lungs: list[Any] = []
         self._lungs_of: object = None
         self._bounds_ras = np.zeros((3, 2))
-        self._nodules: list[Any] = []
+        # Each nodule's actor, by its colour and its voxels.
+        self._nodules: dict[str, Any] = {}
         self._nodules_of: Drawing | None = None
         # Each renderer with each actor that it was given, and what those were made from.
         self._added: list[tuple[Any, Any]] = []
@@ -54,26 +56,43 @@ class LungView:
             self._bounds_ras = np.reshape(lungs[0].GetBounds(), (3, 2)) if lungs else _bounds_ras(scan)
             self._lungs = [*lungs, *_side_letters(self._bounds_ras)]
         if drawing is not self._nodules_of:
-            self._nodules = [_actor(one.outline.mask, one.colour) for one in drawing.nodules if one.outline]
-        self.hide()
+            self._nodules = self._actors_of(drawing)
         self._shown, self._nodules_of = shown, drawing
-        for view in views:
-            renderer = _renderer(view)
+        wanted = []
+        for renderer in map(_renderer, views):
             marks = [mark for one in drawing.nodules if one.id == selected for mark in _marks(one, renderer)]
-            for actor in (*self._lungs, *self._nodules, *marks):
-                renderer.AddViewProp(actor)
-                self._added.append((renderer, actor))
+            wanted += [(renderer, actor) for actor in (*self._lungs, *self._nodules.values(), *marks)]
+        self._keep_only(wanted)
+        for view in views:
             if is_new_scan:
                 _look_from_the_front(view, self._bounds_ras)
-            renderer.ResetCameraClippingRange()
+            _renderer(view).ResetCameraClippingRange()
             view.scheduleRender()
 
     def hide(self) -> None:
-        for renderer, actor in self._added:
-            renderer.RemoveViewProp(actor)
         for view in _views() if self._added else ():
             view.scheduleRender()
-        self._added, self._shown, self._nodules_of = [], None, None
+        self._keep_only([])
+        self._shown = self._nodules_of = None
+
+    def _actors_of(self, drawing: Drawing) -> dict[str, Any]:
+        """A nodule that looks as it did keeps its actor."""
+        actors = {}
+        for nodule in drawing.nodules:
+            if nodule.outline:
+                mask = nodule.outline.mask
+                key = digest(nodule.colour, mask.ijk_to_lps.tolist(), mask.array_zyx.shape, mask.array_zyx.tobytes())
+                actors[key] = self._nodules[key] if key in self._nodules else _actor(mask, nodule.colour)
+        return actors
+
+    def _keep_only(self, wanted: list[tuple[Any, Any]]) -> None:
+        """Actors that stay are not touched, since one that is taken out must be sent to the graphics card again."""
+        for renderer, actor in set(self._added).difference(wanted):
+            renderer.RemoveViewProp(actor)
+        for renderer, actor in wanted:
+            if not renderer.HasViewProp(actor):
+                renderer.AddViewProp(actor)
+        self._added = wanted
 
 
 @cache

@@ -16,7 +16,7 @@ from nodulesuite.imaging.volume import Volume
 from nodulesuite.scene import marks
 from nodulesuite.scene.choices import ScanChoices
 from nodulesuite.scene.clicks import CLICK_TAG
-from nodulesuite.scene.reading import Place, get_tag, mask_of
+from nodulesuite.scene.reading import Place, get_tag, masks_of
 from nodulesuite.scene.rejected import enter_finding, entry_of
 from nodulesuite.scene.segments import bring_back, geometry_of, is_label_map, replace_mask, set_tags
 from nodulesuite.scene.shared_findings import set_shared, shared_names
@@ -181,9 +181,11 @@ class History:
         """Surfaces and contours have no history, since a mask could not bring them back."""
         if not is_label_map(self.node):
             return {}
+        segments = marks.segments_of(self.node)
+        masks = masks_of(segments)
         return {
-            key: State(segment, position, mask_of(segment), {tag: get_tag(segment, tag) for tag in OUTLINE_TAGS})
-            for position, (key, segment) in enumerate(marks.segments_of(self.node).items())
+            key: State(segment, position, masks[key], {tag: get_tag(segment, tag) for tag in OUTLINE_TAGS})
+            for position, (key, segment) in enumerate(segments.items())
         }
 
 

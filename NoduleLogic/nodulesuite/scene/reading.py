@@ -1,5 +1,6 @@
 """A volume node and a segmentation node as a `Case`, and the findings kept on them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlencode
@@ -76,6 +77,13 @@ def mask_of(segment: Any) -> Volume | None:
     """A segment's voxels, cut to their box, before any transform of its node. None if it has none."""
     image = segment.GetRepresentation(LABELMAP)
     return None if image is None else _masks_in(image).get(segment.GetLabelValue())
+
+
+def masks_of(segments: Mapping[str, Any]) -> dict[str, Volume | None]:
+    """As `mask_of` for each segment, by id. Segments share layers, so each layer is read once."""
+    images = {key: segment.GetRepresentation(LABELMAP) for key, segment in segments.items()}
+    layers = {image: {} if image is None else _masks_in(image) for image in dict.fromkeys(images.values())}
+    return {key: layers[images[key]].get(segment.GetLabelValue()) for key, segment in segments.items()}
 
 
 def forget_layers() -> None:
