@@ -2,19 +2,25 @@
 
 import os
 import sys
+from functools import partial
 from pathlib import Path
+from unittest import TestCase, mock
 
 import slicer
 
 # Slicer does not put a script's folder on the path.
 sys.path.insert(0, str(Path(__file__).parent))
-from driving import FOLDER, open_panel, pause, press, run_checks
+from driving import FOLDER, open_panel, pause, press, run_checks, wait_until
 from hiding import Installer
 
+import nodulesuite
+from nodulesuite.api.needs import Needs
 from nodulesuite.core import validation
+from nodulesuite.errors import MissingPackageError
 from nodulesuite.optional import PACKAGES
-from nodulesuite.panels import tables
+from nodulesuite.panels import application, tables
 from nodulesuite.panels.sample import load_phantom
+from nodulesuite.panels.watcher import watcher
 
 WORKBOOK = FOLDER / "cohort.xlsx"
 MODEL = Path(__file__).parents[1] / "core" / "version1" / "rules"
@@ -93,6 +99,51 @@ def check_slicers_own_python_gets_all_in_one_offer():
     train = start_afresh("NoduleHabitat").train
     train.ui.cohort.currentPath = str(WORKBOOK)
     assert (installer.offers, train.ui.label.findText("label") >= 0) == ([set(PACKAGES["core"])], True)
+
+
+def rename_a_nodule(panel):
+    segment = panel.inputs.settings.current.segmentation.GetSegmentation().GetNthSegment(0)
+    segment.SetName(segment.GetName() + "'")
+
+
+def check_a_module_that_went_without_packages_goes_on_once_another_has_installed_them():
+    panel = start_afresh("NoduleRisk")
+    load_phantom()
+    press(panel.job)
+    installer.hide()
+    installer.agrees = False
+    rename_a_nodule(panel)
+    wait_until(lambda: application.NOT_INSTALLED in panel.job.ui.message.text)
+    installer.agrees = True
+    press(open_panel("NoduleHabitat").job)
+    open_panel("NoduleRisk")
+    assert (len(installer.offers), panel.job.ui.message.text) == (2, "")
+    wait_until(lambda: not panel.results.is_stale, 120)
+
+
+def check_a_job_that_starts_by_itself_behind_the_dialog_brings_no_second_one():
+    panel = open_panel("NoduleRisk")
+    installer.hide()
+
+    def take_time(requirements):
+        rename_a_nodule(panel)
+        wait_until(lambda: application.NOT_INSTALLED in panel.job.ui.message.text)
+        return installer.offer(requirements)
+
+    with mock.patch.object(application, "user_agrees", take_time):
+        application.ensure_packages(Needs(["core"], radiomics=False))
+    watcher().redraw()
+    wait_until(lambda: not panel.results.is_stale, 120)
+    assert (len(installer.offers), panel.job.ui.message.text) == (1, "")
+
+
+def check_a_parameter_file_without_pyradiomics_is_refused_before_any_download():
+    installer.hide()
+    call = partial(nodulesuite.agreement, cohort=WORKBOOK, set=Path(__file__))
+    refusal = TestCase().assertRaisesRegex(MissingPackageError, "PyRadiomics")  # noqa: PT027 - Slicer has no pytest
+    with mock.patch.dict(sys.modules, radiomics=None), refusal:
+        application.ensure_packages(application.needs_of_call(call))
+    assert not installer.offers
 
 
 sys.exit(run_checks(globals()))

@@ -2,21 +2,27 @@
 
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from nodulesuite.api.inputs import as_sheet
 from nodulesuite.api.settings import Settings
 from nodulesuite.cohorts.sheet import read_labelled_sheet
 from nodulesuite.core.analysis import Analyses, needs_radiomics
+from nodulesuite.core.feature_set import NAMED_SETS
 from nodulesuite.methods.registry import analysis_options, trainable
 
 
 @dataclass(frozen=True)
 class Needs:
-    """`extras` names groups of `optional.PACKAGES`. `radiomics` asks for a feature engine, of which there are two."""
+    """`extras` names groups of `optional.PACKAGES`. `radiomics` asks for a feature engine, of which there are two.
+
+    `parameter_file` says that only one of them, PyRadiomics, will do.
+    """
 
     extras: list[str]
     radiomics: bool
+    parameter_file: bool = False
 
 
 def needs_of_analyses(analyses: Analyses) -> Needs:
@@ -28,6 +34,7 @@ def needs_of(call: "partial[Any]") -> Needs:
     """`call` is a public function with all its arguments given by keyword."""
     verb, given = call.func.__name__, call.keywords
     extras = ["core", "dask"] if given.get("scheduler") else ["core"]
+    parameter_file = _is_parameter_file(str(given.get("set") or ""))
     if verb in ("analyze", "batch"):
         options = {one.name: given.get(one.name) for one in analysis_options()}
         settings = Settings.of(
@@ -40,7 +47,11 @@ def needs_of(call: "partial[Any]") -> Needs:
         has_images = "image" in read_labelled_sheet(as_sheet(given["cohort"], "cohort"), given["label"])
         if method is None:
             return Needs([*extras, "evaluation"], has_images)
-        return Needs([*extras, "evaluation", method.extra], has_images and method.trains_on_radiomics)
+        return Needs([*extras, "evaluation", method.extra], has_images and method.trains_on_radiomics, parameter_file)
     if verb == "agreement":
-        return Needs([*extras, "evaluation"], True)
-    return Needs(extras, verb in ("demo", "features", "harmonise"))
+        return Needs([*extras, "evaluation"], True, parameter_file)
+    return Needs(extras, verb in ("demo", "features", "harmonise"), parameter_file)
+
+
+def _is_parameter_file(feature_set: str) -> bool:
+    return feature_set not in NAMED_SETS and Path(feature_set).is_file()

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
@@ -30,8 +31,19 @@ USE_OTHER_PYTHON = _(
     "You can install nodulesuite in another Python instead, and choose that Python under Setup "
     "or in the variable NODULESUITE_PYTHON."
 )
+NOT_INSTALLED = _("The packages that this needs were not installed.")
 Consent = Literal["ask", "given", "refused"]
 T = TypeVar("T")
+
+# The requirements of each installation that has succeeded since Slicer started.
+_installations: list[list[str]] = []
+# The dialogs run the event loop, in which another job may start by itself. It must not bring a second dialog or pip.
+_installing = threading.Lock()
+
+
+def installation_count() -> int:
+    """When this rises, a job that lacked packages may have them, whichever module asked for them."""
+    return len(_installations)
 
 
 def python_from_environment() -> str:
@@ -64,6 +76,9 @@ def ensure_packages(needs: Needs, consent: Consent = "ask") -> None:
         if not find_spec("radiomics") and not optional.has_features():
             _install_extension("SlicerRadiomics", "Computing radiomic features", consent)
         optional.require_features()
+    if needs.parameter_file and not find_spec("radiomics"):
+        # pip cannot supply it, so nothing is downloaded for a job that would then be refused.
+        optional.require_radiomics()
     requirements = _lacking(needs)
     if optional.PACKAGES["deep"]["torch"] in requirements:
         _install_torch(consent)
@@ -116,17 +131,28 @@ def _install(requirements: list[str], consent: Consent) -> None:
         raise MissingPackageError(
             _("These packages are missing: {}. Add --install to install them.").format(", ".join(requirements))
         )
-    failed = _("These packages were not installed: {}.").format(", ".join(requirements))
-    if consent == "ask" and not user_agrees(requirements):
-        raise MissingPackageError(f"{failed} {_('Try again, and agree to the installation.')}")
+    declined = MissingPackageError(f"{NOT_INSTALLED} {_('Try again, and agree to the installation.')}")
+    if _installing.locked():
+        raise declined
+    with _installing:
+        if consent == "ask" and not user_agrees(requirements):
+            raise declined
+        _install_agreed(requirements, consent)
+
+
+def _install_agreed(requirements: list[str], consent: Consent) -> None:
     workers.release_all()
     try:
         _run_pip(requirements, show_progress=consent == "ask")
     except (RuntimeError, subprocess.CalledProcessError) as error:
-        remedy = _("Check the network connection. Slicer's log has pip's own message.")
-        raise MissingPackageError(f"{failed} {remedy}") from error
+        remedy = _("Check the network connection, and try again. Slicer's log has pip's own message.")
+        if consent != "ask":
+            # No dialog has listed them.
+            remedy += " " + _("The packages are: {}.").format(", ".join(requirements))
+        raise MissingPackageError(f"{NOT_INSTALLED} {remedy}") from error
     finally:
         importlib.invalidate_caches()
+    _installations.append(requirements)
 
 
 def user_agrees(requirements: list[str]) -> bool:

@@ -17,6 +17,7 @@ from nodulesuite.errors import InputError
 from nodulesuite.imaging.findings import FIELDS, Field, is_of_scan
 from nodulesuite.panels.add_bar import AddBar
 from nodulesuite.panels.analysis_runner import AnalysisRunner, Arrival
+from nodulesuite.panels.application import NOT_INSTALLED, installation_count
 from nodulesuite.panels.batch_section import BatchSection
 from nodulesuite.panels.correction_box import CorrectionBox
 from nodulesuite.panels.explanation import show_explanation
@@ -100,8 +101,8 @@ class Panel(ABC):
         self.runner = AnalysisRunner(self.job, self.inputs, self.results, self.settings, self._note_arrival)
         self.renewal = Renewal(self.job, self._inputs_to_renew, self.runner.renew)
         self.report = ReportBox(self.inputs, _settings_of, self.take_in_inputs)
-        # The scene and the inputs at the last refresh.
-        self._scene = watcher().scenes
+        # The scene, the installations and the inputs at the last refresh.
+        self._scene, self._installations = watcher().scenes, installation_count()
         self._case: tuple[Any, Any] = (None, None)
         self._arrived: Arrival | None = None
         self._entering = False
@@ -284,11 +285,15 @@ class Panel(ABC):
         self.card.commit_typing()
 
     def _take_back_messages(self) -> None:
-        """A message goes with the scene, the case or the entry that it is about."""
+        """A message goes with the scene, the case, the entry or the lack of packages that it is about."""
         if watcher().scenes != self._scene:
             self._scene = watcher().scenes
             for job in self.jobs:
                 job.clear()
+        if installation_count() != self._installations:
+            self._installations = installation_count()
+            for job in self.jobs:
+                job.take_back(NOT_INSTALLED)
         if (case := self.inputs.settings.inputs) != self._case:
             # Another CT begins with its list, unless the reader is going through the rows of a batch.
             area = scroll_area_of(self.widget)

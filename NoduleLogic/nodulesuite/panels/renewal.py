@@ -5,6 +5,7 @@ from collections.abc import Callable
 import qt
 
 from nodulesuite.errors import MissingPackageError
+from nodulesuite.panels.application import installation_count
 from nodulesuite.panels.job_box import JobBox
 from nodulesuite.panels.watcher import watcher
 
@@ -12,14 +13,16 @@ from nodulesuite.panels.watcher import watcher
 class Renewal:
     """`due` gives None if there is nothing to do, and else a value that changes with the job's inputs.
 
-    `run` is called once for each such value, so a job that fails or is cancelled waits for the next edit.
+    `run` is called once for each such value, so a job that fails or is cancelled waits for the next edit. One that
+    lacked packages waits for an installation.
     """
 
     def __init__(self, job: JobBox, due: Callable[[], object], run: Callable[[], None], *, delay_ms: int = 0) -> None:
         self.job, self.due, self.run, self.delay_ms = job, due, run, delay_ms
         self.is_on = True
         self._tried: object = None
-        self._lacks_packages = False
+        # The count of installations when the job last went without its packages.
+        self._lacked_at: int | None = None
         self._timer = qt.QTimer(job.widget)
         self._timer.setSingleShot(True)
         self._timer.connect("timeout()", job.guarded(self._renew))
@@ -31,10 +34,11 @@ class Renewal:
     def _renew(self) -> None:
         if self.job.worker:
             # Only a press of the job's button asks for packages a second time, and this one has got them.
-            self._lacks_packages = False
-        elif self.is_on and not self._lacks_packages:
+            self._lacked_at = None
+        elif self.is_on and self._lacked_at != installation_count():
             inputs = self.due()
-            is_new, self._tried = inputs != self._tried, inputs
+            is_new = inputs != self._tried or self._lacked_at is not None
+            self._tried, self._lacked_at = inputs, None
             if inputs is not None and is_new:
                 self.job.quietly(self._run)
                 watcher().redraw()
@@ -43,5 +47,5 @@ class Renewal:
         try:
             self.run()
         except MissingPackageError:
-            self._lacks_packages = True
+            self._lacked_at = installation_count()
             raise
