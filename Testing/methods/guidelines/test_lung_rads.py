@@ -1,7 +1,8 @@
+from dataclasses import replace
 from functools import partial
 
 import pytest
-from nodule_cases import advice_of, lesion
+from nodule_cases import advice_of, compared, lesion
 
 from nodulesuite.methods.guidelines.lung_rads import LUNG_RADS
 from nodulesuite.methods.guidelines.observations import Comparison
@@ -105,6 +106,15 @@ def test_the_earlier_scan_is_the_baseline_only_if_the_reader_spoke_for_it_and_no
     assert "was 4A" not in unknown.reason
     third = advice(lesion(5), lesion(5), older_days=365)
     assert (third.category, third.settled_by) == ("2 (up to 4B)", ("reader_change", "earlier_nodule_category"))
+
+
+@pytest.mark.parametrize(("own_plane_mm", "expected"), [(5.9, "3"), (6.2, "2")])
+def test_a_size_limit_that_was_passed_in_another_plane_is_not_passed_anew(own_plane_mm, expected):
+    now, before = lesion(6.1, volume=113), lesion(5.7, volume=112)
+    comparison = replace(compared(now, before, 183), partner=replace(before, mean_mm=own_plane_mm))
+    found = advice(now, comparison=comparison)
+    assert found.category == expected
+    assert ("In its own plane it was 6.2 mm." in found.reason) == (own_plane_mm > 6)
 
 
 def test_a_new_or_growing_solid_part():

@@ -221,8 +221,9 @@ class LungRadsCase(Case):
     def course(self) -> str:
         observed = self.observed_course
         if observed == STABLE and self.change:
-            now, then = (self._by_table(one, BASELINE).rank for one in (self.lesion, self.change.earlier))
-            return PAST_A_LIMIT if now > then else STABLE
+            # A limit that it had passed in either plane is not passed anew.
+            then = max(self._rank_by_size(one) for one in (self.change.earlier, self.partner) if one)
+            return PAST_A_LIMIT if self._rank_by_size(self.lesion) > then else STABLE
         return observed if self.kind in terms.CYSTS or observed == SLOWLY_GROWING else super().course
 
     @cached_property
@@ -243,7 +244,7 @@ class LungRadsCase(Case):
         if self.earlier_category != "was 3" or stable_months < MONTHS_IN_4A:
             return stable_months
         answers = {stable_months: "if not", stable_months - MONTHS_IN_4A: "if so"}
-        if self._by_table(self.lesion, BASELINE).rank > THREE.rank:
+        if self._rank_by_size(self.lesion) > THREE.rank:
             del answers[stable_months]
         return self.assumptions.answer(Question("the time in category 3", "Had it stepped down from 4A?", answers))
 
@@ -283,6 +284,9 @@ class LungRadsCase(Case):
         is_first = not self.comparison.older_days and "reader_stable_months" not in findings
         return BASELINE if is_first and findings.get("guideline_context") == terms.NONE else ""
 
+    def _rank_by_size(self, lesion: Lesion) -> float:
+        return self._by_table(lesion, BASELINE).rank
+
     def _by_table(self, lesion: Lesion, course: str) -> Verdict:
         """What this nodule would be with the sizes of `lesion`, if it had no earlier category."""
         solid_mm = lesion.solid_part_mm(longest=False)
@@ -319,6 +323,8 @@ class LungRadsCase(Case):
 
     def remarks(self) -> list[str]:
         remarks = []
+        if self.change and self.partner and self._rank_by_size(self.partner) != self._rank_by_size(self.change.earlier):
+            remarks.append(f"In its own plane it was {to_tenth(self.partner.mean_mm):.1f} mm.")
         if "earlier_category" in self.rule.conditions and "earlier_nodule_category" not in self.findings:
             if self.past and len(self.earlier_categories) > 1:
                 remarks.append(f"Its earlier answer was open: {self.past.cell}.")
