@@ -145,7 +145,7 @@ def _install_agreed(requirements: list[str], consent: Consent) -> None:
     try:
         _run_pip(requirements, show_progress=consent == "ask")
     except (RuntimeError, subprocess.CalledProcessError) as error:
-        remedy = _("Check the network connection, and try again. Slicer's log has pip's own message.")
+        remedy = _("Slicer's log has pip's own message. The usual cause is the network: check it, and try again.")
         if consent != "ask":
             # No dialog has listed them.
             remedy += " " + _("The packages are: {}.").format(", ".join(requirements))
@@ -156,9 +156,12 @@ def _install_agreed(requirements: list[str], consent: Consent) -> None:
 
 
 def user_agrees(requirements: list[str]) -> bool:
-    question = _(
-        "NoduleSuite needs further Python packages. Download them and install them into Slicer's Python now?"
-        "\n\nYou will not need to restart Slicer."
+    if _installations:
+        need = _("The packages that you have installed are ready, but this job needs some more.")
+    else:
+        need = _("NoduleSuite needs further Python packages.")
+    question = need + _(
+        " Download them and install them into Slicer's Python now?\n\nYou will not need to restart Slicer."
     )
     title = _("NoduleSuite - Install Python Packages")
     return bool(slicer.util.confirmOkCancelDisplay(question, title, detailedText="\n".join(requirements)))
@@ -185,7 +188,11 @@ def _run_pip(requirements: list[str], *, show_progress: bool) -> None:
 def _install_torch(consent: Consent) -> None:
     """The PyTorch extension picks the build that suits the graphics card."""
     if (sys.platform, platform.machine()) == ("darwin", "x86_64"):
-        raise MissingPackageError(_("There is no current torch for Slicer on macOS.") + " " + USE_OTHER_PYTHON)
+        cause = _(
+            "A network needs torch, and there is no current torch for Slicer on macOS. Clinical, radiomics, habitat "
+            "and rule models can be trained without it."
+        )
+        raise MissingPackageError(f"{cause} {USE_OTHER_PYTHON}")
     if not find_spec("PyTorchUtils"):
         _install_extension("PyTorch", "Training", consent)
     if consent == "refused":
