@@ -183,6 +183,7 @@ def check_earlier_nodules_are_carried_over_and_confirmed():
     section.ui.section.collapsed = False
     section.ui.volume.setCurrentNode(earlier)
     carry = section.carry
+    wait_until(lambda: carry.job.ui.progress.findChild(qt.QLabel, "stage").text == "Aligning the scans", 60)
     wait_until(lambda: [one.state for one in carry.proposals.unsettled()] == ["proposed"] * 2, 120)
     assert settle(panel) == {}
 

@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import qt
@@ -30,7 +31,10 @@ from driving import (
     wait_until,
 )
 
+from nodulesuite.panels.logic import drop_results
 from nodulesuite.panels.sample import load_phantom
+from nodulesuite.panels.watcher import watcher
+from nodulesuite.scene import maps
 from nodulesuite.scene.reading import get_finding
 
 LAYOUTS = slicer.vtkMRMLLayoutNode
@@ -246,6 +250,34 @@ def check_a_scene_that_was_saved_side_by_side_opens_linked():
     slicer.app.layoutManager().setLayout(LAYOUTS.SlicerLayoutFourUpView)
     pause()
     assert (slice_node("Yellow").GetOrientation(), slice_node("Yellow").GetViewGroup()) == ("Sagittal", 0)
+
+
+def check_many_maps_come_and_go_as_one_change():
+    slicer.mrmlScene.Clear()
+    panel, tree = open_panel("NoduleHabitat"), slicer.mrmlScene.GetSubjectHierarchyNode()
+    load_phantom()
+    with mock.patch.object(maps, "MANY_NODES", 1):
+        press(panel.job)
+        nodes = maps.outputs_of(panel.results.node)
+        folders = {tree.GetItemParent(tree.GetItemByDataNode(node)) for node in [panel.results.node, *nodes.values()]}
+        assert (len(nodes), len(folders), tree.GetSceneItemID() in folders) == (4, 1, False)
+        layers = slicer.app.layoutManager().sliceWidget("Red").mrmlSliceCompositeNode()
+        assert layers.GetLabelVolumeID() == nodes[maps.OVERLAY].GetID()
+        drop_results(panel.results.node)
+    pause()
+    assert (slicer.util.getNodesByClass(maps.LABEL_MAP), layers.GetLabelVolumeID()) == ([], None)
+
+
+def check_results_that_will_renew_themselves_do_not_ask_for_apply():
+    panel = open_panel("NoduleRisk")
+    press(panel.job)
+    panel.inputs.settings.inputs[1].GetSegmentation().GetNthSegment(0).SetName("Renamed")
+    watcher().check()
+    assert panel.results.ui.stale.text.endswith("Apply again.")
+    panel.renewal.is_on = True
+    watcher().redraw()
+    assert (panel.job.worker, panel.results.ui.stale.text.endswith("Updating...")) == (None, True)
+    wait_until(lambda: not panel.results.is_stale, 120)
 
 
 stop_renewal()

@@ -52,6 +52,7 @@ class JobBox:
         self._background_message = ""
         self._finish: Callable[[Any], str | None] = summary_of
         self._stage = ("", 0.0, 0.0)
+        self._stage_name = _label_over(self.ui.progress)
         self._timer = qt.QTimer(self.widget)
         self._timer.connect("timeout()", self._poll)
         slicer.mrmlScene.AddObserver(slicer.mrmlScene.StartCloseEvent, self._on_scene_closing)
@@ -149,12 +150,14 @@ class JobBox:
                 self._show_progress(*self.worker.status.read())
             self._show_remarks(self.worker)
         elif worker := self._take_worker():
+            # It may hold a scan's nodes, which must be freed with their scene.
+            finish, self._finish = self._finish, summary_of
             with closing(worker):
                 self._show_remarks(worker)
                 if self._in_background:
-                    self.quietly(lambda: self._finish(results_from(worker)))
+                    self.quietly(lambda: finish(results_from(worker)))
                 else:
-                    self.guarded(lambda: self.say(self._finish(results_from(worker)) or ""))()
+                    self.guarded(lambda: self.say(finish(results_from(worker)) or ""))()
             if self.shows_remarks:
                 self._bring_into_sight()
             watcher().check()
@@ -187,11 +190,15 @@ class JobBox:
         text = f"{stage}: %p%"
         if gained > 0 and elapsed > 3 and (seconds := round(elapsed / gained * (total - done))):
             text += _(", {} left").format(datetime.timedelta(seconds=seconds))
-        if self.ui.progress.fontMetrics().width(text) > self.ui.progress.width:
+        self._stage_name.text = stage if total <= 1 and self._fits(stage) else ""
+        if not self._fits(text):
             self.ui.progress.toolTip, text = stage, "%p%"
         # With no steps to count, the bar moves by itself.
         self.ui.progress.maximum = 1000 if total > 1 else 0
         self.ui.progress.value, self.ui.progress.format = int(1000 * done / max(total, 1)), text
+
+    def _fits(self, text: str) -> bool:
+        return bool(self.ui.progress.fontMetrics().width(text) <= self.ui.progress.width)
 
     def _take_worker(self) -> Job[Any] | None:
         worker, self.worker = self.worker, None
@@ -203,7 +210,16 @@ class JobBox:
         running = self.worker is not None
         self.ui.run.visible = not running
         self.ui.progress.visible = self.ui.cancel.visible = running
-        self.ui.progress.maximum = 0
+        self.ui.progress.maximum, self._stage_name.text = 0, ""
+
+
+def _label_over(bar: Any) -> Any:
+    """Qt draws no text on a bar that moves by itself."""
+    label, layout = qt.QLabel(), qt.QHBoxLayout(bar)
+    label.objectName, label.alignment, label.textFormat = "stage", qt.Qt.AlignCenter, qt.Qt.PlainText
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.addWidget(label)
+    return label
 
 
 class JobSection(ABC):

@@ -310,7 +310,13 @@ class Panel(ABC):
 
     def _read_results(self) -> None:
         table = marks.find_table(slicer.mrmlScene, self.module, *self._case)
-        self.results.refresh(table, self.settings(), self.model, has_rejected_entry=bool(self.inputs.complaints))
+        self.results.refresh(
+            table,
+            self.settings(),
+            self.model,
+            has_rejected_entry=bool(self.inputs.complaints),
+            will_be_renewed=self.renewal.will_run,
+        )
 
     def _show_list(self, *, entering: bool) -> None:
         rows, segments = self.results.rows, selection().drawing.segments

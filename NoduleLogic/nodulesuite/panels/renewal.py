@@ -31,15 +31,25 @@ class Renewal:
         """The job starts once the panel is drawn."""
         self._timer.start(self.delay_ms)
 
+    def will_run(self) -> bool:
+        return self._may_run and self._is_new(self.due())
+
+    @property
+    def _may_run(self) -> bool:
+        return self.is_on and self._lacked_at != installation_count()
+
+    def _is_new(self, inputs: object) -> bool:
+        return inputs is not None and (inputs != self._tried or self._lacked_at is not None)
+
     def _renew(self) -> None:
         if self.job.worker:
             # Only a press of the job's button asks for packages a second time, and this one has got them.
             self._lacked_at = None
-        elif self.is_on and self._lacked_at != installation_count():
+        elif self._may_run:
             inputs = self.due()
-            is_new = inputs != self._tried or self._lacked_at is not None
+            is_new = self._is_new(inputs)
             self._tried, self._lacked_at = inputs, None
-            if inputs is not None and is_new:
+            if is_new:
                 self.job.quietly(self._run)
                 watcher().redraw()
 

@@ -61,7 +61,15 @@ class ResultsSection:
         """The results of the selected nodule, which is the same in all three modules."""
         return None if self.node is None else self.stored.find(self._choices.selected)
 
-    def refresh(self, node: Any, settings: Settings, model: ModelFolder | None, *, has_rejected_entry: bool) -> None:
+    def refresh(
+        self,
+        node: Any,
+        settings: Settings,
+        model: ModelFolder | None,
+        *,
+        has_rejected_entry: bool,
+        will_be_renewed: Callable[[], bool],
+    ) -> None:
         """`settings` and `model` are the panel's present ones, to compare with those of the results."""
         if node is None or node.GetAttribute(RESULTS) != self._encoded:
             # Should the new results be unreadable, the last ones must not stay.
@@ -80,7 +88,7 @@ class ResultsSection:
         self._is_superseded = is_other_model or have_settings_changed(self.stored, settings)
         if stale and has_rejected_entry:
             warning = _("Out of date: an entry cannot be understood. Correct or clear the orange field.")
-        elif stale and self.job.worker:
+        elif stale and (self.job.worker or will_be_renewed()):
             warning = _("Out of date: a contour, finding, position or follow-up has changed. Updating...")
         elif stale:
             warning = _("Out of date: a contour, finding, position or follow-up has changed. Apply again.")

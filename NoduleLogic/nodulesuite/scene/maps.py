@@ -1,6 +1,7 @@
 """Maps as nodes: an exact one for each nodule and, of label maps, one merged overlay to look at."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +28,8 @@ LABEL_MAP, SCALAR_MAP = "vtkMRMLLabelMapVolumeNode", "vtkMRMLScalarVolumeNode"
 VIRIDIS = "vtkMRMLColorTableNodeFileViridis.txt"
 # The overlay's voxels are halved while it stays below this size, so that it follows each nodule's own grid closely.
 OVERLAY_VOXELS = 40_000_000
+# Slicer's widgets take in each new node by itself. From this many on, it is quicker to rebuild them once.
+MANY_NODES = 12
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,21 @@ def outputs_of(table: Any) -> dict[str, marks.Node]:
 
 def publish_maps(table: Any, maps: Sequence[NoduleMap]) -> None:
     """Put the maps in one folder with their table. They replace those of an earlier run."""
+    are_many = abs(len(maps) - len(outputs_of(table))) >= MANY_NODES
+    with _as_one_change(table.GetScene()) if are_many else nullcontext():
+        _replace_maps(table, maps)
+
+
+@contextmanager
+def _as_one_change(scene: Any) -> Iterator[None]:
+    scene.StartState(scene.BatchProcessState)
+    try:
+        yield
+    finally:
+        scene.EndState(scene.BatchProcessState)
+
+
+def _replace_maps(table: Any, maps: Sequence[NoduleMap]) -> None:
     scene, unused = table.GetScene(), outputs_of(table)
     labelled = [one for one in maps if one.map.styles]
 
