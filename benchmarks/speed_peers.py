@@ -49,8 +49,10 @@ def features_of_row(row: dict[str, str]) -> list[dict[str, object]]:
 
 
 def features(cohort: str, table: str) -> None:
-    """With one process for each core, as `nodulesuite features` has."""
-    with Pool() as pool:
+    """With one process for each core, as `nodulesuite features` has. One thread in each is the quickest."""
+    from threadpoolctl import threadpool_limits
+
+    with Pool(initializer=threadpool_limits, initargs=(1,)) as pool:
         scans = pool.map(features_of_row, list(csv.DictReader(Path(cohort).read_text().splitlines())))
     rows = [row for scan in scans for row in scan]
     with open(table, "w", newline="") as stream:
