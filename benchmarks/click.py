@@ -48,6 +48,8 @@ def timed_clicks(scan: Path, folder: Path) -> list[dict[str, float]]:
     script = Path(__file__).with_name("click_in_slicer.py")
     words = ["--no-splash", "--testing", "--additional-module-paths", ROOT / "NoduleRisk", "--python-script", script]
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    # The tests' helpers, which work the mouse, need these two.
+    environment |= {"NODULESUITE_DATA": str(DATA), "NODULESUITE_TEST_FOLDER": str(folder)}
     finished = subprocess.run(
         [os.environ["SLICER_EXECUTABLE"], *words],
         env=environment | {"NODULESUITE_CLICKS": str(task)},

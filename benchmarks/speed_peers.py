@@ -1,6 +1,7 @@
 """What `speed.py` compares with: scripts as people write them with SimpleITK and PyRadiomics."""
 
 import csv
+import os
 import sys
 from multiprocessing import Pool
 from pathlib import Path
@@ -52,6 +53,7 @@ def features(cohort: str, table: str) -> None:
     """With one process for each core, as `nodulesuite features` has. One thread in each is the quickest."""
     from threadpoolctl import threadpool_limits
 
+    os.chdir(Path(cohort).parent)
     with Pool(initializer=threadpool_limits, initargs=(1,)) as pool:
         scans = pool.map(features_of_row, list(csv.DictReader(Path(cohort).read_text().splitlines())))
     rows = [row for scan in scans for row in scan]
