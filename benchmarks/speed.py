@@ -2,8 +2,9 @@
 
     python benchmarks/speed.py [--only TEXT] [--seed N]
 
-The two columns for Slicer need a display and SLICER_EXECUTABLE. Every run has an empty feature cache and a new output.
-The networks' trainings take up to hours, and are timed where their figures are measured.
+The two columns for Slicer need a display and SLICER_EXECUTABLE, whose Python has the packages for tabular training.
+Every run has an empty feature cache and a new output. The rows of `evaluate`, `compare` and `harmonise` use the models
+of the `train` rows. The networks' trainings take up to hours, and are timed where their figures are measured.
 """
 
 import argparse
@@ -81,10 +82,10 @@ def all_work(inputs: Path) -> Iterator[Work]:
     for kind in ("rules", "features", "habitat"):
         training = ["train", kind, labelled, "--label", "malignant", "-o", OUT]
         yield Work(f"train {kind}: 146 crops", training, keep_as=inputs / kind)
-    others = inputs / "others.csv"
-    yield Work("evaluate: 100 crops", ["evaluate", inputs / "features", others, "-o", OUT])
-    yield Work("compare: 100 crops", ["compare", inputs / "features", inputs / "rules", others, "-o", OUT])
-    yield Work("harmonise: 100 crops", ["harmonise", inputs / "habitat", others, "-o", OUT], has_panel=False)
+    others = [inputs / "others.csv", "--label", "malignant", "-o", OUT]
+    yield Work("evaluate: 100 crops", ["evaluate", inputs / "features", *others])
+    yield Work("compare: 100 crops", ["compare", inputs / "features", inputs / "rules", *others])
+    yield Work("harmonise: 100 crops", ["harmonise", inputs / "habitat", *others], has_panel=False)
     readers = [inputs / "readers" / "some.csv", "--reader", "reader", "--anonymous-readers", "--set", "original"]
     yield Work("agreement: 200 outlines", ["agreement", *readers, "-o", OUT])
 
