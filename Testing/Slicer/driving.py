@@ -43,6 +43,10 @@ def wait_until(condition, seconds=10):
 def open_panel(name):
     slicer.util.selectModule(name)
     pause()
+    # With some fonts Slicer's own modules widen the dock, which never narrows again by itself.
+    window = slicer.util.mainWindow()
+    window.resizeDocks([window.findChild("QDockWidget", "PanelDockWidget")], [PANEL_WIDTH], qt.Qt.Horizontal)
+    pause(0, least_turns=LAYOUT_TURNS)
     return slicer.util.getModuleWidget(name).panel
 
 
@@ -151,9 +155,7 @@ def row_of(panel, position=0):
 
 def run_checks(names):
     """Run, in order, the functions that NODULESUITE_CHECKS matches, and give the exit status."""
-    window = slicer.util.mainWindow()
-    window.resize(1500, 1000)
-    window.resizeDocks([window.findChild("QDockWidget", "PanelDockWidget")], [PANEL_WIDTH], qt.Qt.Horizontal)
+    slicer.util.mainWindow().resize(1500, 1000)
     slicer.util.setDataProbeVisible(False)
     slicer.util.setApplicationLogoVisible(False)
     wanted = os.environ["NODULESUITE_CHECKS"]

@@ -47,8 +47,6 @@ class ReportBox(JobSection):
         self._paragraph_key = ""
         # The four buttons share a row, under which the progress bar comes.
         self.ui.buttons.layout().insertWidget(0, self.job.ui.run)
-        # At a button's usual least width, the row would widen the panel.
-        self.job.ui.run.minimumWidth = self.widget.fontMetrics().width(f"  {self.job.ui.run.text}  ")
         self.job.ui.run.toolTip = _("Open the report of this CT in a web browser, with all that is known of it.")
         self.paragraph_job = JobBox("", self._write_paragraph)
         # It has no button to show, but its timers must end with the panel.
