@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import qt
 import slicer
 import vtk
 from scipy import ndimage
@@ -67,7 +68,8 @@ class LungView:
             if is_new_scan:
                 _look_from_the_front(view, self._bounds_ras)
             _renderer(view).ResetCameraClippingRange()
-            view.scheduleRender()
+            # Asked now, a view that is overdue would draw at once, and keep the slices and the panel waiting.
+            qt.QTimer.singleShot(0, view.scheduleRender)
 
     def hide(self) -> None:
         for view in _views() if self._added else ():
