@@ -56,6 +56,18 @@ def test_a_training_counts_its_labels_and_takes_longer_with_more_epochs(tmp_path
     assert said_before_the_scans(caplog, nodulesuite.batch, cohort).endswith("This should take under a minute.")
 
 
+def test_a_heavier_network_is_forecast_to_take_longer(tmp_path, caplog):
+    make_cohort(tmp_path, 24, classes=("no", "yes"))
+
+    def said(job, **options):
+        return said_before_the_scans(caplog, job, "risk", tmp_path / "cohort.csv", label="label", epochs=600, **options)
+
+    assert " minutes" in said(nodulesuite.train)
+    assert " hours" in said(nodulesuite.train, variant="resnet")
+    assert " minutes" in said(nodulesuite.study, variants=["mlp"])
+    assert " hours" in said(nodulesuite.study, variants=["swin"])
+
+
 def test_larger_files_take_longer_to_read(tmp_path):
     make_cohort(tmp_path, 2)
     scans = read_cohort(tmp_path / "cohort.csv").scans

@@ -30,8 +30,9 @@ class Bars:
 
         if stage != self.stage and total and stage not in QUICK_STAGES:
             self.close()
-            layout = "{desc}: {percentage:3.0f}%|{bar}| {n:.0f}/{total} [{elapsed}, {remaining} left]"
-            interval = 0.2 if sys.stderr.isatty() else 30
+            layout = "{desc}: {percentage:3.0f}%|{bar}| {postfix[0]}/{total} [{elapsed}, {remaining} left]"
+            # The time left goes by the recent pace alone, since a resumed job passes its finished work at once.
+            interval, smoothing = (0.2, 0.05) if sys.stderr.isatty() else (30, 1)
             self.stage = stage
             self.bar = tqdm(
                 desc=stage,
@@ -41,9 +42,12 @@ class Bars:
                 mininterval=interval,
                 maxinterval=60,
                 miniters=0,
-                smoothing=0.05,
+                smoothing=smoothing,
+                postfix=[0],
             )
         if self.bar is not None and stage == self.stage:
+            # Only whole steps are counted; tqdm's own count would round a step up to finished.
+            self.bar.postfix[0] = int(min(done, total))
             self.bar.update(min(done, total) - self.bar.n)
             if done >= total:
                 self.close()

@@ -42,7 +42,7 @@ def run_study(experiment: Experiment, out: Path, progress: Progress) -> Assessme
         data, learners = labelled.data, recipe.study()
         validations = []
         for done, learner in enumerate(learners):
-            step, keep = part_of(progress, "Models", done, len(learners)), recipe.explains and done == 0
+            step, keep = _progress_of(experiment, progress, done, len(learners)), recipe.explains and done == 0
             validations.append(validate(learner, data, plan, work / "fits", step, keep=keep))
         progress("Report", 0, 1)
         report = ExperimentReport(experiment, labelled, plan, validations)
@@ -76,6 +76,13 @@ def run_study(experiment: Experiment, out: Path, progress: Progress) -> Assessme
     lines += [*report.further_lines(), *paper.cautions]
     summary = Summary([*lines, *labelled.about_points], "\nThe report is in {}", failed=len(labelled.failures))
     return Assessment(summary, metrics, predictions, about_key, tables | recipe.tables(own_metrics))
+
+
+def _progress_of(experiment: Experiment, progress: Progress, index: int, count: int) -> Progress:
+    """Each network is a stage of its own: one may take twenty times as long as the last, so they share no time left."""
+    if experiment.method.extra == "deep":
+        return lambda _, done, total: progress(f"Model {index + 1} of {count}", done, total)
+    return part_of(progress, "Models", index, count)
 
 
 def _metrics(validation: Validation, data: Dataset, index: Array) -> StudyMetrics:

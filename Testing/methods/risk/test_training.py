@@ -68,13 +68,15 @@ def test_evaluate_recognises_training_scans_under_other_names(trained, tmp_path,
     assert metrics["auc"] > 0.85
 
 
-def test_a_study_of_shuffled_labels_finds_nothing(trained, tmp_path):
+def test_a_study_of_shuffled_labels_finds_nothing(trained, tmp_path, capsys):
     rows = [{key: value for key, value in row.items() if key != "split"} for row in read_csv(trained[0])]
     cohort = shuffled(write_csv(trained[0].with_name("unsplit.csv"), rows))
     assert run("study", "risk", cohort, "-o", tmp_path / "study", *SMALL, "--epochs", 8, "--variants", "mlp,F4") == 0
     table = read_csv(tmp_path / "study" / "comparison.csv")
     assert [row["model"][:2] for row in table] == ["G6", "Ra", "F4"]
     assert [float(row["auc"]) for row in table] == pytest.approx([0.5] * 3, abs=0.17)
+    bars = capsys.readouterr().err
+    assert all(f"Model {number} of 3: 100%" in bars for number in (1, 2, 3))
 
 
 @pytest.mark.parametrize("variant", ["gcn", "swin"])

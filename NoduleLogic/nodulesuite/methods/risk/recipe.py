@@ -35,7 +35,8 @@ if TYPE_CHECKING:
 EPOCHS_AS_DRAWN, EPOCHS_WITH_VIEWS = 20, 60
 # Every view of a larger patch would fill the disk.
 EVERY_VIEW_UP_TO_VOXELS = 48**3
-SECONDS_PER_VOXEL = 1.2e-7
+# By backbone, the time to learn from one nodule once: a fixed part, and a part for each voxel of its patch.
+STEP_SECONDS = {"": (5e-4, 0.0), "cnn": (5e-4, 2e-7), "resnet": (1.5e-2, 2e-6), "swin": (5e-4, 2.5e-6)}
 
 
 @dataclass(kw_only=True)
@@ -97,12 +98,16 @@ class RiskRecipe(RiskOptions, Recipe):
         )
 
     def study(self) -> list[Learner]:
-        return [self.learner(name) for name in dict.fromkeys([self.variant, *(self.variants or VARIANTS)])]
+        return [self.learner(name) for name in self._studied]
+
+    @property
+    def _studied(self) -> list[str]:
+        return list(dict.fromkeys([self.variant, *(self.variants or VARIANTS)]))
 
     def fit_seconds(self, nodules: int) -> float:
-        networks = len(self.study()) if self.studying else 1
-        voxels = nodules * math.prod(self.preprocessing.patch_zyx)
-        return networks * self.seeds * self._epochs * voxels * SECONDS_PER_VOXEL
+        voxels = math.prod(self.preprocessing.patch_zyx)
+        costs = [STEP_SECONDS[VARIANTS[name].backbone] for name in (self._studied if self.studying else [self.variant])]
+        return self.seeds * self._epochs * nodules * sum(fixed + voxels * per_voxel for fixed, per_voxel in costs)
 
     def comparator_inputs(self, data: Dataset) -> dict[str, Array]:
         features = data.matrix(list(self._stable)) if self._stable else data.features

@@ -21,7 +21,7 @@ from nodulesuite.methods.slicegraph.variants import ATTENTIONS, BACKBONES, VGG
 from nodulesuite.methods.slicegraph.weights import Weights
 
 # Of the patch, for all the slices of an average nodule.
-SECONDS_PER_PIXEL = 1.5e-5
+SECONDS_PER_PIXEL = 2.5e-5
 
 
 @dataclass(kw_only=True)
