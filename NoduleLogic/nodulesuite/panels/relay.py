@@ -4,11 +4,11 @@ Slicer intercepts what a child process writes and takes it for Latin-1, which ga
 """
 
 import codecs
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TextIO
+
+from nodulesuite.descriptors import redirected
 
 
 class Relay:
@@ -19,17 +19,9 @@ class Relay:
         self._bytes_read = 0
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
-    @contextmanager
-    def capturing(self) -> Iterator[None]:
+    def capturing(self) -> AbstractContextManager[None]:
         """A child that is started in this context writes to the file for as long as it lives."""
-        original = os.dup(self.descriptor)
-        try:
-            with self.path.open("ab") as file:
-                os.dup2(file.fileno(), self.descriptor)
-            yield
-        finally:
-            os.dup2(original, self.descriptor)
-            os.close(original)
+        return redirected(self.descriptor, self.path)
 
     def pass_on(self) -> None:
         """Repeat what has been written since the last call."""

@@ -133,3 +133,27 @@ def test_nifti_needs_no_dicom_library(tmp_path, chest):
         "read_case(*map(pathlib.Path, sys.argv[1:])); assert not {'nibabel', 'pydicom'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code, *save(tmp_path, *chest)], check=True)
+
+
+@pytest.mark.parametrize(
+    ("lines", "dtype", "refusal"),
+    [
+        ("CompressedData = 1", "<i2", None),
+        ("CompressedData = True", "<i4", "holds 240 bytes of voxels where its header describes 120"),
+        (
+            "CompressedData = True\nBinaryDataByteOrderMSB = False\nElementByteOrderMSB = True",
+            ">i2",
+            "both byte orders",
+        ),
+    ],
+)
+def test_a_header_that_misdescribes_its_voxels_is_refused(tmp_path, lines, dtype, refusal):
+    packed = zlib.compress(np.arange(60, dtype=dtype).tobytes())
+    header = f"NDims = 3\nDimSize = 3 4 5\nElementSpacing = 1 2 3\nBinaryData = True\n{lines}\n"
+    header += f"CompressedDataSize = {len(packed)}\nElementType = MET_SHORT\nElementDataFile = LOCAL\n"
+    (path := tmp_path / "a.mha").write_bytes(header.encode() + packed)
+    if refusal:
+        with pytest.raises(InputError, match=refusal):
+            itk.read_with_itk(path)
+    else:
+        assert itk.read_with_itk(path).layers[0].array_zyx.ravel().tolist() == list(range(60))

@@ -117,6 +117,13 @@ def test_a_size_limit_that_was_passed_in_another_plane_is_not_passed_anew(own_pl
     assert ("In its own plane it was 6.2 mm." in found.reason) == (own_plane_mm > 6)
 
 
+@pytest.mark.parametrize(("was", "expected"), [("3", "4A (down to 2)"), ("2", "4A (down to 2)"), ("4A", "3")])
+def test_a_limit_stays_open_if_the_reader_may_have_measured_below_it(was, expected):
+    now, before = lesion(8.2, volume=280, earlier_nodule_category=was), lesion(7.9, volume=278)
+    comparison = replace(compared(now, before, 183), partner=replace(before, mean_mm=9.0))
+    assert advice(now, comparison=comparison).category == expected
+
+
 def test_a_new_or_growing_solid_part():
     before = lesion(12, "ground-glass")
     assert [category(lesion(12, "part-solid", solid=mm), before) for mm in (3.9, 4)] == ["4A", "4B"]

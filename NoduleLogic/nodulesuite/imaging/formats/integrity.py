@@ -53,6 +53,11 @@ class Payload:
                 used_from, used_to = min(used_from, first), stop
             position += len(chunk)
         self.check_length(skip_bytes + position, skip_bytes + count)
+        if self.compressed and position >= 2 * count:
+            raise InputError(
+                f"{self.path.name} holds {position:,} bytes of voxels where its header describes {count:,}, so the "
+                f"header's size or type of voxel is wrong. {REMEDY}"
+            )
         slice_bytes = count // shape[0]
         used = slice(used_from // slice_bytes, -(-used_to // slice_bytes))
         array = data.view(dtype.newbyteorder("=")).reshape(shape)

@@ -24,6 +24,7 @@ def read_with_itk(path: Path) -> ImageFile:
     header = TextHeader.read(path)
     image = _read_plain(header) or from_sitk(read_sitk(path), path.name)
     header.check_voxel_size()
+    header.check_byte_order()
     grid = header.in_mm(image.layers[0].ijk_to_lps)
     if (las_grid := header.las_grid()) is not None:
         image, grid = replace(image, other_readings=OtherReadings((grid,))), header.in_mm(las_grid)

@@ -74,7 +74,7 @@ class TextHeader:
         is_binary = encoding in ("raw", "gz", "gzip") and self.fields.get("binarydata", "").lower() != "false"
         if not is_binary or self.fields.get("lineskip", "0") != "0":
             return None
-        compressed = encoding != "raw" or self.fields.get("compresseddata", "").lower() == "true"
+        compressed = encoding != "raw" or self.fields.get("compresseddata", "").lower() in ("true", "t", "1")
         return Payload(self.data_file, len(self.text) if self.data_file == self.path else 0, compressed)
 
     @property
@@ -128,6 +128,12 @@ class TextHeader:
             raise InputError(
                 f"The header of {self.path.name} gives no voxel spacing. Save it again with the scan's geometry."
             )
+
+    def check_byte_order(self) -> None:
+        """A MetaImage has two fields for it, and ITK follows one where they differ."""
+        stated = {self.fields.get(name, "").lower() for name in ("binarydatabyteordermsb", "elementbyteordermsb")}
+        if {"true", "false"} <= stated:
+            raise InputError(f"The header of {self.path.name} gives both byte orders. Save it again.")
 
     def las_grid(self) -> Array | None:
         """The matrix to LPS of an NRRD file in the space LAS, in which ITK flips the wrong axis. None for any other."""

@@ -221,10 +221,23 @@ class LungRadsCase(Case):
     def course(self) -> str:
         observed = self.observed_course
         if observed == STABLE and self.change:
-            # A limit that it had passed in either plane is not passed anew.
-            then = max(self._rank_by_size(one) for one in (self.change.earlier, self.partner) if one)
-            return PAST_A_LIMIT if self._rank_by_size(self.lesion) > then else STABLE
+            return self._course_without_growth(self.change)
         return observed if self.kind in terms.CYSTS or observed == SLOWLY_GROWING else super().course
+
+    def _course_without_growth(self, change: Change) -> str:
+        """A size limit that it had passed in its own plane is not passed anew, if it was judged in that plane."""
+        now = self._rank_by_size(self.lesion)
+        if now <= self._rank_by_size(change.earlier):
+            return STABLE
+        if not self.partner or now > self._rank_by_size(self.partner):
+            return PAST_A_LIMIT
+        given = self.findings.get("earlier_nodule_category")
+        if not any(one.label == given and one.rank < now for one in (ONE, TWO, THREE, FOUR_A)):
+            return STABLE
+        # The reader's category is below that of this size: it had stepped down, or was measured in the other plane.
+        answers = {PAST_A_LIMIT: "if it was measured below it", STABLE: "if it had stepped down"}
+        text = "Was it already over the size limit when it got its earlier category?"
+        return self.assumptions.answer(Question("that it has passed a size limit", text, answers))
 
     @cached_property
     def interval(self) -> float | None:

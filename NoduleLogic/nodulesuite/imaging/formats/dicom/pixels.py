@@ -1,7 +1,6 @@
 """Decoding the stored values of a file's frames, in any transfer syntax.
 
-pydicom decodes with Pillow and pyjpegls, which Slicer has. Lossless and 12-bit JPEG go to the GDCM in SimpleITK, since
-pydicom's own plug-in for them is under the GPL.
+pydicom decodes with Pillow and pyjpegls, which Slicer has. Lossless and 12-bit JPEG go to `gdcm_jpeg`.
 """
 
 import math
@@ -11,26 +10,23 @@ from contextlib import contextmanager
 
 import numpy as np
 import pydicom
-import SimpleITK as sitk
 from pydicom import uid
-from pydicom.encaps import encapsulate, generate_frames
+from pydicom.encaps import generate_frames
 from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.utils import as_pixel_options
 
 from nodulesuite.errors import InputError
+from nodulesuite.imaging.formats.dicom.gdcm_jpeg import END_OF_JPEG, LOSSY_JPEG, decoded_by_gdcm
 from nodulesuite.imaging.formats.dicom.headers import Header, value_of
-from nodulesuite.imaging.formats.plain_paths import plain_folder
 from nodulesuite.imaging.limits import check_voxel_count
 from nodulesuite.imaging.volume import Array
 
 LOSSLESS_JPEG = (uid.JPEGLossless, uid.JPEGLosslessSV1)
-LOSSY_JPEG = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
 HIGH_THROUGHPUT_JPEG_2000 = (uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL, uid.HTJ2K)
 # pydicom has no decoder for these two, which only wrap each frame's plain bytes.
 ENCAPSULATED_UNCOMPRESSED = "1.2.840.10008.1.2.1.98"
 DEFLATED_FRAMES = "1.2.840.10008.1.2.8.1"
 ANY_JPEG = (*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes, *uid.JPEG2000TransferSyntaxes)
-END_OF_JPEG = b"\xff\xd9"
 # With the size of its frames, all that a decoder reads of a header.
 STORAGE = (
     "NumberOfFrames",
@@ -136,7 +132,7 @@ def _syntax_of(tags: pydicom.Dataset) -> uid.UID:
 def _decoded(tags: pydicom.Dataset, shape: tuple[int, int, int], name: str) -> Array:
     syntax = tags.file_meta.TransferSyntaxUID
     if syntax in LOSSLESS_JPEG or (syntax in LOSSY_JPEG and tags.BitsStored > 8):
-        return np.stack([_decoded_by_gdcm(stream, tags) for stream in _streams(tags, shape[0])])
+        return np.stack([decoded_by_gdcm(stream, tags) for stream in _streams(tags, shape[0])])
     if syntax in (ENCAPSULATED_UNCOMPRESSED, DEFLATED_FRAMES):
         _unwrap(tags, shape)
     elif syntax in LOSSY_JPEG:
@@ -196,30 +192,3 @@ def _unpacked_bits(tags: pydicom.Dataset, shape: tuple[int, int, int], name: str
 
 def _rounded_up(number: int, unit: int) -> int:
     return -(-number // unit) * unit
-
-
-def _decoded_by_gdcm(stream: bytes, tags: pydicom.Dataset) -> Array:
-    """GDCM reads only files. It gets one that holds the frame alone, so that it rescales and interprets nothing."""
-    if END_OF_JPEG not in stream[-16:]:
-        raise EOFError
-    bare = pydicom.Dataset()
-    bare.SOPClassUID, bare.SOPInstanceUID = uid.SecondaryCaptureImageStorage, uid.PYDICOM_IMPLEMENTATION_UID
-    bare.Rows, bare.Columns, bare.SamplesPerPixel = tags.Rows, tags.Columns, 1
-    bare.BitsAllocated, bare.BitsStored, bare.HighBit = tags.BitsAllocated, tags.BitsStored, tags.BitsStored - 1
-    if tags.file_meta.TransferSyntaxUID in LOSSY_JPEG:
-        # Otherwise GDCM tries its 16-bit decoder first, which prints a complaint.
-        bare.BitsAllocated, bare.BitsStored, bare.HighBit = 12, 12, 11
-    bare.PhotometricInterpretation, bare.PixelRepresentation = "MONOCHROME2", 0
-    bare.add(pydicom.DataElement("PixelData", "OB", encapsulate([stream]), is_undefined_length=True))
-    bare.file_meta = pydicom.FileMetaDataset()
-    bare.file_meta.TransferSyntaxUID = tags.file_meta.TransferSyntaxUID
-    with plain_folder() as folder:
-        bare.save_as(folder / "frame.dcm", enforce_file_format=True)
-        values = sitk.GetArrayFromImage(sitk.ReadImage(str(folder / "frame.dcm"), imageIO="GDCMImageIO"))[0]
-    # GDCM fills the rows that a damaged stream lacks with the middle of its range, and reports no error.
-    if values[-1, 0] in (2**11, 2**15) and np.all(values[-1] == values[-1, 0]) and np.any(values[0] != values[-1]):
-        raise EOFError
-    # Shifting up and down again drops the unused bits, and spreads the sign of a signed value.
-    unused = 8 * values.itemsize - tags.BitsStored
-    kind = "i" if tags.PixelRepresentation else "u"
-    return np.asarray((values << unused).view(f"{kind}{values.itemsize}") >> unused)
