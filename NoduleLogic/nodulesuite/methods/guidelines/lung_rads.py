@@ -231,8 +231,9 @@ class LungRadsCase(Case):
             return STABLE
         if not self.partner or now > self._rank_by_size(self.partner):
             return PAST_A_LIMIT
-        given = self.findings.get("earlier_nodule_category")
-        if not any(one.label == given and one.rank < now for one in (ONE, TWO, THREE, FOUR_A)):
+        is_from_batch = self.past and "earlier_nodule_category" not in self.findings
+        milder = [f"was {one.label}" for one in (ONE, TWO, THREE, FOUR_A) if one.rank < now]
+        if is_from_batch or self.earlier_category not in milder:
             return STABLE
         # The reader's category is below that of this size: it had stepped down, or was measured in the other plane.
         answers = {PAST_A_LIMIT: "if it was measured below it", STABLE: "if it had stepped down"}

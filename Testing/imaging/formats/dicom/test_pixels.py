@@ -1,5 +1,7 @@
 import base64
+import io
 import os
+import struct
 import sys
 import zlib
 from dataclasses import replace
@@ -9,6 +11,7 @@ import numpy as np
 import pydicom
 import pytest
 from dicom_files import dataset, edited, store, write_seg, write_series
+from PIL import Image
 from pydicom import uid
 from pydicom.encaps import encapsulate
 
@@ -65,6 +68,32 @@ def test_frames_that_pydicom_has_no_decoder_for_are_decoded_quietly(tmp_path, ca
 def test_twelve_signed_bits_keep_their_sign(tmp_path):
     values = stored_values(two_frames(tmp_path / "ct", uid.JPEGExtended12Bit, JPEG_12_BIT, PixelRepresentation=1))
     assert np.abs(values - np.where(RAMP < 2048, RAMP, RAMP.astype(int) - 4096)).max() <= 2
+
+
+@pytest.mark.parametrize("noise", [0, 60], ids=["blank", "noisy"])
+def test_jpeg_2000_is_read_unless_a_block_is_zeroed(tmp_path, noise):
+    pixels = np.random.default_rng(0).normal(1000, noise, (512, 512)).astype(np.uint16)
+    Image.fromarray(pixels).save(packed := io.BytesIO(), "JPEG2000", no_jp2=True)
+    stream, tags = packed.getvalue(), {"Rows": 512, "Columns": 512, "BitsStored": 16, "HighBit": 15}
+    sound = two_frames(tmp_path / "sound", uid.JPEG2000Lossless, stream + bytes(4096), **tags)
+    assert np.array_equal(stored_values(sound)[1], pixels)
+    if noise:
+        zeroed = two_frames(tmp_path / "ct", uid.JPEG2000Lossless, stream[:8192] + bytes(4096) + stream[12288:], **tags)
+        with pytest.raises(InputError, match="truncated or corrupt"):
+            stored_values(zeroed)
+
+
+@pytest.mark.filterwarnings("ignore:The decoded RLE segment")
+@pytest.mark.parametrize("spare", [0, 2, 100])
+def test_rle_that_decodes_to_too_many_pixels_is_damaged_unless_they_are_padding(tmp_path, spare):
+    high, low = bytes([257 - 64, 3]), bytes([64 + min(spare, 2) - 1, *range(64 + min(spare, 2))])
+    low = (bytes([257 - spare, 0]) if spare > 2 else b"") + low
+    header = two_frames(tmp_path / "ct", uid.RLELossless, struct.pack("<3L52x", 2, 64, 66) + high + low)
+    if spare > 2:
+        with pytest.raises(InputError, match="truncated or corrupt"):
+            stored_values(header)
+    else:
+        assert stored_values(header)[0].ravel().tolist() == list(range(768, 832))
 
 
 def test_a_cut_stream_is_corrupt_but_an_unknown_encoding_is_named(tmp_path):

@@ -4,6 +4,7 @@ pydicom decodes with Pillow and pyjpegls, which Slicer has. Lossless and 12-bit 
 """
 
 import math
+import struct
 import zlib
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.utils import as_pixel_options
 
 from nodulesuite.errors import InputError
+from nodulesuite.imaging.formats.dicom.damage import CHECKED_SYNTAXES, is_damaged
 from nodulesuite.imaging.formats.dicom.gdcm_jpeg import END_OF_JPEG, LOSSY_JPEG, decoded_by_gdcm
 from nodulesuite.imaging.formats.dicom.headers import Header, value_of
 from nodulesuite.imaging.limits import check_voxel_count
@@ -75,7 +77,7 @@ def _decoding(header: Header) -> Iterator[None]:
             f"The pixels of {header.path.name} are compressed in a way that cannot be read: "
             f"{_syntax_of(header.tags).name}, with {header.tags.BitsAllocated}-bit samples. Export it uncompressed."
         ) from error
-    except (AttributeError, ValueError, RuntimeError, EOFError, StopIteration, zlib.error) as error:
+    except (AttributeError, ValueError, RuntimeError, EOFError, StopIteration, struct.error, zlib.error) as error:
         raise InputError(f"The pixels of {header.path.name} are truncated or corrupt. Export it again.") from error
 
 
@@ -133,6 +135,9 @@ def _decoded(tags: pydicom.Dataset, shape: tuple[int, int, int], name: str) -> A
     syntax = tags.file_meta.TransferSyntaxUID
     if syntax in LOSSLESS_JPEG or (syntax in LOSSY_JPEG and tags.BitsStored > 8):
         return np.stack([decoded_by_gdcm(stream, tags) for stream in _streams(tags, shape[0])])
+    pixels = shape[1] * shape[2]
+    if syntax in CHECKED_SYNTAXES and any(is_damaged(stream, syntax, pixels) for stream in _streams(tags, shape[0])):
+        raise ValueError("A frame is damaged.")
     if syntax in (ENCAPSULATED_UNCOMPRESSED, DEFLATED_FRAMES):
         _unwrap(tags, shape)
     elif syntax in LOSSY_JPEG:
