@@ -68,6 +68,7 @@ def read_cases(sheets: Sequence[Path], progress: Progress) -> list[Case]:
         case = Case(first.patient, first.name, widest, mask, others[0] if others else None, texture)
         _check(case, first.image)
         cases.append(case)
+    progress("Reading", len(listed), len(listed))
     return cases
 
 

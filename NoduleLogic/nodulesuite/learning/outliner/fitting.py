@@ -77,9 +77,13 @@ def _views(examples: list[Example]) -> Tensor:
     return views.contiguous(memory_format=torch.channels_last_3d)
 
 
+def has_bfloat16() -> bool:
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 def _fastest_precision() -> torch.autocast:
     """Half precision nearly doubles the speed of a processor that has it, and slows down any other."""
-    return torch.autocast("cpu", torch.bfloat16, enabled=bool(torch.cpu.get_capabilities().get("avx512_bf16")))
+    return torch.autocast("cpu", torch.bfloat16, enabled=has_bfloat16())
 
 
 def _loss(network: OutlinerNetwork, examples: Examples, sites: list[Site], random: np.random.Generator) -> Tensor:

@@ -65,6 +65,7 @@ def prepare(cases: Sequence[Case], progress: Progress) -> list[Source]:
         bed = _bed(case.hu, clear_mm, random) if case.is_enclosed else None
         decoys = decoy_points(case.hu, clear_mm > CLEAR_MM, random)
         sources.append(Source(case, hu, *decoys, _graft(case, hu) if case.mask else None, bed))
+    progress("Preparing", len(cases), len(cases))
     return sources
 
 

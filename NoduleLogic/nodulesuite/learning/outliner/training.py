@@ -13,7 +13,7 @@ from nodulesuite.errors import InputError
 from nodulesuite.files import digest, write_json
 from nodulesuite.learning.outliner.cases import ENCLOSED_MM, TEST, TRAINING, TUNING, Case, read_cases, split
 from nodulesuite.learning.outliner.examples import Examples
-from nodulesuite.learning.outliner.fitting import fit
+from nodulesuite.learning.outliner.fitting import fit, has_bfloat16
 from nodulesuite.learning.outliner.judging import Figures, Trial, decoy_trials, figures, off_centre_trials, tuned_cuts
 from nodulesuite.learning.outliner.sources import Source, prepare
 from nodulesuite.outlining.outliner import KIND, MAX_SLICE_MM, NETWORK_FILE, Cuts, network_in
@@ -25,7 +25,7 @@ from nodulesuite.running.claims import workplace
 TUNING_DECOYS, TEST_DECOYS = 10, 3
 # An outliner whose mean Dice is lower is marked on its card, and cannot be used.
 MIN_DICE = 0.6
-SECONDS_PER_STEP = 0.3
+SECONDS_PER_STEP, SECONDS_PER_STEP_IN_BFLOAT16 = 1.2, 0.3
 
 
 class OutlinerMetrics(Figures):
@@ -51,7 +51,8 @@ def train_outliner(recipe: OutlinerRecipe, target: Path, progress: Progress) -> 
         sets = split(read_cases(recipe.sheets, progress))
         _check_held_out(sets)
         counts = ", ".join(f"{len(cases):,} for {name}" for name, cases in sets.items())
-        sequel = Sequel(seconds=recipe.steps * SECONDS_PER_STEP, may_use_gpu=True)
+        step_seconds = SECONDS_PER_STEP_IN_BFLOAT16 if has_bfloat16() else SECONDS_PER_STEP
+        sequel = Sequel(seconds=recipe.steps * step_seconds, may_use_gpu=True)
         announce(f"Found these images: {counts}.", 0, sequel)
         examples = Examples(prepare(sets[TRAINING], progress))
         checkpoint = checkpoint_in(work, sets[TRAINING], recipe)
