@@ -58,4 +58,4 @@ def _read_if_sound(path: Path) -> Array:
         raise ValueError(printed.decode(errors="replace"))
     if printed:
         os.write(STANDARD_ERROR, printed)
-    return sitk.GetArrayFromImage(image)[0]
+    return np.asarray(sitk.GetArrayFromImage(image)[0])
