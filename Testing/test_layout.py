@@ -13,7 +13,7 @@ from nodulesuite.optional import PACKAGES
 LIBRARY = ROOT / "NoduleLogic" / "nodulesuite"
 # Each part imports only from those before it.
 LAYERS = [
-    *("errors", "files", "logs", "optional", "progress"),
+    *("descriptors", "errors", "files", "logs", "optional", "progress"),
     *("imaging", "radiomics", "core", "outlining", "running", "reports", "export", "cohorts", "learning"),
     *("methods", "api", "__init__", "cli", "__main__", "scene", "panels"),
 ]
