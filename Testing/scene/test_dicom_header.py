@@ -3,8 +3,11 @@
 import shutil
 import zipfile
 
+import pydicom
 import pytest
+import SimpleITK as sitk
 from dicom_files import write_series
+from pydicom.encaps import encapsulate, generate_frames
 from support import make_scan, numbers, read_csv, run, save, write_csv
 
 from nodulesuite.api.settings import Settings
@@ -15,6 +18,7 @@ from nodulesuite.panels.batch_case import open_batch_case
 from nodulesuite.panels.logic import NodeAnalysis
 from nodulesuite.scene import marks, ownership, results
 from nodulesuite.scene.dicom_source import (
+    refusal_of_slices,
     source_header,
     take_header,
     take_header_unless_analysed,
@@ -168,3 +172,22 @@ def test_open_case_finds_the_readers_own_ct_unedited(scene, nodes, files, tmp_pa
     assert run("batch", cohort, "-o", tmp_path / "out", "--only", "rules", "--jobs", "1") == 0
     opened = open_batch_case(scene, tmp_path / "out", read_csv(tmp_path / "out" / "nodules.csv")[0])
     assert (opened.volume, opened.caveat, entered_findings(opened.volume)) == (nodes[0], "", {})
+
+
+@pytest.mark.parametrize("is_damaged", [False, True])
+@pytest.mark.parametrize("compressor", ["JPEG", "JPEG2000"])
+def test_a_damaged_compressed_slice_is_refused_though_slicer_loaded_it(nodes, files, tmp_path, compressor, is_damaged):
+    tags = pydicom.dcmread(path := next(files[0].iterdir()))
+    writer = sitk.ImageFileWriter()
+    writer.SetImageIO("GDCMImageIO")
+    writer.SetCompressor(compressor)
+    writer.Execute(sitk.GetImageFromArray(tags.pixel_array), str(tmp_path / "packed.dcm"), True, -1)
+    packed = pydicom.dcmread(tmp_path / "packed.dcm")
+    stream = next(generate_frames(packed.PixelData, number_of_frames=1))
+    if is_damaged:
+        packed.PixelData = encapsulate([stream[:500] + bytes(2048) + stream[500:]])
+    tags.file_meta.TransferSyntaxUID, tags["PixelData"] = packed.file_meta.TransferSyntaxUID, packed["PixelData"]
+    tags.save_as(path)
+    take_header(nodes[0])
+    assert kept_header(nodes[0]) == HEADER
+    assert ("is damaged" in refusal_of_slices(nodes[0])) == is_damaged

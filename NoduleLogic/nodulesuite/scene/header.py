@@ -16,8 +16,12 @@ HEADER = "NoduleSuiteHeader"
 INSTANCE_UIDS = "DICOM.instanceUIDs"
 
 # Slices are blended if some do not belong in one stack with the others, and misplaced if they need a transform.
-SliceFault = Literal["blended", "misplaced"]
+SliceFault = Literal["damaged", "blended", "misplaced"]
 REFUSALS: dict[SliceFault, str] = {
+    "damaged": (
+        "A compressed slice of this CT is damaged, so Slicer shows wrong pixels there. Export the series again, and "
+        "load that copy."
+    ),
     "blended": (
         "Slicer has blended copies of slices, or several phases or acquisitions, into this CT. Load one of them with "
         "Advanced in the DICOM module, export the series again with one, or analyse its files under Batch."

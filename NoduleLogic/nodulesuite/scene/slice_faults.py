@@ -1,4 +1,4 @@
-"""Whether a series' headers allow its slices to be taken as one even stack, which is how Slicer loads any series."""
+"""Whether a series' files allow it to be taken as Slicer loads any series: as one even stack of sound slices."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -8,6 +8,7 @@ import numpy as np
 from nodulesuite.errors import InputError
 from nodulesuite.imaging.formats.dicom.frames import Frame
 from nodulesuite.imaging.formats.dicom.phases import one_phase
+from nodulesuite.imaging.formats.dicom.pixels import shows_damage
 from nodulesuite.imaging.stacks import is_even
 from nodulesuite.imaging.volume import Array
 from nodulesuite.scene.geometry import untransformed
@@ -19,6 +20,8 @@ VOXEL_TOLERANCE = 0.005
 
 def slice_fault(volume_node: Any, frames: Sequence[Frame]) -> SliceFault | None:
     """`frames` are those that the node was loaded from."""
+    if any(map(shows_damage, {frame.header.path: frame.header for frame in frames}.values())):
+        return "damaged"
     if len(frames) < 2 or any(frame.missing_geometry for frame in frames):
         return None
     try:

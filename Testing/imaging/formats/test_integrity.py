@@ -139,6 +139,7 @@ def test_nifti_needs_no_dicom_library(tmp_path, chest):
     ("lines", "dtype", "refusal"),
     [
         ("CompressedData = 1", "<i2", None),
+        ("CompressedData = 1", "<i4", "holds 240 bytes of voxels where its header describes 120"),
         ("CompressedData = True", "<i4", "holds 240 bytes of voxels where its header describes 120"),
         (
             "CompressedData = True\nBinaryDataByteOrderMSB = False\nElementByteOrderMSB = True",

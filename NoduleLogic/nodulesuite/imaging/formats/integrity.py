@@ -53,11 +53,7 @@ class Payload:
                 used_from, used_to = min(used_from, first), stop
             position += len(chunk)
         self.check_length(skip_bytes + position, skip_bytes + count)
-        if self.compressed and position >= 2 * count:
-            raise InputError(
-                f"{self.path.name} holds {position:,} bytes of voxels where its header describes {count:,}, so the "
-                f"header's size or type of voxel is wrong. {REMEDY}"
-            )
+        self.check_no_excess(position, count)
         slice_bytes = count // shape[0]
         used = slice(used_from // slice_bytes, -(-used_to // slice_bytes))
         array = data.view(dtype.newbyteorder("=")).reshape(shape)
@@ -81,9 +77,19 @@ class Payload:
         except zlib.error as error:
             raise InputError(f"{self.path.name} is truncated or corrupt ({error}). {REMEDY}") from error
 
-    def check_complete(self, needed_bytes: int) -> None:
+    def check_complete(self, needed_bytes: int) -> int:
+        """Gives the number of bytes that it holds."""
         found = sum(map(len, self.chunks())) if self.compressed else self.path.stat().st_size - self.offset
         self.check_length(found, needed_bytes)
+        return found
+
+    def check_no_excess(self, found_bytes: int, voxel_bytes: int) -> None:
+        """An uncompressed file may hold other things after the voxels."""
+        if self.compressed and found_bytes >= 2 * voxel_bytes:
+            raise InputError(
+                f"{self.path.name} holds {found_bytes:,} bytes of voxels where its header describes {voxel_bytes:,}, "
+                f"so the header's size or type of voxel is wrong. {REMEDY}"
+            )
 
     def check_length(self, found_bytes: int, needed_bytes: int) -> None:
         if found_bytes < needed_bytes:

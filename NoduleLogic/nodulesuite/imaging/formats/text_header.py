@@ -102,7 +102,9 @@ class TextHeader:
     def check_complete(self, needed_bytes: int) -> None:
         """Without a `payload`, that is left to ITK's own reader to judge."""
         if self.payload:
-            self.payload.check_complete(needed_bytes)
+            found_bytes = self.payload.check_complete(needed_bytes)
+            if self.fields.get("byteskip", "0") == "0":
+                self.payload.check_no_excess(found_bytes, needed_bytes)
             self._check_compressed_size(self.payload)
 
     def _check_compressed_size(self, payload: Payload) -> None:

@@ -16,7 +16,7 @@ from pydicom.encaps import generate_frames
 from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.utils import as_pixel_options
 
-from nodulesuite.errors import InputError
+from nodulesuite.errors import InputError, NoduleSuiteError
 from nodulesuite.imaging.formats.dicom.damage import CHECKED_SYNTAXES, is_damaged
 from nodulesuite.imaging.formats.dicom.gdcm_jpeg import END_OF_JPEG, LOSSY_JPEG, decoded_by_gdcm
 from nodulesuite.imaging.formats.dicom.headers import Header, value_of
@@ -66,6 +66,31 @@ def stored_frame(header: Header, index: int) -> Array | None:
         stream.seek(header.pixel_span.start)
         options = as_pixel_options(tags, pixel_keyword="PixelData")
         return get_decoder(syntax).as_array(stream, index=index, **options)[0]
+
+
+def shows_damage(header: Header) -> bool:
+    """For pixels that Slicer has decoded: whether the file has the kinds of damage that decoders pass over."""
+    syntax = _syntax_of(header.tags)
+    if not (syntax in CHECKED_SYNTAXES or _needs_gdcm(header.tags)):
+        return False
+    try:
+        tags = _with_pixels(header)
+        for stream in _streams(tags, int(tags.get("NumberOfFrames") or 1)):
+            if _needs_gdcm(tags):
+                decoded_by_gdcm(stream, tags)
+            elif is_damaged(stream, syntax, tags.Rows * tags.Columns):
+                return True
+    except (ValueError, EOFError, struct.error):
+        return True
+    except (OSError, RuntimeError, NoduleSuiteError):
+        # That the file cannot be checked now says nothing against what Slicer read from it.
+        return False
+    return False
+
+
+def _needs_gdcm(tags: pydicom.Dataset) -> bool:
+    syntax = _syntax_of(tags)
+    return syntax in LOSSLESS_JPEG or (syntax in LOSSY_JPEG and tags.BitsStored > 8)
 
 
 @contextmanager
@@ -133,7 +158,7 @@ def _syntax_of(tags: pydicom.Dataset) -> uid.UID:
 
 def _decoded(tags: pydicom.Dataset, shape: tuple[int, int, int], name: str) -> Array:
     syntax = tags.file_meta.TransferSyntaxUID
-    if syntax in LOSSLESS_JPEG or (syntax in LOSSY_JPEG and tags.BitsStored > 8):
+    if _needs_gdcm(tags):
         return np.stack([decoded_by_gdcm(stream, tags) for stream in _streams(tags, shape[0])])
     pixels = shape[1] * shape[2]
     if syntax in CHECKED_SYNTAXES and any(is_damaged(stream, syntax, pixels) for stream in _streams(tags, shape[0])):
